@@ -1,0 +1,27 @@
+"""Graph Inspector's Python API. Only the names in `__all__`, and `inspector.cli.main`, are public."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from inspector.compare.report import Layer, Report
+    from inspector.conversion import Conversion
+    from inspector.errors import InspectorError
+    from inspector.steps import Step
+
+__all__ = ["Conversion", "InspectorError", "Layer", "Report", "Step"]
+
+_HOMES = {
+    "Conversion": "conversion",
+    "InspectorError": "errors",
+    "Layer": "compare.report",
+    "Report": "compare.report",
+    "Step": "steps",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that worker processes and `--help` start without the graph libraries.
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,19 @@
+"""The failures that users are meant to read."""
+
+
+class InspectorError(Exception):
+    """Bad input or a failed job. The message names the cause and needs no traceback."""
+
+
+class Cancelled(Exception):
+    """The user stopped the job."""
+
+
+class Refused(Exception):
+    """A rewrite cannot be made. The message says why, and the graph is as it was."""
+
+
+def first_line(error: BaseException) -> str:
+    """A library's error, cut down to fit in a sentence."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:400] if lines else type(error).__name__

@@ -1,0 +1,26 @@
+"""A model's functions: the source's own, and those that define our target ops."""
+
+from typing import Any
+
+import onnx_ir as ir
+
+from inspector.graph.nodes import all_nodes
+
+OWN_DOMAIN = "inspector"
+
+
+def called_functions(model: ir.Model, node: ir.Node) -> list[Any]:
+    """The keys of the functions that a node runs. TensorFlow's ops name theirs in attributes."""
+    named = [(node.domain, attr.value, "") for attr in node.attributes.values() if attr.type is ir.AttributeType.STRING]
+    return [key for key in (node.op_identifier(), *named) if key in model.functions]
+
+
+def drop_unused_functions(model: ir.Model) -> None:
+    used: set[Any] = set()
+    pending = list(all_nodes(model.graph)) if model.functions else []
+    while pending:
+        for key in set(called_functions(model, pending.pop())) - used:
+            used.add(key)
+            pending += all_nodes(model.functions[key])
+    for key in set(model.functions) - used:
+        del model.functions[key]

@@ -1,0 +1,1 @@
+"""Icons, the report template and the sample models."""
