@@ -1,0 +1,66 @@
+"""Run a model in its framework, in a worker process, and capture its tensors."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from inspector.engines.worker import Worker
+from inspector.progress import Progress
+
+ONNX_RUNTIME = Worker("ONNX Runtime", "inspector.engines.onnx_runtime")
+TENSORFLOW = Worker("TensorFlow", "inspector.engines.tensorflow")
+
+
+class Stored(NamedTuple):
+    """A tensor in a .npy file, to be read in this axis order."""
+
+    file: Path
+    axes: Sequence[int] | None = None
+
+
+class Failure(NamedTuple):
+    reason: str
+    is_models_fault: bool
+    """False if the framework merely lacks the op, or if the failure is further up."""
+
+
+@dataclass(frozen=True)
+class Capture:
+    engine: str
+    """The framework and its version."""
+    files: dict[str, Path]
+    failures: dict[str, Failure]
+    outputs: list[str]
+    """The outputs that the file declares, where its format does."""
+    whole_run_error: str | None
+
+
+@dataclass(frozen=True)
+class Runnable:
+    engine: Worker
+    file: Path
+    settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def capture(self, feeds: Mapping[str, Stored], fetch: Iterable[str], folder: Path, progress: Progress) -> Capture:
+        """Compute the tensors in `fetch`, which must be in running order, into `folder`.
+
+        Any tensor can be fed. Its readers then see the fed value, while fetching it gives what its producer computes.
+        """
+        folder.mkdir(parents=True, exist_ok=True)
+        reply = self.engine.call(
+            "capture",
+            progress,
+            model=str(self.file.resolve()),
+            feeds={name: [str(stored.file), stored.axes] for name, stored in feeds.items()},
+            fetch=list(dict.fromkeys(fetch)),
+            folder=str(folder),
+            **self.settings,
+        )
+        return Capture(
+            reply["engine"],
+            {name: folder / file for name, file in reply["files"].items()},
+            {name: Failure(*failure) for name, failure in reply["failures"].items()},
+            reply.get("outputs", []),
+            reply.get("whole_run_error"),
+        )

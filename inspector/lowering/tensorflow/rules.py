@@ -1,0 +1,6 @@
+from inspector.lowering.registry import Domain
+from inspector.lowering.tensorflow.types import DOMAIN
+
+_domain = Domain(DOMAIN)
+rule = _domain.rule
+one_to_one = _domain.one_to_one
