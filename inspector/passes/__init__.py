@@ -1,0 +1,1 @@
+"""One module per pass, and the recipe that orders them."""

@@ -1,0 +1,77 @@
+"""An activation joins the convolution or batch norm before it.
+
+The fused op is an ONNX function with a body in standard ops, so the step runs and can be compared.
+"""
+
+from functools import partial
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector.graph.constants import Constants
+from inspector.graph.editor import Editor, Scope
+from inspector.graph.functions import OWN_DOMAIN
+from inspector.graph.nodes import attribute, input_of, is_op, numpy_type, optional_input, why_shared
+from inspector.graph.op_kinds import schema_of
+from inspector.passes.base import Findings, Match, Pass, refuse
+
+_HOSTS = ("Conv", "ConvTranspose", "BatchNormalization")
+
+
+def find(scope: Scope) -> Findings:
+    for node in scope.nodes("Relu", "Clip", "Sigmoid", "Tanh"):
+        host = input_of(node).producer()
+        if host is None or not is_op(host, *_HOSTS) or len(host.outputs) > 1:
+            continue
+        activation = _activation(scope.constants, node)
+        if activation is None:
+            yield refuse(node, "it clips to other bounds than 0 and 6")
+        elif reason := why_shared(host.outputs[0], node):
+            yield refuse(node, reason)
+        else:
+            yield Match([host, node], f"It applies {activation} itself.", partial(_fuse, host, node, activation))
+
+
+def _activation(constants: Constants, node: ir.Node) -> str | None:
+    if node.op_type != "Clip":
+        return node.op_type
+    bounds = [attribute(node, name, constants.scalar(optional_input(node, i))) for i, name in ((1, "min"), (2, "max"))]
+    return "Relu6" if bounds == [0, 6] else None
+
+
+def _fuse(host: ir.Node, node: ir.Node, activation: str, editor: Editor) -> None:
+    dtype = numpy_type(host.outputs[0]) or np.dtype(np.float32)
+    function = _define(host.op_type, len(host.inputs), activation, dtype, editor.opset)
+    editor.model.functions.setdefault(function.identifier(), function)
+    editor.model.opset_imports[OWN_DOMAIN] = 1
+    host.domain, host.op_type, host.overload = function.identifier()
+    editor.set_attributes(host, activation=activation)
+    editor.absorb(host, node)
+
+
+def _define(op_type: str, input_count: int, activation: str, dtype: np.dtype, opset: int) -> ir.Function:
+    schema = schema_of(op_type, opset)
+    assert schema is not None
+    inputs = [ir.Value(name=formal.name) for formal in schema.inputs[:input_count]]
+    forwarded = [ir.RefAttr(name, name, ir.AttributeType(int(each.type))) for name, each in schema.attributes.items()]
+    nodes = [ir.Node("", op_type, inputs, forwarded, name=op_type)]
+    if activation != "Relu6":
+        nodes.append(ir.node(activation, nodes[0].outputs, name=activation))
+    elif opset < 11:
+        nodes.append(ir.node("Clip", nodes[0].outputs, {"min": 0.0, "max": 6.0}, name=activation))
+    else:
+        nodes += [ir.node("Constant", [], {"value": ir.tensor(np.array(bound, dtype))}) for bound in (0, 6)]
+        nodes.append(ir.node("Clip", [each.outputs[0] for each in nodes], name=activation))
+    body = ir.Graph(inputs, nodes[-1].outputs, nodes=nodes, opset_imports={"": opset})
+    overload = f"{activation}_{input_count}_{dtype.name}"
+    return ir.Function(OWN_DOMAIN, f"Fused{op_type}", overload, graph=body, attributes=())
+
+
+PASS = Pass(
+    "fuse-activation",
+    "Fuse activation",
+    "Joins Relu, Relu6, Sigmoid or Tanh to the convolution or batch norm before it. "
+    "ONNX has no such ops, so an ONNX export spells them out again.",
+    find,
+    "Not fused",
+)

@@ -1,0 +1,72 @@
+"""Function calls, and If nodes whose condition is constant."""
+
+from functools import partial
+from typing import Any
+
+import onnx_ir as ir
+
+from inspector.errors import Refused
+from inspector.graph.editor import Editor, Scope
+from inspector.graph.functions import OWN_DOMAIN, called_functions
+from inspector.graph.nodes import all_nodes, attribute, input_of, is_op, is_read
+from inspector.graph.splice import inline_branch, inline_call
+from inspector.lowering.tensorflow.types import DOMAIN, data_inputs
+from inspector.passes.base import Findings, Match
+from inspector.passes.prune.pass_through import is_identity
+from inspector.passes.prune.switches import written_constant
+
+MAX_DEPTH = 64
+
+
+def find(scope: Scope) -> Findings:
+    for node in all_nodes(scope.model.graph):
+        if not any(map(is_read, node.outputs)) or (body := _body(scope, node)) is None:
+            continue
+        if node.op_type in ("If", "StatelessIf"):
+            explanation = "Its condition is constant, so only the branch that it takes stays."
+        else:
+            explanation = f"The call is replaced by the body of {body.name}."
+        yield Match([node], explanation, partial(_inline, node))
+
+
+def _body(scope: Scope, node: ir.Node) -> Any:
+    """The function or the branch that a node always runs."""
+    functions = scope.model.functions
+    if is_op(node, "If"):
+        condition = scope.constants.scalar(input_of(node))
+        return None if condition is None else attribute(node, "then_branch" if condition else "else_branch")
+    if not functions or node.domain == OWN_DOMAIN:
+        return None
+    if is_op(node, "PartitionedCall", "StatefulPartitionedCall", domain=DOMAIN):
+        return functions.get((DOMAIN, attribute(node, "f"), ""))
+    if is_op(node, "If", "StatelessIf", domain=DOMAIN) and (taken := written_constant(input_of(node))) is not None:
+        return functions.get((DOMAIN, attribute(node, "then_branch" if taken else "else_branch"), ""))
+    return functions.get(node.op_identifier())
+
+
+def _inline(call: ir.Node, editor: Editor) -> None:
+    if _depth(editor.model, call, set()) > MAX_DEPTH:
+        raise Refused("the function calls itself")
+    pending = [call]
+    while pending:
+        node = pending.pop()
+        if node.graph is None:
+            continue
+        if node is not call and is_identity(node):
+            editor.bypass(node)
+        elif isinstance(body := _body(editor.scope, node), ir.Graph):
+            pending += all_nodes(inline_branch(editor, node, body))
+        elif body is not None:
+            arguments = data_inputs(node)[node.op_type.endswith("If") :] if node.domain == DOMAIN else node.inputs
+            pending += all_nodes(inline_call(editor, node, body, arguments))
+
+
+def _depth(model: ir.Model, call: ir.Node, callers: set[Any]) -> int:
+    """How deep calls nest below this one; past the limit if they go round."""
+    deepest = 0
+    for key in called_functions(model, call):
+        if key in callers or len(callers) > MAX_DEPTH:
+            return MAX_DEPTH + 1
+        inner = (_depth(model, node, callers | {key}) for node in all_nodes(model.functions[key]))
+        deepest = max(deepest, 1 + max(inner, default=0))
+    return deepest

@@ -1,0 +1,56 @@
+"""The order of the passes."""
+
+from dataclasses import dataclass
+
+from inspector.errors import InspectorError
+from inspector.passes import (
+    fold_batch_norm,
+    fold_constants,
+    fuse_activation,
+    fuse_atrous,
+    fuse_bias,
+    fuse_padding,
+    lower,
+    prune,
+    recognise_batch_norm,
+    simplify,
+    transposes,
+)
+from inspector.passes.base import Pass
+
+MAX_ROUNDS = 12
+
+
+@dataclass(frozen=True)
+class Recipe:
+    opening: tuple[Pass, ...]
+    repeated: tuple[Pass, ...]
+    """Run in order, and then again for as long as they find sites."""
+    optional: tuple[Pass, ...] = ()
+    """Offered at the end, and applied only on request."""
+
+    @property
+    def passes(self) -> tuple[Pass, ...]:
+        return self.opening + self.repeated + self.optional
+
+    def named(self, name: str) -> Pass:
+        for each in self.passes:
+            if each.name == name:
+                return each
+        raise InspectorError(f"There is no pass named {name}. The passes: {', '.join(p.name for p in self.passes)}.")
+
+
+LOWERING = (prune.PASS, fuse_atrous.PASS, lower.PASS)
+_REPEATED = (
+    fold_constants.PASS,
+    transposes.PASS,
+    fuse_bias.PASS,
+    fold_batch_norm.PASS,
+    fuse_padding.PASS,
+    simplify.PASS,
+)
+
+
+def recipe_for(framework: str) -> Recipe:
+    opening = (prune.PASS,) if framework == "ONNX" else LOWERING
+    return Recipe((*opening, recognise_batch_norm.PASS), _REPEATED, (fuse_activation.PASS,))
