@@ -1,0 +1,77 @@
+"""The `inspector` command."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from inspector.errors import InspectorError
+
+EXIT_BAD_INPUT = 2
+EXIT_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit code: 0 for a match, 1 for a mismatch or an incomplete check, 2 for bad usage or input."""
+    try:
+        arguments = _parser().parse_args(argv)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    from inspector import commands  # after parsing, so that --help is quick
+
+    try:
+        return int(getattr(commands, arguments.command)(arguments))
+    except InspectorError as error:
+        print(f"inspector: {error}", file=sys.stderr)
+        return EXIT_BAD_INPUT
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+
+
+def _named_shape(text: str) -> tuple[str, list[int | None] | None]:
+    name, equals, sizes = text.rpartition("=")
+    if not equals:
+        return text, None
+    try:
+        shape = [None if size.strip() in ("?", "-1") else int(size) for size in sizes.split(",") if sizes]
+        if any(size is not None and size < 1 for size in shape):
+            raise ValueError
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME or NAME=1,224,224,3") from None
+    return name, shape
+
+
+def _parser() -> argparse.ArgumentParser:
+    model = argparse.ArgumentParser(add_help=False)
+    model.add_argument("model", type=Path, metavar="MODEL")
+    model.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        type=_named_shape,
+        metavar="NAME[=1,224,224,3]",
+        help="start at this tensor, which may be an inner one, and optionally fix its shape; repeatable",
+    )
+    model.add_argument("--output", action="append", default=[], metavar="NAME", help="end at this tensor; repeatable")
+    model.add_argument(
+        "--feed", type=Path, metavar="FILE", help="inputs to run on: .npz, .npy or an image (default: seeded random)"
+    )
+
+    parser = argparse.ArgumentParser(
+        prog="inspector", description="Convert a model, and see what each pass changed and which layer is wrong."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    convert = commands.add_parser("convert", parents=[model], help="convert a model and check it layer by layer")
+    convert.add_argument("out", type=Path, metavar="OUT")
+    convert.add_argument("--target", choices=["onnx"], default="onnx", help="the runtime to write for")
+    convert.add_argument("--skip", action="append", default=[], metavar="PASS", help="leave a pass out; repeatable")
+    convert.add_argument("--until", metavar="PASS", help="stop after this pass")
+    convert.add_argument("--opset", type=int, metavar="N", help="the export's opset, from 13 on")
+    convert.add_argument("--keep-unsupported", action="store_true", help="export unsupported ops in their own domain")
+    convert.add_argument("--no-verify", action="store_true", help="do not run the models")
+    convert.add_argument(
+        "--report", action="append", default=[], type=Path, metavar="FILE", help=".json, .csv or .html; repeatable"
+    )
+    commands.add_parser("info", parents=[model], help="list inputs, outputs, op counts and problems")
+    commands.add_parser("passes", parents=[model], help="list each pass with its sites and refusals")
+    return parser

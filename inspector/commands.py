@@ -1,0 +1,133 @@
+"""What each command of the terminal does and prints."""
+
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Sequence
+
+from inspector.compare.report import Layer, Report, error_text
+from inspector.compare.report_files import check_report_path
+from inspector.conversion import Conversion
+from inspector.engines import ONNX_RUNTIME
+from inspector.graph.nodes import all_graphs, all_nodes, dims, shape_text, type_text
+from inspector.graph.shapes import shape_problem
+from inspector.passes.base import counted
+from inspector.problems import Unsupported, by_op, suggest_cut
+from inspector.steps import Step
+from inspector.targets.onnx.opsets import check_opset
+
+_ROWS_SHOWN = 8
+
+
+def _say(text: str = "") -> None:
+    """Names come from the model, so they may not move the cursor or recolour the terminal."""
+    print("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text))
+
+
+def _open(arguments: Namespace) -> Conversion:
+    return Conversion(arguments.model, inputs=dict(arguments.input), outputs=arguments.output, feed=arguments.feed)
+
+
+def convert(arguments: Namespace) -> int:
+    for path in arguments.report:
+        check_report_path(path)
+    if arguments.opset is not None:
+        check_opset(arguments.opset)
+    conversion, verify = _open(arguments), not arguments.no_verify
+    if verify:  # they load while the passes run
+        conversion.source.runnable.engine.start()
+        ONNX_RUNTIME.start()
+    conversion.run_all(skip=arguments.skip, until=arguments.until)
+    for step in conversion.steps:
+        if step.previous is None or step.sites or step.skipped or step.failure:
+            _say(_step_line(step))
+    unsupported = conversion.unsupported()
+    if unsupported and not arguments.keep_unsupported:
+        report = conversion.compare() if verify else conversion.unchecked_report(conversion.current)
+        outcome = (
+            f"{arguments.out} was not written. With --keep-unsupported it would be, for a runtime with custom ops."
+        )
+    else:
+        report = conversion.export(arguments.out, verify=verify, opset=arguments.opset, keep_unsupported=True)
+        opset = arguments.opset or conversion.current.model.opset_imports.get("")
+        outcome = f"Wrote {arguments.out} (opset {opset}){'.' if verify else ', unchecked.'}"
+    for path in arguments.report:
+        report.save(path)
+    _print_unsupported(conversion, unsupported)
+    _say(f"\n{outcome}")
+    if verify:
+        _print_report(report)
+    return int(report.verdict != "match" if verify else bool(unsupported))
+
+
+def info(arguments: Namespace) -> int:
+    conversion = _open(arguments)
+    unsupported, graph = conversion.survey(), conversion.source.model.graph
+    nodes = list(all_nodes(graph))
+    weights = [tensor for each in all_graphs(graph) for tensor in each.initializers.tensors()]
+    sizes = f"{counted(len(nodes), 'node')}, {sum(tensor.size for tensor in weights):,} numbers in weights"
+    _say(f"{conversion.source.path.name}: {conversion.source.framework}, {sizes}")
+    for heading, values in (("Inputs", graph.inputs), ("Outputs", graph.outputs)):
+        _say(f"\n{heading}")
+        for value in values:
+            _say(f"  {value.name}  {type_text(value)}  {shape_text(dims(value))}")
+    _say("\nOps")
+    for op, count in Counter(node.op_type for node in nodes).most_common():
+        _say(f"  {count:5}  {op}")
+    _print_unsupported(conversion, unsupported)
+    invalid = [f"  {node.name} ({node.op_type}): {shape_problem(node)}" for node in nodes if shape_problem(node)]
+    if invalid or not unsupported:
+        _say("\n".join(["\nInvalid nodes", *invalid]) if invalid else "\nNo problems.")
+    return 0
+
+
+def passes(arguments: Namespace) -> int:
+    conversion = _open(arguments)
+    while conversion.next_pass:
+        conversion.apply()
+    for step in conversion.steps:
+        _say(_step_line(step))
+        for site in step.sites:
+            _say(f"    {site.title}: {site.explanation}")
+        for refusal in step.refusals:
+            _say(f"    refused {refusal.title}: {refusal.reason}")
+    return 0
+
+
+def _step_line(step: Step) -> str:
+    if step.previous is None:
+        return f"{step.title:32}{counted(step.node_count, 'node'):>14}"
+    if step.failure or step.skipped:
+        return f"{step.name:22}{step.failure or 'skipped'}"
+    return f"{step.name:22}{counted(len(step.sites), 'site'):>10}{counted(step.node_count, 'node'):>14}"
+
+
+def _print_unsupported(conversion: Conversion, unsupported: Sequence[Unsupported]) -> None:
+    if not unsupported:
+        return
+    _say(f"\nUnsupported: {counted(len(unsupported), 'node')}")
+    for op, problems in by_op(unsupported).items():
+        for reason in dict.fromkeys(problem.reason for problem in problems):
+            nodes = [problem.node for problem in problems if problem.reason == reason]
+            _say(f"  {op}: {reason}\n      {', '.join(nodes)}")
+    if cut := suggest_cut(conversion.source.model, unsupported):
+        _say(f"To leave them out and keep {counted(cut.kept, 'node')}, add: {cut}")
+
+
+def _print_report(report: Report) -> None:
+    def describe(layer: Layer) -> str:
+        errors = f"local error {error_text(layer.local_error)}, tolerance {error_text(layer.tolerance, 0)}"
+        return f"  {layer.status:9} {layer.source} -> {layer.converted or '(missing)'}: {layer.note or errors}"
+
+    for layer in report.faults:
+        _say(describe(layer))
+    unchecked = [layer for layer in report.layers if layer.status == "unchecked"]
+    weak_outputs = [layer for layer in report.layers if layer.is_output and layer.note and layer.status == "ok"]
+    for layer in unchecked[:_ROWS_SHOWN] + weak_outputs:
+        _say(describe(layer))
+    if len(unchecked) > _ROWS_SHOWN:
+        _say(f"  and {len(unchecked) - _ROWS_SHOWN} more unchecked, which --report lists")
+    for note in report.notes:
+        _say(f"{note}.")
+    errors = [layer.local_error for layer in report.layers if layer.local_error is not None]
+    worst = f" Largest local error {error_text(max(errors))}." if errors else ""
+    _say(f"{report.summary()}. Reference: {report.reference}, on {report.feed}.{worst}")

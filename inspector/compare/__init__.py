@@ -1,0 +1,1 @@
+"""Run a step against its source, and say which layers agree."""

@@ -1,0 +1,76 @@
+"""How far a tensor is from its reference. Every element counts."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from inspector.graph.nodes import shape_text
+
+_TOLERANCES = {"float16": 5e-3, "float32": 1e-4, "float64": 1e-6, "complex64": 1e-4, "complex128": 1e-6}
+_SMALLEST_SCALE = 1e-30  # below this, float32 arithmetic depends on whether a framework flushes denormals
+_CHUNK = 2**16
+
+
+@dataclass(frozen=True)
+class Difference:
+    error: float | None = None
+    """max |a − b| over max |reference|."""
+    max_abs: float | None = None
+    cosine: float | None = None
+    finding: str | None = None
+    """A difference that no tolerance excuses: shape, dtype, NaN, Inf, or integers that differ."""
+    weakness: str | None = None
+    """Why agreement proves little here."""
+    proves_nothing: bool = False
+
+    def exceeds(self, tolerance: float) -> bool:
+        return self.finding is not None or (self.error or 0) > tolerance
+
+
+def tolerance_for(dtype: np.dtype) -> float:
+    return _TOLERANCES.get(dtype.name, 0.0)
+
+
+def measure(reference: np.ndarray, actual: np.ndarray) -> Difference:
+    if reference.shape != actual.shape:
+        return Difference(finding=f"The shape is {shape_text(actual.shape)}, not {shape_text(reference.shape)}")
+    if reference.dtype != actual.dtype and not reference.dtype.kind == actual.dtype.kind == "U":
+        return Difference(finding=f"The dtype is {actual.dtype.name}, not {reference.dtype.name}")
+    if reference.size == 0:
+        return Difference(0.0, 0.0, weakness="The tensor is empty, which proves little")
+    finding = weakness = None
+    if reference.dtype.kind not in "fc" and (count := np.count_nonzero(reference != actual)):
+        finding = f"{count:,} of {reference.size:,} elements differ"
+    if reference.dtype.kind == "U":
+        return Difference(None if finding else 0.0, finding=finding)
+    expected, got = np.ravel(reference), np.ravel(actual)
+    if expected.dtype.kind == "c":
+        expected, got = (each.view(each.real.dtype) for each in (expected, got))
+    finite = np.isfinite(expected) & np.isfinite(got)
+    if not finite.all():
+        odd_expected, odd_got = expected[~finite], got[~finite]
+        if count := np.count_nonzero((odd_expected != odd_got) & ~(np.isnan(odd_expected) & np.isnan(odd_got))):
+            finding = f"NaN or Inf differs from the reference in {count:,} of {reference.size:,} elements"
+        if not finite.any():
+            return Difference(finding=finding, weakness="The reference is all NaN or Inf", proves_nothing=True)
+        weakness = f"Both are NaN or Inf in {odd_got.size:,} of {reference.size:,} elements"
+        expected, got = expected[finite], got[finite]
+    max_abs, scale, cosine = _summarise(expected, got)
+    if scale < _SMALLEST_SCALE:
+        weakness = "The reference is all zeros, which proves little"
+    return Difference(max_abs / max(scale, _SMALLEST_SCALE), max_abs, cosine, finding, weakness)
+
+
+def _summarise(expected: np.ndarray, got: np.ndarray) -> tuple[float, float, float | None]:
+    """In float64, a cache-sized piece at a time."""
+    max_abs = scale = product = expected_energy = got_energy = 0.0
+    with np.errstate(over="ignore", invalid="ignore"):
+        for start in range(0, expected.size, _CHUNK):
+            a, b = (each[start : start + _CHUNK].astype(np.float64) for each in (expected, got))
+            max_abs, scale = max(max_abs, float(np.abs(a - b).max())), max(scale, float(np.abs(a).max()))
+            product += float(np.einsum("i,i", a, b))
+            expected_energy += float(np.einsum("i,i", a, a))
+            got_energy += float(np.einsum("i,i", b, b))
+    norm = math.sqrt(expected_energy) * math.sqrt(got_energy)
+    return max_abs, scale, product / norm if 0 < norm < math.inf else None

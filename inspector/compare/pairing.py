@@ -1,0 +1,114 @@
+"""Which tensor of a step stands for which tensor of its source."""
+
+from dataclasses import dataclass
+
+import onnx_ir as ir
+
+from inspector.graph.functions import called_functions
+from inspector.graph.nodes import (
+    all_nodes,
+    dependencies,
+    is_op,
+    is_read,
+    name_of,
+    numpy_type,
+    optional_input,
+    subgraphs,
+    upstream,
+)
+from inspector.graph.op_kinds import RANDOM
+from inspector.graph.origins import origin_of, source_tensors, sources_of
+from inspector.graph.permutations import Perm
+from inspector.lowering import is_foreign, rule_for
+
+_MEASURES = ("Shape", "ShapeN", "Size", "Rank")
+
+
+@dataclass(frozen=True)
+class Pair:
+    source: str
+    converted: str
+    node: ir.Node | None
+    """The converted tensor's producer."""
+    axes: Perm | None = None
+    is_output: bool = False
+    is_cut: bool = True
+    """Whether the local run feeds this tensor's readers from the reference."""
+    tolerance: float = 0.0
+    """The largest that a rule in this layer declares."""
+    why_not_computed: str | None = None
+    """Set where both runs take the tensor from the reference."""
+
+
+def data_dependent(model: ir.Model) -> set[ir.Value]:
+    """The tensors that are neither constants nor shape arithmetic."""
+    varying = set(model.graph.inputs)
+    for node in model.graph:
+        reads_data = node.op_type not in _MEASURES and not varying.isdisjoint(dependencies(node))
+        if reads_data or _is_random(node, model):
+            varying.update(node.outputs)
+    return varying
+
+
+def _is_random(node: ir.Node, model: ir.Model) -> bool:
+    rule, mode = rule_for(node), optional_input(node, 2) if is_op(node, "Dropout") else None
+    if mode is not None and (mode.const_value is None or mode.const_value.numpy().any()):
+        return True
+    return is_op(node, *RANDOM) or (rule is not None and rule.is_random)
+
+
+def _holds_randomness(node: ir.Node, model: ir.Model) -> bool:
+    pending, seen = [node], set()
+    while pending:
+        for each in all_nodes([pending.pop()]):
+            if _is_random(each, model):
+                return True
+            for key in set(called_functions(model, each)) - seen if model.functions else ():
+                seen.add(key)
+                pending += model.functions[key]
+    return False
+
+
+def pair_tensors(source: ir.Model, converted: ir.Model) -> list[Pair]:
+    """In running order. Origins are claims by the passes under test, so graph outputs pair by name alone."""
+    twins, varying = source_tensors(source.graph), data_dependent(converted)
+    output_names = [name_of(value) for value in source.graph.outputs]
+    declared = {name_of(node): rule.tolerance for node in source.graph if (rule := rule_for(node)) and rule.tolerance}
+    random = {name_of(node) for node in source.graph if _holds_randomness(node, source)}
+    live = upstream(converted.graph.outputs)
+    uncut_tolerance: dict[ir.Value, float] = {}
+    pairs = []
+    for node in (node for node in converted.graph if node in live):
+        tolerances = [declared.get(name, 0.0) for name in sources_of(node)]
+        tolerance = max([0.0, *tolerances, *(uncut_tolerance.get(value, 0.0) for value in dependencies(node))])
+        foreign = next((each for each in all_nodes([node]) if is_foreign(each, converted)), None)
+        for value in filter(is_read, node.outputs):
+            name, origin = name_of(value), origin_of(value)
+            twin = twins.get((origin.node, origin.index)) if origin else None
+            why = None
+            if foreign is not None:
+                why = f"{foreign.op_type} is not an ONNX op"
+            elif origin is not None and origin.node in random:
+                why = "It is random, so its value is taken from the reference"
+            is_output = value.is_graph_output() and name in output_names
+            is_cut = twin is not None and (why is not None or (value in varying and _is_plain(value)))
+            claims_own_name = twin is not None and origin is not None and twin.name == name and origin.axes is None
+            if is_cut and twin is not None and origin is not None and not (is_output and claims_own_name):
+                pairs.append(Pair(name_of(twin), name, node, origin.axes, False, True, tolerance, why))
+            if is_output:
+                pairs.append(Pair(name, name, node, None, True, is_cut and claims_own_name, tolerance, why))
+            if not is_cut:
+                uncut_tolerance[value] = tolerance
+    paired = {pair.source for pair in pairs if pair.is_output}
+    return pairs + [Pair(name, name, None, is_output=True, is_cut=False) for name in output_names if name not in paired]
+
+
+def _is_plain(value: ir.Value) -> bool:
+    """Whether ONNX Runtime can hand it to NumPy. An unknown type probably can."""
+    dtype = numpy_type(value)
+    return value.type is None or (dtype is not None and dtype.isbuiltin == 1)
+
+
+def caveat(node: ir.Node | None) -> str | None:
+    is_branch = node is not None and node.op_type == "If" and subgraphs(node)
+    return "Only the branch that this input takes was run" if is_branch else None

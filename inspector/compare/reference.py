@@ -1,0 +1,50 @@
+"""The source model's tensors, computed by its own framework."""
+
+import shutil
+import tempfile
+import weakref
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector.compare.feeds import Feed
+from inspector.compare.pairing import data_dependent
+from inspector.engines import Stored
+from inspector.graph.nodes import is_read, name_of, upstream
+from inspector.progress import Progress
+from inspector.readers.source import Source
+
+
+class Reference:
+    """One run on one feed. Its tensors stay in a temporary folder for as long as this object lives."""
+
+    def __init__(self, source: Source, feed: Feed, progress: Progress) -> None:
+        self.source, self.feed = source, feed
+        self.folder = Path(tempfile.mkdtemp(prefix="inspector-"))
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        self.inputs: dict[str, Stored] = {}
+        for index, (name, array) in enumerate(feed.arrays(source.model.graph).items()):
+            self.inputs[name] = Stored(self.folder / f"input{index}.npy")
+            np.save(self.inputs[name].file, array)
+        progress.report(f"Running the source in {source.runnable.engine.title}")
+        capture = source.runnable.capture(self.inputs, _worth_fetching(source.model), self.folder, progress)
+        self.engine = capture.engine
+        self.files = {name: stored.file for name, stored in self.inputs.items()} | capture.files
+        self._failures = capture.failures
+
+    def why_missing(self, name: str) -> str:
+        failure = self._failures.get(name)
+        return f"No reference: {failure.reason}" if failure else "No reference: the source does not compute it"
+
+
+def _worth_fetching(model: ir.Model) -> list[str]:
+    """What a step may pair with, and what an op that is not lowered may have to be fed."""
+    graph = model.graph
+    live, varying = upstream(graph.outputs), data_dependent(model)
+    names = []
+    for node in graph:
+        may_be_fed = bool(node.domain) and node.op_type != "Identity"
+        if node in live:
+            names += [name_of(value) for value in node.outputs if is_read(value) and (may_be_fed or value in varying)]
+    return [*names, *map(name_of, graph.outputs)]

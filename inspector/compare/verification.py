@@ -1,0 +1,134 @@
+"""Cut and feed: run a step once as it is, and once with every paired tensor fed from the reference.
+
+The first run gives each tensor's accumulated error. In the second, each layer starts from right inputs, so its error
+is its own, and all faults show at once.
+"""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector.compare.metrics import Difference, measure, tolerance_for
+from inspector.compare.pairing import Pair, caveat, pair_tensors
+from inspector.compare.reference import Reference
+from inspector.compare.report import Layer, Report, Unsupported, Verdict
+from inspector.engines import ONNX_RUNTIME, Capture, Runnable, Stored
+from inspector.engines.tensor_files import load_tensor
+from inspector.progress import Progress
+
+UNEXPLAINED_DRIFT = 100
+"""An output this many tolerances off is a fault even if every layer passes alone."""
+
+TensorSink = Callable[[Layer, np.ndarray, np.ndarray], None]
+
+
+def verify(
+    reference: Reference,
+    model: ir.Model,
+    file: Path,
+    title: str,
+    unsupported: Sequence[Unsupported],
+    progress: Progress,
+    sink: TensorSink | None = None,
+) -> Report:
+    """`file` is `model` as written, and is what runs. `sink` is shown each layer's reference and converted tensor."""
+    pairs = pair_tensors(reference.source.model, model)
+    with tempfile.TemporaryDirectory(dir=reference.folder, ignore_cleanup_errors=True) as folder:
+        whole, local = _run_twice(reference, pairs, file, Path(folder), progress)
+        progress.report("Measuring errors")
+        layers, drifting = [], []
+        for pair in pairs:
+            progress.check()
+            layer, drift = _judge(pair, reference, whole, local)
+            if pair.is_output and drift.exceeds(UNEXPLAINED_DRIFT * (layer.tolerance or 0)):
+                drifting.append(len(layers))
+            if sink and pair.converted in whole.files and layer.status != "unchecked":
+                sink(layer, _expected(pair, reference), load_tensor(whole.files[pair.converted]))
+            layers.append(layer)
+    if not any(layer.status == "fault" for layer in layers):
+        for index in drifting:
+            note = "No single layer is off, but the errors add up to far more than the tolerance"
+            layers[index] = replace(layers[index], status="fault", note=note)
+    notes = _gaps(pairs, layers, whole)
+    verdict: Verdict = "incomplete" if notes or unsupported else "match"
+    if any(layer.status == "fault" for layer in layers):
+        verdict = "mismatch"
+    subject = reference.source.path.name
+    return Report(
+        verdict, reference.engine, tuple(layers), tuple(unsupported), subject, title, str(reference.feed), notes
+    )
+
+
+def _run_twice(
+    reference: Reference, pairs: list[Pair], file: Path, folder: Path, progress: Progress
+) -> tuple[Capture, Capture]:
+    known = [pair for pair in pairs if _has_reference(pair, reference)]
+    cuts = {pair.converted: Stored(reference.files[pair.source], pair.axes) for pair in known if pair.is_cut}
+    given = {pair.converted: cuts[pair.converted] for pair in known if pair.is_cut and pair.why_not_computed}
+    fetch = [pair.converted for pair in known if not pair.why_not_computed]
+    is_whole = not any(pair.why_not_computed for pair in pairs)
+    progress.report("Running the converted model")
+    runnable = Runnable(ONNX_RUNTIME, file, {"as_written": is_whole})
+    whole = runnable.capture(reference.inputs | given, fetch, folder / "whole", progress)
+    progress.report("Running each layer alone")
+    return whole, Runnable(ONNX_RUNTIME, file).capture(reference.inputs | cuts, fetch, folder / "local", progress)
+
+
+def _has_reference(pair: Pair, reference: Reference) -> bool:
+    file = reference.files.get(pair.source)
+    return file is not None and (pair.axes is None or len(pair.axes) == load_tensor(file).ndim)
+
+
+def _expected(pair: Pair, reference: Reference) -> np.ndarray:
+    return load_tensor(reference.files[pair.source], pair.axes)
+
+
+def _judge(pair: Pair, reference: Reference, whole: Capture, local: Capture) -> tuple[Layer, Difference]:
+    """The row, and the tensor's difference in the uncut run."""
+    name, node, nothing = pair.converted, pair.node, Difference()
+    layer = Layer(pair.source, name, "unchecked", node=node.name if node else None, is_output=pair.is_output)
+    if pair.is_output and name not in whole.outputs:
+        return replace(layer, converted="", status="fault", note="The converted model lacks this output"), nothing
+    if pair.source not in reference.files:
+        return replace(layer, note=reference.why_missing(pair.source)), nothing
+    if not _has_reference(pair, reference):
+        return replace(layer, status="fault", note="Its rank is not that of the source tensor"), nothing
+    expected = np.asarray(_expected(pair, reference), order="C")
+    layer = replace(layer, shape=expected.shape)
+    if pair.why_not_computed:
+        return replace(layer, note=pair.why_not_computed), nothing
+    if (failure := local.failures.get(name)) is not None:
+        return replace(layer, status="fault" if failure.is_models_fault else "unchecked", note=failure.reason), nothing
+    own = measure(expected, load_tensor(local.files[name]))
+    drift = measure(expected, load_tensor(whole.files[name])) if name in whole.files else nothing
+    tolerance = max(tolerance_for(expected.dtype), pair.tolerance if expected.dtype.kind == "f" else 0)
+    layer = replace(
+        layer, error=drift.error, local_error=own.error, max_abs=drift.max_abs, cosine=drift.cosine, tolerance=tolerance
+    )
+    if own.exceeds(tolerance):
+        return replace(layer, status="fault", note=own.finding), drift
+    if own.proves_nothing:
+        return replace(layer, note=own.weakness), drift
+    declared = f"Its op declares a tolerance of {tolerance:g}" if tolerance > tolerance_for(expected.dtype) else None
+    if name not in whole.files:
+        return replace(
+            layer, status="inherited", note=f"Not reached in the uncut run: {whole.failures[name][0]}"
+        ), drift
+    note = drift.finding or own.weakness or declared or caveat(node)
+    return replace(layer, status="inherited" if drift.exceeds(tolerance) else "ok", note=note), drift
+
+
+def _gaps(pairs: list[Pair], layers: list[Layer], whole: Capture) -> tuple[str, ...]:
+    """What keeps the verdict from being `match`, faults aside."""
+    gaps = [
+        f"The output {layer.source} was not compared. {layer.note}"
+        for pair, layer in zip(pairs, layers, strict=True)
+        if pair.is_output and (layer.status == "unchecked" or (layer.converted and layer.converted not in whole.files))
+    ]
+    if whole.whole_run_error:
+        gaps.append(f"The converted model does not run as a whole. {whole.whole_run_error}")
+    return tuple(gaps)

@@ -1,0 +1,238 @@
+"""A model, its steps and their results: all that the window and the terminal drive."""
+
+import os
+import tempfile
+import zipfile
+from collections.abc import Collection, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from inspector.compare.feeds import IMAGE_SUFFIXES, Feed, read_arrays
+from inspector.compare.reference import Reference
+from inspector.compare.report import Layer, Report
+from inspector.compare.verification import TensorSink, verify
+from inspector.errors import InspectorError
+from inspector.files import staged
+from inspector.opening import InputShapes, open_source
+from inspector.passes.base import Pass, run_pass
+from inspector.passes.recipe import recipe_for
+from inspector.problems import Unsupported, unsupported_nodes
+from inspector.progress import Progress
+from inspector.steps import Step, plan_after
+from inspector.survey import survey
+from inspector.targets.onnx import write_onnx
+
+PathLike = str | os.PathLike[str]
+
+
+class Conversion:
+    """Opens a model at step 0. Bad input raises `InspectorError`, here and in every method.
+
+    Steps never change once made, so one thread may compare or export a step while another applies passes.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        *,
+        inputs: InputShapes | None = None,
+        outputs: Sequence[str] = (),
+        feed: PathLike | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.feed = Feed(None if feed is None else Path(feed))
+        self.source = open_source(Path(path), inputs or {}, outputs, self._fed_arrays(), progress or Progress())
+        if feed is not None:
+            self.feed.arrays(self.source.model.graph)  # a feed that does not fit should fail now
+        self.recipe = recipe_for(self.source.framework)
+        self.current = Step("source", f"Source ({self.source.framework})", self.source.model)
+        self._plans = {self.current: self.recipe.passes}
+        self._undone: list[Step] = []
+        self._reference: Reference | None = None
+
+    @property
+    def steps(self) -> list[Step]:
+        """From the source to the current step."""
+        return self.current.history
+
+    @property
+    def upcoming(self) -> tuple[Pass, ...]:
+        return self._plans[self.current]
+
+    @property
+    def next_pass(self) -> str | None:
+        return self.upcoming[0].name if self.upcoming else None
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._undone)
+
+    @property
+    def has_reference(self) -> bool:
+        """Whether the source has been run on the present feed, which makes further comparisons quick."""
+        return self._reference is not None and self._reference.feed == self.feed
+
+    def preview(self, decline: Collection[str] | None = None, *, progress: Progress | None = None) -> Step:
+        """The next pass as a step that is not yet accepted, without the sites whose ids are in `decline`.
+
+        By default, the sites that were declined in an earlier round of the pass stay declined.
+        """
+        return self._run(self.current, self._next(), decline, progress or Progress())
+
+    def accept(self, step: Step, *, progress: Progress | None = None) -> Step:
+        if step.previous is not self.current:
+            raise InspectorError("That preview was made for another step.")
+        plan = plan_after(step, self.recipe, progress or Progress())
+        self._plans = {each: self._plans[each] for each in self.steps} | {step: plan}
+        self.current, self._undone = step, []
+        return step
+
+    def apply(self, decline: Collection[str] | None = None, *, progress: Progress | None = None) -> Step:
+        return self.accept(self.preview(decline, progress=progress), progress=progress)
+
+    def skip(self, *, progress: Progress | None = None) -> Step:
+        skipped = self._next()
+        step = Step(skipped.name, skipped.title, self.current.model, self.current, skipped=True)
+        return self.accept(step, progress=progress)
+
+    def run_all(
+        self, *, skip: Collection[str] = (), until: str | None = None, progress: Progress | None = None
+    ) -> Step:
+        """Apply the rest of the recipe, or stop after the first run of the pass `until`."""
+        for name in (*skip, *filter(None, [until])):
+            self.recipe.named(name)
+        while self.upcoming and (self.upcoming[0] not in self.recipe.optional or until):
+            name = self.upcoming[0].name
+            (self.skip if name in skip else self.apply)(progress=progress)
+            if name == until:
+                break
+        return self.current
+
+    def undo(self) -> bool:
+        """False if there was nothing to undo."""
+        if self.current.previous is None:
+            return False
+        self._undone.append(self.current)
+        self.current = self.current.previous
+        return True
+
+    def redo(self) -> bool:
+        if not self._undone:
+            return False
+        self.current = self._undone.pop()
+        return True
+
+    def forecast(self, step: Step, passes: Sequence[Pass], progress: Progress) -> list[int]:
+        """How many sites each of these passes would have, if all were applied after `step`."""
+        counts = []
+        for each in passes:
+            step = self._run(step, each, None, progress)
+            counts.append(len(step.sites))
+        return counts
+
+    def survey(self, *, progress: Progress | None = None) -> list[Unsupported]:
+        """The ops that will not convert. It also fills in the source's shapes, so call it before the first pass."""
+        return survey(self.source.model, self.source.framework, progress or Progress())
+
+    def unsupported(self, step: Step | None = None) -> list[Unsupported]:
+        """The nodes of a step that ONNX Runtime cannot run."""
+        step = step or self.current
+        refusals = [refusal for each in step.history if each.name == "lower" for refusal in each.refusals]
+        return unsupported_nodes(step.model, {refusal.title: refusal.reason for refusal in refusals})
+
+    def compare(self, step: Step | None = None, *, progress: Progress | None = None) -> Report:
+        """Check a step, by default the current one, against the source in its own framework."""
+        return self._compare(step or self.current, progress or Progress())
+
+    def export(
+        self,
+        path: PathLike,
+        step: Step | None = None,
+        *,
+        verify: bool = True,
+        opset: int | None = None,
+        keep_unsupported: bool = False,
+        progress: Progress | None = None,
+    ) -> Report:
+        """Write a step as ONNX and check the written file. A mismatch is still written; unsupported ops are not."""
+        step, progress, destination = step or self.current, progress or Progress(), Path(path)
+        unsupported = self.unsupported(step)
+        if unsupported and not keep_unsupported:
+            ops = ", ".join(dict.fromkeys(problem.op for problem in unsupported))
+            raise InspectorError(f"Cannot export {destination}: these are not ONNX ops: {ops}.")
+        if destination.exists() and destination.samefile(self.source.path):
+            raise InspectorError(f"Cannot export to {destination}: it is the source model.")
+        with staged(destination) as draft:
+            progress.report(f"Writing {destination.name}")
+            write_onnx(step.model, draft, opset)
+            report = self._verify(step, draft, progress) if verify else self.unchecked_report(step)
+            progress.check()
+        return report
+
+    def unchecked_report(self, step: Step) -> Report:
+        notes = ("The model was not run, so nothing was checked.",)
+        return Report(
+            "incomplete", None, (), tuple(self.unsupported(step)), self.source.path.name, _label(step), None, notes
+        )
+
+    def export_tensors(self, path: PathLike, step: Step | None = None, *, progress: Progress | None = None) -> Report:
+        """Write each compared pair to an .npz, as `reference/NAME` and `converted/NAME`, both in the converted layout."""
+        with staged(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
+
+            def add(layer: Layer, reference: np.ndarray, converted: np.ndarray) -> None:
+                for key, array in (
+                    (f"reference/{layer.converted}", reference),
+                    (f"converted/{layer.converted}", converted),
+                ):
+                    if f"{key}.npy" not in archive.NameToInfo:
+                        with archive.open(f"{key}.npy", "w", force_zip64=True) as entry:
+                            np.save(entry, array)
+
+            return self._compare(step or self.current, progress or Progress(), add)
+
+    def _next(self) -> Pass:
+        if not self.upcoming:
+            raise InspectorError("Every pass has been applied.")
+        return self.upcoming[0]
+
+    def _run(self, previous: Step, each: Pass, decline: Collection[str] | None, progress: Progress) -> Step:
+        if decline is None:
+            decline = {site_id for step in previous.history for site_id in step.declined}
+        progress.report(each.title)
+        outcome = run_pass(each, previous.model, decline, progress)
+        declined = frozenset(site.id for site in outcome.sites if site.id in decline)
+        return Step(
+            each.name,
+            each.title,
+            outcome.model,
+            previous,
+            outcome.sites,
+            outcome.refusals,
+            declined,
+            failure=outcome.failure,
+        )
+
+    def _compare(self, step: Step, progress: Progress, sink: TensorSink | None = None) -> Report:
+        self.source.runnable.engine.start()
+        with tempfile.TemporaryDirectory(prefix="inspector-") as folder:
+            progress.report("Preparing the comparison")
+            write_onnx(step.model, Path(folder, "step.onnx"))
+            return self._verify(step, Path(folder, "step.onnx"), progress, sink)
+
+    def _verify(self, step: Step, file: Path, progress: Progress, sink: TensorSink | None = None) -> Report:
+        reference, feed = self._reference, self.feed
+        if reference is None or reference.feed != feed:
+            reference = self._reference = Reference(self.source, feed, progress)
+        return verify(reference, step.model, file, _label(step), self.unsupported(step), progress, sink)
+
+    def _fed_arrays(self) -> dict[str, np.ndarray]:
+        file = self.feed.file
+        try:
+            return {} if file is None or file.suffix.lower() in IMAGE_SUFFIXES else read_arrays(file)
+        except InspectorError as error:
+            raise InspectorError(f"Cannot feed {file}: {error}") from error
+
+
+def _label(step: Step) -> str:
+    return f"step {len(step.history) - 1} ({step.title})"

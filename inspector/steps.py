@@ -1,0 +1,78 @@
+"""The states that a model goes through, and which pass comes next."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import onnx_ir as ir
+
+from inspector.graph.diff import Diff, diff_graphs
+from inspector.graph.editor import Scope
+from inspector.passes.base import Pass, Refusal, Site, find_sites
+from inspector.passes.recipe import MAX_ROUNDS, Recipe
+from inspector.progress import Progress
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """A snapshot of the model after one pass. Steps share their weights, so never change `model`."""
+
+    name: str
+    """The pass's name, or "source"."""
+    title: str
+    model: ir.Model = field(repr=False)
+    previous: "Step | None" = field(default=None, repr=False)
+    sites: tuple[Site, ...] = field(default=(), repr=False)
+    refusals: tuple[Refusal, ...] = field(default=(), repr=False)
+    declined: frozenset[str] = frozenset()
+    """The ids of the sites that were not applied."""
+    skipped: bool = False
+    failure: str | None = None
+    """Why the pass crashed. The model is then the previous step's."""
+
+    @functools.cached_property
+    def diff(self) -> Diff:
+        return diff_graphs(self.previous.model.graph, self.model.graph) if self.previous else Diff()
+
+    @property
+    def node_count(self) -> int:
+        return len(self.model.graph)
+
+    @property
+    def history(self) -> list["Step"]:
+        """From the source to this step."""
+        steps = [self]
+        while steps[-1].previous is not None:
+            steps.append(steps[-1].previous)
+        return steps[::-1]
+
+
+def plan_after(step: Step, recipe: Recipe, progress: Progress) -> tuple[Pass, ...]:
+    """The passes that are sure to follow. Later rounds are found one pass at a time."""
+    history = step.history[1:]
+    first_round, optional = recipe.opening + recipe.repeated, [each.name for each in recipe.optional]
+    if len(history) < len(first_round):
+        return first_round[len(history) :] + recipe.optional
+    if step.name in optional:
+        return recipe.optional[optional.index(step.name) + 1 :]
+    start = [each.name for each in recipe.repeated].index(step.name) + 1
+    scope = Scope(step.model)
+    for candidate in recipe.repeated[start:] + recipe.repeated[:start]:
+        progress.check()
+        if _has_more_to_do(candidate, scope, [each for each in history if each.name == candidate.name]):
+            return (candidate, *recipe.optional)
+    return recipe.optional
+
+
+def _has_more_to_do(candidate: Pass, scope: Scope, runs: Sequence[Step]) -> bool:
+    if len(runs) >= MAX_ROUNDS or any(run.skipped or run.failure for run in runs):
+        return False
+    if runs[-1].model is scope.model and runs[-1].previous is not None and runs[-1].previous.model is scope.model:
+        return False  # it has seen this very graph, and changed nothing
+    try:
+        sites = [site for site, _ in find_sites(candidate, scope)[0]]
+    except Exception:
+        return True  # running it will show the crash as a failed pass
+    refused = {refusal.nodes for refusal in runs[-1].refusals}
+    declined = {site_id for run in runs for site_id in run.declined}
+    return any(site.id not in declined and site.nodes not in refused for site in sites)

@@ -1,0 +1,40 @@
+"""A trial lowering, which tells the shapes of a source's tensors and the ops that will not convert."""
+
+import onnx_ir as ir
+
+from inspector.graph.constants import Constants
+from inspector.graph.nodes import dims, input_of, name_of
+from inspector.graph.origins import origin_of, source_tensors
+from inspector.graph.shapes import infer_graph, set_shape
+from inspector.passes.base import run_pass
+from inspector.passes.prune.pass_through import is_identity
+from inspector.passes.recipe import LOWERING
+from inspector.problems import Unsupported, unsupported_nodes
+from inspector.progress import Progress
+
+
+def survey(model: ir.Model, framework: str, progress: Progress) -> list[Unsupported]:
+    """Fills in the types and shapes of `model`, whose origins must be marked."""
+    if framework == "ONNX":
+        infer_graph(model.graph, Constants(model.opset_imports.get("", 1)))
+        return unsupported_nodes(model, {})
+    lowered, reasons = model, {}
+    for step in LOWERING:
+        outcome = run_pass(step, lowered, (), progress)
+        lowered, reasons = outcome.model, {refusal.title: refusal.reason for refusal in outcome.refusals}
+    _copy_shapes(lowered.graph, model.graph)
+    return unsupported_nodes(lowered, reasons)
+
+
+def _copy_shapes(lowered: ir.Graph, source: ir.Graph) -> None:
+    twins, outputs = source_tensors(source), {name_of(value): value for value in source.outputs}
+    for value in (value for node in lowered for value in node.outputs):
+        origin = origin_of(value)
+        twin = twins.get((origin.node, origin.index)) if origin and origin.axes is None else None
+        for each in (twin, outputs.get(name_of(value))):
+            if each is not None and each is not value:
+                each.type = value.type or each.type
+                set_shape(each, dims(value))
+    for node in filter(is_identity, source):
+        given, result = input_of(node), node.outputs[0]
+        result.type, result.shape = given.type or result.type, result.shape if given.shape is None else given.shape

@@ -1,0 +1,1 @@
+"""A graph becomes runtime files, one package per runtime."""
