@@ -7,6 +7,8 @@ from pathlib import Path
 
 from inspector.errors import InspectorError
 
+__all__ = ["main"]
+
 EXIT_BAD_INPUT = 2
 EXIT_INTERRUPTED = 130
 
@@ -28,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return EXIT_INTERRUPTED
 
 
-def _named_shape(text: str) -> tuple[str, list[int | None] | None]:
+def named_shape(text: str) -> tuple[str, list[int | None] | None]:
     name, equals, sizes = text.rpartition("=")
     if not equals:
         return text, None
@@ -48,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
         "--input",
         action="append",
         default=[],
-        type=_named_shape,
+        type=named_shape,
         metavar="NAME[=1,224,224,3]",
         help="start at this tensor, which may be an inner one, and optionally fix its shape; repeatable",
     )

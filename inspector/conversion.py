@@ -14,6 +14,8 @@ from inspector.compare.report import Layer, Report
 from inspector.compare.verification import TensorSink, verify
 from inspector.errors import InspectorError
 from inspector.files import staged
+from inspector.graph.nodes import is_read, name_of
+from inspector.graph.origins import origin_of, source_tensors
 from inspector.opening import InputShapes, open_source
 from inspector.passes.base import Pass, run_pass
 from inspector.passes.recipe import recipe_for
@@ -67,11 +69,6 @@ class Conversion:
     @property
     def can_redo(self) -> bool:
         return bool(self._undone)
-
-    @property
-    def has_reference(self) -> bool:
-        """Whether the source has been run on the present feed, which makes further comparisons quick."""
-        return self._reference is not None and self._reference.feed == self.feed
 
     def preview(self, decline: Collection[str] | None = None, *, progress: Progress | None = None) -> Step:
         """The next pass as a step that is not yet accepted, without the sites whose ids are in `decline`.
@@ -141,6 +138,15 @@ class Conversion:
         refusals = [refusal for each in step.history if each.name == "lower" for refusal in each.refusals]
         return unsupported_nodes(step.model, {refusal.title: refusal.reason for refusal in refusals})
 
+    def source_tensors_of(self, step: Step, node: str) -> tuple[str, ...]:
+        """The source's names for what a node of this step, or one that the step removed, computes."""
+        twins = source_tensors(self.source.model.graph)
+        for each in (step, step.previous or step):
+            outputs = [value for found in each.model.graph if found.name == node for value in found.outputs]
+            if origins := [origin for value in outputs if is_read(value) and (origin := origin_of(value))]:
+                return tuple(name_of(twins[origin.node, origin.index]) for origin in origins)
+        return ()
+
     def compare(self, step: Step | None = None, *, progress: Progress | None = None) -> Report:
         """Check a step, by default the current one, against the source in its own framework."""
         return self._compare(step or self.current, progress or Progress())
@@ -171,7 +177,7 @@ class Conversion:
         return report
 
     def unchecked_report(self, step: Step) -> Report:
-        notes = ("The model was not run, so nothing was checked.",)
+        notes = ("The model was not run, so nothing was checked",)
         return Report(
             "incomplete", None, (), tuple(self.unsupported(step)), self.source.path.name, _label(step), None, notes
         )

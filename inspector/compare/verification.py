@@ -54,6 +54,8 @@ def verify(
             note = "No single layer is off, but the errors add up to far more than the tolerance"
             layers[index] = replace(layers[index], status="fault", note=note)
     notes = _gaps(pairs, layers, whole)
+    if reference.feed.file is None and any(pair.is_output and pair.source not in reference.files for pair in pairs):
+        notes += ("If random data does not suit this model, feed it real inputs or set their shapes",)
     verdict: Verdict = "incomplete" if notes or unsupported else "match"
     if any(layer.status == "fault" for layer in layers):
         verdict = "mismatch"

@@ -67,6 +67,24 @@ def _reads(node: onnx.NodeProto) -> list[str]:
     return [*node.input, *(name for graph in graphs for inner in graph.node for name in _reads(inner))]
 
 
+def _rounding(model: onnx.ModelProto, halves: set[str]) -> onnx.ModelProto:
+    """A copy in which these float16 tensors really are float16.
+
+    On a CPU, ONNX Runtime passes float32 from layer to layer and rounds only what it hands out. The next layer would
+    then not have started from the tensor that we captured. It drops one Identity along with its casts, but not two.
+    """
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    del copy.graph.node[:]
+    for node in model.graph.node:
+        copy.graph.node.append(node)
+        copy.graph.node[-1].output[:] = [f"{name} (unrounded)" if name in halves else name for name in node.output]
+        for name in halves.intersection(node.output):
+            copy.graph.node.add(op_type="Identity", input=[f"{name} (unrounded)"], output=[f"{name} (rounded)"])
+            copy.graph.node.add(op_type="Identity", input=[f"{name} (rounded)"], output=[name])
+    return copy
+
+
 class _Run:
     def __init__(self, path: Path, feeds: dict[str, np.ndarray]) -> None:
         self.model = onnx.load(path, format="protobuf", load_external_data=False)
@@ -125,6 +143,14 @@ class _Run:
         return sorted(needed)
 
     def _execute(self, model: onnx.ModelProto, fetch: list[str]) -> list[Any]:
+        results = self._run_session(model, fetch)
+        halves = {
+            name for name, each in zip(fetch, results, strict=False) if getattr(each, "dtype", None) == np.float16
+        }
+        halves &= {name for node in model.graph.node for name in _reads(node)} & self._producers.keys()
+        return self._run_session(_rounding(model, halves), fetch) if halves else results
+
+    def _run_session(self, model: onnx.ModelProto, fetch: list[str]) -> list[Any]:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4

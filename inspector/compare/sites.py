@@ -1,0 +1,30 @@
+"""Which layers of a comparison vouch for which sites of a pass."""
+
+from collections.abc import Iterable
+
+import onnx_ir as ir
+
+from inspector.compare.report import Layer, Report
+from inspector.graph.nodes import all_nodes, name_of
+from inspector.passes.base import Site
+
+_SEVERITY = {"ok": 0, "inherited": 0, "unchecked": 1, "fault": 2}
+
+
+def _badness(layer: Layer) -> tuple[int, float]:
+    return _SEVERITY[layer.status], layer.local_error or 0
+
+
+def layers_of_sites(model: ir.Model, sites: Iterable[Site], report: Report) -> dict[str, Layer]:
+    """For each site, the worst of the layers that its remaining nodes are part of."""
+    rows: dict[str, list[Layer]] = {}
+    for layer in report.layers:
+        rows.setdefault(layer.node or "", []).append(layer)
+    worst: dict[str, Layer] = {}
+    for node in reversed(model.graph):
+        # A tensor with no twin counts toward the next ones that have.
+        later = [worst[name_of(reader)] for reader in node.successors() if reader.name in worst]
+        if layers := rows.get(name_of(node), later):
+            worst.update(dict.fromkeys(map(name_of, all_nodes([node])), max(layers, key=_badness)))
+    touched = {site.id: [worst[name] for name in site.nodes if name in worst] for site in sites}
+    return {site_id: max(layers, key=_badness) for site_id, layers in touched.items() if layers}

@@ -1,0 +1,178 @@
+"""Every command of the window, declared once: its title, its keys, its menu and when it is enabled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+Window = Any
+"""The main window, which imports this module."""
+
+
+@dataclass(frozen=True)
+class Command:
+    id: str
+    title: str
+    run: Callable[[Window], object]
+    enabled: Callable[[Window], object] = lambda window: True
+    keys: str = ""
+    tip: str = ""
+    short_title: str = ""
+    """For a button."""
+    checked: Callable[[Window], object] | None = None
+
+
+def _has_model(window: Window) -> bool:
+    return window.workspace.view is not None
+
+
+def _can_edit(window: Window) -> bool:
+    return _has_model(window) and not window.workspace.is_editing
+
+
+def _has_next_pass(window: Window) -> bool:
+    return _can_edit(window) and bool(window.workspace.conversion.upcoming)
+
+
+def _has_passes_to_run(window: Window) -> bool:
+    conversion = window.workspace.conversion
+    return _has_next_pass(window) and conversion.upcoming[0] not in conversion.recipe.optional
+
+
+def _has_sites(window: Window) -> bool:
+    return _has_model(window) and window.workspace.view.shows_changes and bool(window.workspace.view.step.sites)
+
+
+def _toggle_changes(window: Window) -> None:
+    view = window.workspace.view
+    window.workspace.show_step(view.step, not view.shows_changes)
+
+
+def _export(name: str, title: str, run: Callable[[Any], object], keys: str = "") -> Command:
+    return Command(f"export_{name}", title, lambda w: run(w.exports), _can_edit, keys)
+
+
+MENUS: dict[str, list[Command | None]] = {
+    "&File": [
+        Command("open", "&Open…", lambda w: w.choose_model(), keys="Ctrl+O", tip="Open a model", short_title="Open…"),
+        Command("open_folder", "Open a SavedModel &folder…", lambda w: w.choose_folder()),
+        Command(
+            "boundary", "&Start and end…", lambda w: w.choose_boundary(), _can_edit, tip="Choose inputs and outputs"
+        ),
+        None,
+        Command("quit", "&Quit", lambda w: w.close(), keys="Ctrl+Q"),
+    ],
+    "&Edit": [
+        Command(
+            "undo",
+            "&Undo pass",
+            lambda w: w.workspace.undo(),
+            lambda w: _can_edit(w) and w.workspace.conversion.current.previous,
+            "Ctrl+Z",
+            "Undo the last pass",
+            "◀ Back",
+        ),
+        Command(
+            "redo",
+            "&Redo pass",
+            lambda w: w.workspace.redo(),
+            lambda w: _can_edit(w) and w.workspace.conversion.can_redo,
+            "Ctrl+Shift+Z",
+        ),
+        None,
+        Command("find", "&Find", lambda w: w.search.take_focus(), _has_model, "Ctrl+F"),
+    ],
+    "&View": [
+        Command("zoom_in", "Zoom &in", lambda w: w.canvas.zoom_by(1.25), _has_model, "Ctrl+="),
+        Command("zoom_out", "Zoom &out", lambda w: w.canvas.zoom_by(0.8), _has_model, "Ctrl+-"),
+        Command("actual_size", "&Actual size", lambda w: w.canvas.zoom_by(1 / w.canvas.zoom), _has_model, "Ctrl+1"),
+        Command("fit", "&Fit the graph", lambda w: w.canvas.fit(), _has_model, "Ctrl+0"),
+        None,
+        Command(
+            "show_changes",
+            "Show &changes",
+            _toggle_changes,
+            lambda w: _can_edit(w) and w.workspace.view.step.previous,
+            "Ctrl+D",
+            "Switch between what the pass changed and the graph that it leaves",
+            "Changes",
+            lambda w: _has_model(w) and w.workspace.view.shows_changes,
+        ),
+    ],
+    "&Passes": [
+        Command(
+            "preview",
+            "&Preview the next pass",
+            lambda w: w.workspace.preview(),
+            lambda w: _has_next_pass(w) and not w.workspace.is_previewing,
+            "Ctrl+P",
+            "Show what the next pass would change",
+            "Preview pass ▶",
+        ),
+        Command(
+            "apply",
+            "&Apply the pass",
+            lambda w: w.workspace.apply(),
+            _has_next_pass,
+            "Ctrl+Return",
+            "Apply the ticked sites, and preview the pass after",
+            "Apply pass ▶",
+        ),
+        Command(
+            "skip",
+            "&Skip the pass",
+            lambda w: w.workspace.skip(),
+            _has_next_pass,
+            "Ctrl+K",
+            "Leave the next pass out",
+            "Skip",
+        ),
+        Command(
+            "run_all",
+            "&Run all",
+            lambda w: w.workspace.run_all(),
+            _has_passes_to_run,
+            "Ctrl+R",
+            "Apply the rest of the recipe",
+        ),
+        None,
+        Command("next_site", "&Next site", lambda w: w.workspace.move_site(1), _has_sites, "F8", short_title="▶"),
+        Command(
+            "previous_site", "Pre&vious site", lambda w: w.workspace.move_site(-1), _has_sites, "F7", short_title="◀"
+        ),
+        None,
+        Command(
+            "cancel", "&Cancel", lambda w: w.status.cancel(), lambda w: w.status.is_busy, "Esc", "Stop the running job"
+        ),
+    ],
+    "&Compare": [
+        Command(
+            "compare",
+            "Compare &layers",
+            lambda w: w.compare(),
+            _has_model,
+            "Ctrl+L",
+            "Check the step on screen against the source",
+        ),
+        Command(
+            "inputs", "&Inputs…", lambda w: w.choose_inputs(), _has_model, "Ctrl+I", "Choose shapes and data", "Inputs…"
+        ),
+    ],
+    "E&xport": [
+        _export("model", "&Model as ONNX…", lambda exports: exports.model(), "Ctrl+E"),
+        Command(
+            "export_with_unsupported",
+            "Model with its &unsupported ops…",
+            lambda w: w.exports.model(keep_unsupported=True),
+            lambda w: _can_edit(w) and w.workspace.problems,
+        ),
+        None,
+        _export("html", "Comparison as &HTML…", lambda exports: exports.report(".html")),
+        _export("csv", "Comparison as &CSV…", lambda exports: exports.report(".csv")),
+        _export("json", "Comparison as &JSON…", lambda exports: exports.report(".json")),
+        _export("tensors", "Paired &tensors as .npz…", lambda exports: exports.tensors()),
+        None,
+        _export("svg", "Graph as &SVG…", lambda exports: exports.image(".svg")),
+        _export("png", "Graph as &PNG…", lambda exports: exports.image(".png")),
+    ],
+    "&Help": [Command("guide", "&How it works", lambda w: w.show_guide(), keys="F1")],
+}

@@ -1,0 +1,38 @@
+"""The `inspector-gui` command."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import resources
+from pathlib import Path
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="inspector-gui", description="Open the Graph Inspector window.")
+    parser.add_argument("model", nargs="?", type=Path, metavar="MODEL")
+    arguments = parser.parse_args(argv)
+    if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
+        print("inspector-gui: there is no display. The `inspector` command works without one.", file=sys.stderr)
+        return 2
+
+    from PySide6.QtCore import QSize
+    from PySide6.QtGui import QIcon
+    from PySide6.QtWidgets import QApplication
+
+    from ui.main_window import MainWindow
+    from ui.theme import apply_theme
+
+    application = QApplication(["inspector-gui"], organizationName="graph-inspector", applicationName="graph-inspector")
+    application.setWindowIcon(QIcon(str(resources.files("resources") / "icons" / "app.svg")))
+    apply_theme(application)
+    window = MainWindow()
+    window.resize(window.screen().availableSize().boundedTo(QSize(1560, 940)))
+    sys.excepthook = lambda kind, error, trace: window.report_error(error)
+    signal.signal(signal.SIGINT, lambda *_: window.close())
+    sys.setswitchinterval(0.001)  # jobs are Python too, and must hand the interpreter back quickly
+    window.show()
+    if arguments.model:
+        window.open_model(arguments.model)
+    return application.exec()

@@ -1,0 +1,154 @@
+"""What to draw for a step: boxes and links, with the step before it overlaid."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import onnx_ir as ir
+
+from inspector.graph.diff import Diff, NodeChange
+from inspector.graph.nodes import dependencies, dims, name_of, optional_input, shape_text, subgraphs, type_text
+from inspector.graph.origins import origin_of
+from inspector.graph.permutations import channels_first
+from ui.canvas.families import family_colour
+from ui.descriptions import attribute_text, input_role, weight_behind, weight_text
+
+Mark = Literal["", "removed", "added", "changed"]
+
+_MAX_LINES = 5
+_ALWAYS_SHOWN = ("epsilon", "perm", "activation")
+_IN_SUMMARY = ("axis", "kernel_shape", "ksize")
+
+
+@dataclass(frozen=True)
+class Box:
+    id: str
+    title: str
+    name: str
+    colour: str
+    lines: tuple[tuple[str, bool], ...] = ()
+    """Each with whether it is what changed."""
+    mark: Mark = ""
+    is_terminal: bool = False
+    label: str = ""
+    """Written beside the edge that leaves it."""
+    search_text: str = ""
+
+
+@dataclass(frozen=True)
+class Link:
+    source: str
+    target: str
+    mark: Mark = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    boxes: list[Box]
+    links: list[Link]
+
+
+def input_id(name: str) -> str:
+    return f"⟨input⟩ {name}"
+
+
+def output_id(name: str) -> str:
+    return f"⟨output⟩ {name}"
+
+
+def picture_of(graph: ir.Graph, before: ir.Graph | None, diff: Diff) -> Picture:
+    diff = diff if before is not None else Diff()
+    old = {name_of(node): node for node in before or ()}
+    boxes = [_terminal(input_id(name_of(value)), "Input", value) for value in graph.inputs]
+    for node in graph:
+        name = name_of(node)
+        if name in diff.changed:
+            boxes.append(_box(node, "changed", diff.changed[name], old[name]))
+        elif name in diff.added or not _only_reads_a_weight(node):
+            boxes.append(_box(node, "added" if name in diff.added else ""))
+    boxes += [_box(node, "removed") for name, node in old.items() if name in diff.removed]
+    boxes += [_terminal(output_id(name_of(value)), "Output", value) for value in dict.fromkeys(graph.outputs)]
+    drawn = {box.id for box in boxes}
+    links = _overlaid(_links(graph), _links(before), diff) if before is not None else [Link(*e) for e in _links(graph)]
+    return Picture(boxes, [link for link in links if link.source in drawn and link.target in drawn])
+
+
+def _only_reads_a_weight(node: ir.Node) -> bool:
+    """Frozen graphs put an Identity on every weight. It is drawn as the weight, inside its reader."""
+    return node.op_type == "Identity" and bool(node.outputs[0].uses()) and weight_behind(node.outputs[0]) is not None
+
+
+def _links(graph: ir.Graph) -> dict[tuple[str, str], None]:
+    def box_of(value: ir.Value) -> str:
+        producer = value.producer()
+        return input_id(name_of(value)) if producer is None else name_of(producer)
+
+    reads = [(value, name_of(node)) for node in graph for value in dependencies(node)]
+    reads += [(value, output_id(name_of(value))) for value in graph.outputs]
+    return dict.fromkeys((box_of(value), reader) for value, reader in reads if not value.is_initializer())
+
+
+def _overlaid(new: dict[tuple[str, str], None], old: dict[tuple[str, str], None], diff: Diff) -> list[Link]:
+    """A link that only closes the gap left by removed nodes is not drawn: the path through them says the same."""
+    through: dict[str, set[str]] = {}
+    for source, target in old:
+        if target in diff.removed or source in diff.removed:
+            through.setdefault(target, set()).update(through.get(source, ()) if source in diff.removed else [source])
+    links = [
+        Link(*each, "" if each in old else "added")
+        for each in new
+        if each in old or each[0] not in through.get(each[1], ())
+    ]
+    for source, target in old:
+        if source in diff.removed or target in diff.removed:
+            is_replaced = not through.get(source if source in diff.removed else target)
+            links.append(Link(source, target, "removed" if is_replaced else ""))
+    return links
+
+
+def _terminal(box_id: str, title: str, value: ir.Value) -> Box:
+    label = _label(value) if title == "Input" else ""
+    words = f"{title} {value.name} {shape_text(dims(value))}"
+    return Box(
+        box_id, f"{title}  {type_text(value)}", name_of(value), "", is_terminal=True, label=label, search_text=words
+    )
+
+
+def _label(value: ir.Value) -> str:
+    shape, origin = dims(value), origin_of(value)
+    if shape is None:
+        return ""
+    is_moved = origin is not None and len(shape) > 2 and origin.axes == channels_first(len(shape))
+    return shape_text(shape) + (f"  NC{'DHW'[5 - len(shape) :]}" if is_moved and len(shape) <= 5 else "")
+
+
+def _box(node: ir.Node, mark: Mark, change: NodeChange | None = None, earlier: ir.Node | None = None) -> Box:
+    lines = [(f"was {earlier.op_type}", True)] if change and change.op and earlier else []
+    weights = [(index, value) for index, value in enumerate(node.inputs) if weight_behind(value) is not None]
+    if "BatchNorm" in node.op_type and len(weights) == 4:
+        lines.append((f"γ β μ σ²  {shape_text(dims(weights[0][1] or node.outputs[0]))}", False))
+        weights = []
+    for index, value in weights:
+        is_changed = change is not None and index in change.weights
+        remark = f"   {_how_changed(earlier, index, value)}" if is_changed and earlier else ""
+        lines.append((f"{input_role(node, index)}  {weight_text(value)}{remark}", is_changed))
+    changed = [name for name in change.attributes if name in node.attributes] if change and not change.op else []
+    summary = _IN_SUMMARY if not weights else ()
+    for name in dict.fromkeys([*changed, *(name for name in (*_ALWAYS_SHOWN, *summary) if name in node.attributes)]):
+        lines.append((f"{name}  {attribute_text(node.attributes[name])}", name in changed))
+    if (graphs := subgraphs(node)) and not changed:
+        lines.append((f"{sum(map(len, graphs))} nodes inside", False))
+    if len(lines) > _MAX_LINES:
+        lines[_MAX_LINES - 1 :] = [(f"and {len(lines) - _MAX_LINES + 1} more", False)]
+    label = _label(node.outputs[0]) if node.outputs else ""
+    words = " ".join([node.op_type, name_of(node), *map(name_of, node.outputs), label])
+    name = name_of(node)
+    return Box(name, node.op_type, name, family_colour(node.op_type), tuple(lines), mark, False, label, words)
+
+
+def _how_changed(earlier: ir.Node, index: int, value: ir.Value | None) -> str:
+    old, new = weight_behind(optional_input(earlier, index)), weight_behind(value)
+    if old is None or new is None:
+        return "new"
+    if old.shape == new.shape and not earlier.domain:
+        return "updated"
+    return "reordered" if old.size == new.size > 8 else ""

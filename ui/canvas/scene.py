@@ -1,0 +1,118 @@
+"""A picture with geometry, held in arrays so that culling and far-away painting need no loop."""
+
+import functools
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from inspector.progress import Progress
+from ui.canvas.layered import BOX_WIDTH
+from ui.canvas.layout import lay_out
+from ui.canvas.picture import Box, Link, Picture
+
+HEAD_HEIGHT, LINE_HEIGHT, ROW_GAP = 45, 16, 38
+_PORT_GAP = 26
+
+Point = tuple[float, float]
+Area = tuple[float, float, float, float]
+"""Left, top, right, bottom."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    boxes: list[Box]
+    links: list[Link]
+    index: dict[str, int]
+    areas: np.ndarray
+    """An `Area` per box."""
+    routes: list[list[Point]]
+    link_areas: np.ndarray
+    segments: np.ndarray
+    """The routes as straight lines: x1, y1, x2, y2."""
+    tones: np.ndarray
+    """Per box, its place in `palette`: what it looks like from far away."""
+    palette: list[tuple[str, str]]
+    """Marks and family colours."""
+
+    @functools.cached_property
+    def bounds(self) -> Area:
+        return enclosing(np.concatenate([self.areas, self.link_areas]))
+
+    def area_of(self, names: Iterable[str]) -> Area | None:
+        rows = [self.index[name] for name in names if name in self.index]
+        return enclosing(self.areas[rows]) if rows else None
+
+    def box_at(self, x: float, y: float) -> Box | None:
+        hits = overlapping(self.areas, (x, y, x, y))
+        return self.boxes[hits[0]] if len(hits) else None
+
+    def nearest(self, x: float, y: float, names: Iterable[str]) -> str | None:
+        rows = [self.index[name] for name in names if name in self.index]
+        if not rows:
+            return None
+        areas = self.areas[rows]
+        distances = np.hypot((areas[:, 0] + areas[:, 2]) / 2 - x, (areas[:, 1] + areas[:, 3]) / 2 - y)
+        return self.boxes[rows[int(distances.argmin())]].id
+
+
+def enclosing(areas: np.ndarray) -> Area:
+    (left, top), (right, bottom) = areas[:, :2].min(0).tolist(), areas[:, 2:].max(0).tolist()
+    return left, top, right, bottom
+
+
+def overlapping(areas: np.ndarray, area: Area) -> np.ndarray:
+    left, top, right, bottom = area
+    return np.flatnonzero(
+        (areas[:, 0] <= right) & (areas[:, 2] >= left) & (areas[:, 1] <= bottom) & (areas[:, 3] >= top)
+    )
+
+
+def build_scene(picture: Picture, progress: Progress) -> Scene:
+    boxes, index = picture.boxes, {box.id: position for position, box in enumerate(picture.boxes)}
+    edges = [(index[link.source], index[link.target]) for link in picture.links]
+    inputs = [position for position, box in enumerate(boxes) if box.is_terminal and box.title.startswith("Input")]
+    layout = lay_out(len(boxes), edges, inputs, progress)
+    rows, centres = np.array(layout.rows), np.array(layout.centres, float)
+    heights = np.array([HEAD_HEIGHT + LINE_HEIGHT * len(box.lines) for box in boxes], float)
+    row_heights = np.zeros(rows.max() + 1)
+    np.maximum.at(row_heights, rows, heights)
+    row_tops = np.cumsum(row_heights + ROW_GAP) - (row_heights + ROW_GAP)
+    areas = np.stack([centres - BOX_WIDTH / 2, row_tops[rows], centres + BOX_WIDTH / 2, row_tops[rows] + heights], 1)
+
+    tops, bottoms, box_bottoms = row_tops.tolist(), (row_tops + row_heights).tolist(), areas[:, 3].tolist()
+    routes = []
+    for source, target in edges:
+        row, x = layout.rows[source], layout.centres[source]
+        route = [(x, box_bottoms[source]), (x, bottoms[row])]
+        for passed, bend in enumerate(layout.routes.get((source, target), ()), row + 1):
+            route += [(bend, tops[passed]), (bend, bottoms[passed])]
+        routes.append(_without_straight_joints([*route, (layout.centres[target], tops[layout.rows[target]])]))
+    _spread_arrivals(routes, [target for _, target in edges])
+    link_areas = [(min(xs), min(ys), max(xs), max(ys)) for xs, ys in (zip(*route, strict=True) for route in routes)]
+    segments = [(*a, *b) for route in routes for a, b in itertools.pairwise(route)]
+    palette: dict[tuple[str, str], int] = {}
+    tones = np.array([palette.setdefault((box.mark, box.colour), len(palette)) for box in boxes])
+    as_table = [np.array(each, float).reshape(-1, 4) for each in (link_areas, segments)]
+    return Scene(boxes, picture.links, index, areas, routes, as_table[0], as_table[1], tones, list(palette))
+
+
+def _without_straight_joints(route: list[Point]) -> list[Point]:
+    inner = zip(route, route[1:-1], route[2:], strict=False)
+    return [route[0], *(b for a, b, c in inner if b != a and not a[0] == b[0] == c[0]), route[-1]]
+
+
+def _spread_arrivals(routes: list[list[Point]], targets: list[int]) -> None:
+    """Edges that end in one box each get their own point on its top, in the order in which they come in."""
+    arrivals: dict[int, list[list[Point]]] = {}
+    for route, target in zip(routes, targets, strict=True):
+        arrivals.setdefault(target, []).append(route)
+    for group in (group for group in arrivals.values() if len(group) > 1):
+        group.sort(key=lambda route: route[-2][0])
+        centre, top = group[0][-1]
+        straight = [place for place, route in enumerate(group) if route[-2][0] == centre]
+        middle = straight[0] if straight else (len(group) - 1) / 2
+        gap = min(_PORT_GAP * (1 if len(group) > 3 else 2), (BOX_WIDTH / 2 - 14) / max(middle, len(group) - 1 - middle))
+        for place, route in enumerate(group):
+            route[-1] = (centre + (place - middle) * gap, top)

@@ -1,0 +1,230 @@
+"""The window: it places the panels, and connects commands to dialogs."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
+from PySide6.QtWidgets import (
+    QDockWidget,
+    QFileDialog,
+    QMainWindow,
+    QMenu,
+    QMessageBox,
+    QPlainTextEdit,
+    QSplitter,
+    QStackedWidget,
+    QTabWidget,
+    QWidget,
+)
+
+from inspector.graph.nodes import name_of
+from inspector.passes.fold_review import Fold
+from inspector.readers import READERS
+from ui.canvas.area import GraphArea
+from ui.checks import Checks
+from ui.dialogs.boundary import BoundaryDialog
+from ui.dialogs.inputs import InputsDialog
+from ui.dialogs.messages import show_error, show_message
+from ui.exports import Exports
+from ui.jobs import Lane
+from ui.menus import Menus
+from ui.panels.fold import FoldPanel
+from ui.panels.layers import LayersPanel
+from ui.panels.node import NodePanel
+from ui.panels.problems import ProblemsPanel
+from ui.panels.sites import SitesPanel
+from ui.panels.timeline import Timeline
+from ui.search import SearchBox
+from ui.status import StatusBar
+from ui.welcome import Welcome, recent_files, remember
+from ui.workspace import Request, Workspace
+
+TITLE = "Graph Inspector"
+_FORMATS = "ONNX, TensorFlow frozen graph or SavedModel, Keras"
+_GUIDE = """1. Preview a pass to see what it would change. Untick the sites that you want left alone, then apply it.
+
+2. Compare layers runs the source in its own framework. A layer is a fault if it is wrong even when given right inputs, \
+and inherited if it only carries an earlier error.
+
+3. Export writes the step on screen, and checks the written file.
+
+Drag or scroll to move the graph, and hold Ctrl while scrolling to zoom."""
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__(windowTitle=TITLE, acceptDrops=True)
+        self.workspace = Workspace(self)
+        self.checks = Checks(self.workspace)
+        self.status = StatusBar([self.workspace.lane, self.checks.lane])
+        self.graph_area, self.search = GraphArea(self.workspace, self.checks), SearchBox(self.workspace)
+        self.canvas = self.graph_area.canvas
+        self.exports = Exports(self, self.workspace, self.checks, self.canvas)
+        self.menus = Menus(self)
+        self.commands = self.menus.actions
+        self.graph_area.add_controls(self.commands)
+        self.welcome = Welcome(self.commands["open"], _FORMATS)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.welcome)
+        self._pages.addWidget(self.graph_area)
+        self.setCentralWidget(self._pages)
+        self.setStatusBar(self.status)
+        self._toolbar = self.menus.toolbar(self.search)
+        self.addToolBar(self._toolbar)
+        self._toolbar.hide()
+        self._docks = self._create_panels()
+        self._recent = QMenu("Open &recent", self)
+        self.menus.menus["File"].insertMenu(self.commands["boundary"], self._recent)
+        self._connect()
+        self._refresh_commands()
+
+    @property
+    def lanes(self) -> list[Lane]:
+        return self.findChildren(Lane)
+
+    def _create_panels(self) -> list[QDockWidget]:
+        workspace, checks = self.workspace, self.checks
+        self.timeline, self.sites = Timeline(workspace), SitesPanel(workspace, checks)
+        self.node_panel, self.fold_panel = NodePanel(workspace), FoldPanel(workspace, checks)
+        self.layers = LayersPanel(workspace, checks, self.commands["compare"], self.commands["inputs"])
+        self.problems, self.log = ProblemsPanel(workspace), QPlainTextEdit(readOnly=True, styleSheet="border: none;")
+        passes = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        passes.addWidget(self.timeline)
+        passes.addWidget(self.sites)
+        passes.setSizes([5400, 4600])
+        self.details, self.results = QTabWidget(documentMode=True), QTabWidget(documentMode=True)
+        self.details.addTab(self.node_panel, "Node")
+        self.details.addTab(self.fold_panel, "Fold")
+        for panel, title in ((self.layers, "Layers"), (self.problems, "Problems"), (self.log, "Log")):
+            self.results.addTab(panel, title)
+        self.results.setCornerWidget(self.layers.heading)
+        docks, area = [], Qt.DockWidgetArea
+        for name, content, side in (
+            ("Passes", passes, area.LeftDockWidgetArea),
+            ("Details", self.details, area.RightDockWidgetArea),
+            ("Results", self.results, area.BottomDockWidgetArea),
+        ):
+            docks.append(QDockWidget(name, self, objectName=name, visible=False))
+            docks[-1].setTitleBarWidget(QWidget())
+            docks[-1].setWidget(content)
+            self.addDockWidget(side, docks[-1])
+        for tabs in (self.details, self.results):
+            tabs.tabBar().setDrawBase(False)
+        return docks
+
+    def _connect(self) -> None:
+        workspace = self.workspace
+        self.welcome.chosen.connect(self.open_model)
+        self._recent.aboutToShow.connect(self._list_recent)
+        self.canvas.menu_wanted.connect(self._show_node_menu)
+        workspace.opened.connect(self._show_model)
+        workspace.view_changed.connect(self._refresh_commands)
+        workspace.view_changed.connect(self._choose_details)
+        workspace.said.connect(self.status.say)
+        workspace.said.connect(self.log.appendPlainText)
+        for lane in (workspace.lane, self.checks.lane):
+            lane.changed.connect(self._refresh_commands)
+        for lane in self.lanes:
+            lane.failed.connect(self.report_error)
+
+    def open_model(self, path: Path) -> None:
+        self.workspace.open(Request(path))
+
+    def choose_model(self) -> None:
+        start = next((str(path.parent) for path in recent_files()), "")
+        patterns = " ".join(f"*{suffix}" for suffix in READERS)
+        if name := QFileDialog.getOpenFileName(self, "Open a model", start, f"Models ({patterns});;All files (*)")[0]:
+            self.open_model(Path(name))
+
+    def choose_folder(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "Open a SavedModel folder"):
+            self.open_model(Path(name))
+
+    def choose_inputs(self) -> None:
+        if conversion := self.workspace.conversion:
+            dialog = InputsDialog(self, conversion.source.model.graph, conversion.feed)
+            dialog.accepted.connect(lambda: self.checks.set_feed(dialog.feed))
+            dialog.finished.connect(dialog.deleteLater)
+            dialog.open()
+
+    def choose_boundary(self) -> None:
+        conversion, request = self.workspace.conversion, self.workspace.request
+        if conversion and request:
+            dialog = BoundaryDialog(self, conversion.source.model.graph, request)
+            dialog.accepted.connect(lambda: self.workspace.open(dialog.request))
+            dialog.finished.connect(dialog.deleteLater)
+            dialog.open()
+
+    def compare(self) -> None:
+        self.results.setCurrentWidget(self.layers)
+        self.checks.compare()
+
+    def show_guide(self) -> None:
+        show_message(self, _GUIDE, icon=QMessageBox.Icon.NoIcon)
+
+    def report_error(self, error: BaseException) -> None:
+        self.log.appendPlainText(str(error))
+        show_error(self, error)
+
+    def _show_model(self) -> None:
+        request, count = self.workspace.request, len(self.workspace.problems)
+        assert request is not None
+        remember(request.path)
+        self.setWindowTitle(f"{request.path.name} – {TITLE}")
+        self.results.setTabText(1, f"Problems ({count})")
+        self.results.setCurrentWidget(self.problems if count else self.layers)
+        if self._pages.currentWidget() is self.welcome:
+            self._pages.setCurrentWidget(self.graph_area)
+            for part in (self._toolbar, *self._docks):
+                part.show()
+            self.resizeDocks(self._docks[:2], [290, 390], Qt.Orientation.Horizontal)
+            self.resizeDocks(self._docks[2:], [int(self.height() * 0.26)], Qt.Orientation.Vertical)
+        self.canvas.setFocus()
+
+    def _choose_details(self) -> None:
+        view = self.workspace.view
+        shows_folds = view and view.shows_changes and any(isinstance(site.detail, Fold) for site in view.step.sites)
+        self.details.setCurrentWidget(self.fold_panel if shows_folds else self.node_panel)
+
+    def _refresh_commands(self) -> None:
+        self.menus.refresh(self.workspace.is_previewing)
+        if step := self.workspace.accepted_step:
+            self.commands["export_model"].setText(f"&Model at step {len(step.history) - 1} ({step.title}) as ONNX…")
+
+    def _list_recent(self) -> None:
+        self._recent.clear()
+        for path in recent_files():
+            self._recent.addAction(str(path).replace("&", "&&"), lambda path=path: self.open_model(path))
+
+    def _show_node_menu(self, box: str, place: QPoint) -> None:
+        """Cuts are made in the source, so they are offered for nodes that the source has too."""
+        request, conversion = self.workspace.request, self.workspace.conversion
+        if request is None or conversion is None or self.workspace.view is None:
+            return
+        tensors = conversion.source_tensors_of(self.workspace.view.step, box)
+        starts = {**request.inputs, **dict.fromkeys(tensors)}
+        outputs = tuple(name_of(value) for value in conversion.source.model.graph.outputs)
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        for title, changed in (
+            ("Start the model after this node", replace(request, inputs=starts)),
+            ("End the model at this node", replace(request, outputs=tensors)),
+            ("Add this node as an output", replace(request, outputs=outputs + tensors)),
+        ):
+            menu.addAction(title, lambda changed=changed: self.workspace.open(changed)).setEnabled(bool(tensors))
+        menu.popup(place)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.open_model(Path(next(url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile())))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        for lane in self.lanes:
+            lane.cancel()
+        for lane in self.lanes:
+            lane.close()
+        super().closeEvent(event)

@@ -1,0 +1,71 @@
+"""Accumulated and local error by layer, on a logarithmic scale."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QWidget
+
+from inspector.compare.report import Layer
+from inspector.compare.report_files import PLOT_FLOOR
+from ui import theme
+from ui.widgets import ElidedLabel, Label, column, row, still_plot
+
+_SERIES = (
+    ("tolerance", "tolerance", theme.BAD),
+    ("error", "accumulated", theme.ACCENT),
+    ("local_error", "local", theme.GOOD),
+)
+_CEILING = 1e6
+
+
+class ErrorPlot(QWidget):
+    chosen = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._layers: Sequence[Layer] = ()
+        self.graph = still_plot()
+        self.graph.hideAxis("bottom")
+        self.marker = pg.InfiniteLine(pen=pg.mkPen(theme.FAINT))
+        legend = [Label(title, colour) for _, title, colour in (*_SERIES[1:], _SERIES[0])]
+        heading = row(ElidedLabel("Error by layer", theme.MUTED), None, *legend, spacing=12)
+        self.setLayout(column(heading, self.graph, margins=(12, 4, 14, 8)))
+        self.graph.scene().sigMouseClicked.connect(self._pick)
+
+    def show_layers(self, layers: Sequence[Layer]) -> None:
+        self._layers, places = layers, np.arange(len(layers))
+        self.graph.clear()
+        self.graph.addItem(self.marker, ignoreBounds=True)
+        heights = {}
+        for field, _, colour in _SERIES:
+            numbers = np.array([getattr(layer, field) for layer in layers], float)
+            heights[field] = np.log10(np.clip(numbers, PLOT_FLOOR, _CEILING))
+            style = Qt.PenStyle.DashLine if field == "tolerance" else Qt.PenStyle.SolidLine
+            dots = {"symbol": "o", "symbolSize": 4, "symbolBrush": colour, "symbolPen": None}
+            extra = dots if len(layers) <= 30 and field != "tolerance" else {}
+            if np.isfinite(heights[field]).any():
+                pen = pg.mkPen(colour, width=1.3, style=style)
+                self.graph.plot(places, heights[field], pen=pen, connect="finite", **extra)
+        floor = round(math.log10(PLOT_FLOOR))
+        top = math.ceil(np.nanmax([-3, *heights["error"], *heights["local_error"], *heights["tolerance"]]))
+        faults = [place for place, layer in enumerate(layers) if layer.status == "fault"]
+        if faults:
+            marks = np.nan_to_num(heights["local_error"][faults], nan=top)
+            self.graph.plot(faults, marks, pen=None, symbol="o", symbolSize=9, symbolBrush=theme.BAD, symbolPen=None)
+        powers = range(top, floor + 1, -max((top - floor) // 5, 1))
+        self.graph.getAxis("left").setTicks([[*((power, f"1e{power}") for power in powers), (floor, f"≤1e{floor}")]])
+        self.graph.setRange(xRange=(-0.5, len(layers) - 0.5), yRange=(floor - 0.4, top + 0.4), padding=0.01)
+
+    def mark(self, layer: Layer | None) -> None:
+        self.marker.setVisible(layer in self._layers)
+        if layer is not None and layer in self._layers:
+            self.marker.setPos(self._layers.index(layer))
+
+    def _pick(self, click: Any) -> None:
+        place = round(self.graph.getViewBox().mapSceneToView(click.scenePos()).x())
+        if 0 <= place < len(self._layers):
+            self.chosen.emit(self._layers[place])

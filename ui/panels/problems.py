@@ -1,0 +1,60 @@
+"""Every op that will not convert, grouped by op, and the cut that leaves them out."""
+
+from dataclasses import replace
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QHeaderView, QPushButton, QStackedWidget, QTreeWidget, QTreeWidgetItem
+
+from inspector.passes.base import counted
+from inspector.problems import Cut, by_op, suggest_cut
+from ui.widgets import ElidedLabel, column, empty_state, holding, row, tooltip
+from ui.workspace import Workspace
+
+
+class ProblemsPanel(QStackedWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace = workspace
+        self._cut: Cut | None = None
+        self.tree = QTreeWidget(uniformRowHeights=True)
+        self.tree.setHeaderLabels(["op and node", "reason"])
+        self.tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Interactive)
+        self.tree.setColumnWidth(0, 380)
+        self._advice, self.cut_button = ElidedLabel(), QPushButton("Reopen without them")
+        self._offer = holding(row(self.cut_button, self._advice, None, margins=(12, 4, 12, 6)))
+        self.addWidget(empty_state("Every op of this model can be converted."))
+        self.addWidget(holding(column(self.tree, self._offer, spacing=0)))
+        self.tree.currentItemChanged.connect(self._jump)
+        self.tree.itemClicked.connect(self._jump)
+        self.cut_button.clicked.connect(self._reopen)
+        workspace.opened.connect(self._refresh)
+
+    def _jump(self, item: QTreeWidgetItem | None) -> None:
+        if item is not None:
+            self._workspace.select(item.data(0, Qt.ItemDataRole.UserRole))
+
+    def _reopen(self) -> None:
+        request, cut = self._workspace.request, self._cut
+        if request is not None and cut is not None:
+            inputs = dict.fromkeys(cut.inputs) or request.inputs
+            self._workspace.open(replace(request, inputs=inputs, outputs=cut.outputs or request.outputs))
+
+    def _refresh(self) -> None:
+        problems, conversion = self._workspace.problems, self._workspace.conversion
+        self.tree.clear()
+        for op, group in by_op(problems).items():
+            heading = QTreeWidgetItem(self.tree, [f"{op}  ({counted(len(group), 'node')})"])
+            heading.setData(0, Qt.ItemDataRole.UserRole, group[0].node)
+            bold = heading.font(0)
+            bold.setBold(True)
+            heading.setFont(0, bold)
+            for problem in group:
+                item = QTreeWidgetItem(heading, [problem.node, problem.reason])
+                item.setData(0, Qt.ItemDataRole.UserRole, problem.node)
+                item.setToolTip(1, tooltip(problem.reason))
+        self.tree.expandAll()
+        self._cut = suggest_cut(conversion.source.model, problems) if conversion and problems else None
+        self._offer.setVisible(self._cut is not None)
+        if self._cut is not None:
+            self._advice.show_text(f"{counted(self._cut.kept, 'node')} can be kept with  {self._cut}")
+        self.setCurrentIndex(int(bool(problems)))

@@ -1,0 +1,90 @@
+"""The sites of the pass on screen, and the places where it refused."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
+
+from inspector.compare.report import error_text
+from inspector.passes.base import Site
+from ui import theme
+from ui.checks import Checks
+from ui.tables import Column, Table
+from ui.widgets import Label, column, empty_state, row, tooltip
+from ui.workspace import Workspace
+
+_MOST_REFUSALS = 500
+
+
+class SitesPanel(QWidget):
+    def __init__(self, workspace: Workspace, checks: Checks) -> None:
+        super().__init__()
+        self._workspace, self._checks = workspace, checks
+        self.table = Table(
+            [
+                Column(
+                    "",
+                    lambda site: site.title,
+                    checked=lambda site: site.id not in workspace.declined if workspace.is_previewing else None,
+                    colour=lambda site: theme.MUTED if site.id in workspace.declined else None,
+                    hint=lambda site: f"{site.title}\n{site.explanation}",
+                ),
+                Column("", self._error_text, 6, right=True, colour=self._error_colour),
+            ],
+            header=False,
+        )
+        self.refusals = QListWidget()
+        self.refusals.setWordWrap(True)
+        self.refusals.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.refusals.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.refusals.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
+        self.refusals.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.refusals.setStyleSheet("QListView::item { padding: 2px 8px; }")
+        self.refusals_title = Label(colour=theme.WARNING, bold=True)
+        self.refusals_title.setContentsMargins(12, 2, 12, 0)
+        self._errors_title, self._empty = Label("local error", theme.MUTED), empty_state()
+        self._empty.setMargin(10)
+        heading = row(Label("Sites", bold=True), None, self._errors_title, margins=(12, 8, 14, 0))
+        layout = column(heading, self.table, self._empty, self.refusals_title, self.refusals, spacing=4)
+        for widget, share in ((self.table, 2), (self._empty, 2), (self.refusals, 1)):
+            layout.setStretchFactor(widget, share)
+            widget.setMinimumHeight(54)
+        self.setLayout(layout)
+        self.table.chosen.connect(workspace.select_site)
+        self.table.toggled.connect(workspace.toggle_site)
+        self.refusals.itemClicked.connect(lambda item: workspace.select(item.data(Qt.ItemDataRole.UserRole)))
+        workspace.view_changed.connect(self._refresh)
+        workspace.selection_changed.connect(lambda: self.table.select(workspace.site))
+        checks.changed.connect(self._show_errors)
+
+    def _error_text(self, site: Site) -> str:
+        layer = self._checks.layer_of_site(site.id)
+        return "" if layer is None else error_text(layer.local_error, 0) or layer.status
+
+    def _error_colour(self, site: Site) -> str:
+        layer = self._checks.layer_of_site(site.id)
+        return {"fault": theme.BAD, "unchecked": theme.MUTED}.get(layer.status if layer else "", theme.GOOD)
+
+    def _show_errors(self) -> None:
+        self._errors_title.setVisible(any(map(self._error_text, self.table.rows)))
+        self.table.viewport().update()
+
+    def _refresh(self) -> None:
+        view, conversion = self._workspace.view, self._workspace.conversion
+        if view is None or conversion is None:
+            return
+        step = view.step
+        sites, refusals = (step.sites, step.refusals) if view.shows_changes else ((), ())
+        self.table.show_rows(sites, self._workspace.site)
+        self.table.setVisible(bool(sites))
+        self._empty.setVisible(not sites)
+        unchanged = "This pass was skipped." if step.skipped else "This pass finds nothing to change."
+        self._empty.setText(unchanged if view.shows_changes else "Select a pass to see where it applies.")
+        self.refusals.clear()
+        for refusal in refusals[:_MOST_REFUSALS]:
+            item = QListWidgetItem(f"{refusal.title}\n{refusal.reason}", self.refusals)
+            item.setToolTip(tooltip(item.text()))
+            item.setData(Qt.ItemDataRole.UserRole, refusal.nodes[0])
+        if refusals:
+            self.refusals_title.setText(f"{conversion.recipe.named(step.name).refusals_title} ({len(refusals)})")
+        self.refusals_title.setVisible(bool(refusals))
+        self.refusals.setVisible(bool(refusals))
+        self._show_errors()

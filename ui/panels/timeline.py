@@ -1,0 +1,116 @@
+"""The recipe as a list: the steps taken, the next pass, and the passes after it."""
+
+from dataclasses import dataclass
+
+from PySide6.QtWidgets import QWidget
+
+from inspector.passes.base import counted
+from inspector.steps import Step
+from ui import theme
+from ui.jobs import Lane
+from ui.tables import Column, Table
+from ui.widgets import Label, column, row
+from ui.workspace import Workspace
+
+_LARGEST_FORECAST = 20_000
+
+
+@dataclass(frozen=True)
+class Entry:
+    sign: str
+    colour: str
+    title: str
+    figure: str
+    hint: str
+    step: Step | None = None
+    is_next: bool = False
+
+
+class Timeline(QWidget):
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__()
+        self._workspace, self.lane = workspace, Lane(self)
+        self._forecast: tuple[Step | None, list[int]] = (None, [])
+        self.table = Table(
+            [
+                Column("", lambda entry: entry.sign, 2, colour=lambda entry: entry.colour, hint=lambda entry: ""),
+                Column(
+                    "",
+                    lambda entry: entry.title,
+                    colour=lambda entry: (
+                        None if entry.is_next or (entry.step and not entry.step.skipped) else theme.MUTED
+                    ),
+                    bold=lambda entry: entry.is_next,
+                    hint=lambda entry: entry.hint,
+                ),
+                Column("", lambda entry: entry.figure, 9, right=True, colour=lambda entry: theme.MUTED),
+            ],
+            header=False,
+        )
+        self.setLayout(column(row(Label("Passes", bold=True), margins=(12, 8, 12, 0)), self.table))
+        self.table.chosen.connect(self._go_to)
+        workspace.view_changed.connect(self._update_forecast)
+        workspace.view_changed.connect(self._refresh)
+
+    def _go_to(self, entry: Entry) -> None:
+        if entry.step is not None:
+            self._workspace.show_step(entry.step)
+        elif entry.is_next:
+            self._workspace.preview()
+        else:
+            self._workspace.said.emit(
+                f"{entry.title} can be previewed once the passes above it are applied or skipped."
+            )
+            self._refresh()
+
+    def _update_forecast(self) -> None:
+        conversion, (start, counts) = self._workspace.conversion, self._forecast
+        if conversion is None or start is conversion.current:
+            return
+        step, upcoming = conversion.current, conversion.upcoming
+        if step.previous is start and len(counts) == len(upcoming) + 1 and not (step.declined or step.skipped):
+            self._forecast = (step, counts[1:])
+            return
+        self._forecast = (step, [])
+
+        def done(found: list[int]) -> None:
+            if self._forecast[0] is step:
+                self._forecast = (step, found)
+                self._refresh()
+
+        self.lane.cancel()
+        if step.node_count <= _LARGEST_FORECAST:
+            self.lane.submit(lambda progress: conversion.forecast(step, upcoming, progress), done)
+
+    def _refresh(self) -> None:
+        conversion, view = self._workspace.conversion, self._workspace.view
+        if conversion is None or view is None or self._workspace.is_editing:
+            return
+        summaries = {each.name: each.summary for each in conversion.recipe.passes}
+        entries = [
+            _taken(step, summaries.get(step.name, "The model as it is in the file.")) for step in conversion.steps
+        ]
+        counts = dict(enumerate(self._forecast[1]))
+        if self._workspace.is_previewing:
+            counts[0] = len(view.step.sites)
+        for position, each in enumerate(conversion.upcoming):
+            figure = "" if position not in counts else counted(counts[position], "site") if counts[position] else "none"
+            is_optional = each in conversion.recipe.optional
+            hint = each.summary + (" Run all leaves it out." if is_optional else "")
+            sign, colour = ("▶", theme.ACCENT) if position == 0 else ("○", theme.MUTED)
+            entries.append(
+                Entry(sign, colour, each.title, "optional" if is_optional else figure, hint, None, position == 0)
+            )
+        shown = next((entry for entry in entries if entry.step is view.step or entry.is_next), None)
+        self.table.show_rows(entries, shown)
+
+
+def _taken(step: Step, summary: str) -> Entry:
+    if step.previous is None:
+        return Entry("●", theme.TEXT, step.title, counted(step.node_count, "node"), summary, step)
+    if step.failure or step.skipped:
+        sign, colour, figure = ("✕", theme.BAD, "failed") if step.failure else ("–", theme.MUTED, "skipped")
+        return Entry(sign, colour, step.title, figure, step.failure or summary, step)
+    growth = step.node_count - step.previous.node_count
+    figure = f"{growth:+,}".replace("-", "−") if growth else "±0" if step.sites else "none"
+    return Entry("✓", theme.GOOD, step.title, figure, f"{summary}\n{counted(step.node_count, 'node')} after it.", step)

@@ -1,0 +1,175 @@
+"""A table of Python objects, described by its columns."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QPalette
+from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
+
+from ui.widgets import tooltip
+
+Index = QModelIndex | QPersistentModelIndex
+Role = Qt.ItemDataRole
+_ROOT = QModelIndex()
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    text: Callable[[Any], str]
+    width: int | None = None
+    """In digits. None shares the space that is left."""
+    right: bool = False
+    sort_key: Callable[[Any], Any] | None = None
+    colour: Callable[[Any], str | None] | None = None
+    bold: Callable[[Any], bool] | None = None
+    checked: Callable[[Any], bool | None] | None = None
+    hint: Callable[[Any], str] | None = None
+
+
+class _Rows(QAbstractTableModel):
+    toggled = Signal(object)
+
+    def __init__(self, columns: Sequence[Column], tint: Callable[[Any], str | None] | None) -> None:
+        super().__init__()
+        self.columns, self._tint = columns, tint
+        self.rows: list[Any] = []
+
+    def rowCount(self, parent: Index = _ROOT) -> int:
+        return 0 if parent.isValid() else len(self.rows)
+
+    def columnCount(self, parent: Index = _ROOT) -> int:
+        return len(self.columns)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> Any:
+        if orientation != Qt.Orientation.Horizontal:
+            return None
+        column = self.columns[section]
+        return (
+            column.title if role == Role.DisplayRole else _alignment(column) if role == Role.TextAlignmentRole else None
+        )
+
+    def data(self, index: Index, role: int = Role.DisplayRole) -> Any:
+        item, column = self.rows[index.row()], self.columns[index.column()]
+        match role:
+            case Role.DisplayRole:
+                return column.text(item)
+            case Role.ToolTipRole:
+                return tooltip((column.hint or column.text)(item))
+            case Role.TextAlignmentRole:
+                return _alignment(column)
+            case Role.ForegroundRole if column.colour and (colour := column.colour(item)):
+                return QColor(colour)
+            case Role.BackgroundRole if self._tint and (colour := self._tint(item)):
+                return QColor(colour)
+            case Role.FontRole if column.bold and column.bold(item):
+                bold = QFont()
+                bold.setBold(True)
+                return bold
+            case Role.CheckStateRole if column.checked and (state := column.checked(item)) is not None:
+                return Qt.CheckState.Checked if state else Qt.CheckState.Unchecked
+        return None
+
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        return super().flags(index) | Qt.ItemFlag.ItemIsUserCheckable
+
+    def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
+        if role == Role.CheckStateRole:
+            self.toggled.emit(self.rows[index.row()])
+        return role == Role.CheckStateRole
+
+
+def _alignment(column: Column) -> Qt.AlignmentFlag:
+    return (Qt.AlignmentFlag.AlignRight if column.right else Qt.AlignmentFlag.AlignLeft) | Qt.AlignmentFlag.AlignVCenter
+
+
+class _KeepColours(QStyledItemDelegate):
+    """A selected row keeps the colours that carry its status."""
+
+    def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
+        super().initStyleOption(option, index)
+        option.palette.setBrush(QPalette.ColorRole.HighlightedText, option.palette.text())
+
+
+class Table(QTableView):
+    chosen = Signal(object)
+    """The user picked a row. Selecting one from code does not emit it."""
+    toggled = Signal(object)
+
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        header: bool = True,
+        sortable: bool = False,
+        tint: Callable[[Any], str | None] | None = None,
+    ) -> None:
+        super().__init__()
+        self._model, self._given = _Rows(columns, tint), list[Any]()
+        self._is_quiet = False
+        self.setModel(self._model)
+        self.setItemDelegate(_KeepColours(self))
+        self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
+        self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setTabKeyNavigation(False)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 10)
+        self._set_up_header(columns, header, sortable)
+        self._model.toggled.connect(self.toggled)
+        self.selectionModel().selectionChanged.connect(self._announce)
+
+    def _set_up_header(self, columns: Sequence[Column], is_shown: bool, sortable: bool) -> None:
+        header = self.horizontalHeader()
+        header.setVisible(is_shown)
+        header.setHighlightSections(False)
+        header.setMinimumSectionSize(16)
+        header.setSectionsClickable(sortable)
+        header.setSortIndicatorShown(sortable)
+        header.setSortIndicatorClearable(True)
+        header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        header.sortIndicatorChanged.connect(lambda: self.show_rows(self._given, self.selected))
+        for position, column in enumerate(columns):
+            if column.width is None:
+                header.setSectionResizeMode(position, QHeaderView.ResizeMode.Stretch)
+            else:
+                header.resizeSection(position, column.width * self.fontMetrics().horizontalAdvance("0") + 16)
+
+    @property
+    def rows(self) -> list[Any]:
+        """In the order shown."""
+        return self._model.rows
+
+    @property
+    def selected(self) -> Any:
+        chosen = self.selectionModel().selectedRows()
+        return self.rows[chosen[0].row()] if chosen else None
+
+    def show_rows(self, rows: Sequence[Any], selected: Any = None) -> None:
+        self._given, header = list(rows), self.horizontalHeader()
+        ordered = self._given
+        if 0 <= header.sortIndicatorSection() < len(self._model.columns):
+            column = self._model.columns[header.sortIndicatorSection()]
+            is_descending = header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
+            ordered = sorted(ordered, key=column.sort_key or column.text, reverse=is_descending)
+        if ordered != self.rows:
+            self._model.beginResetModel()
+            self._model.rows = ordered
+            self._model.endResetModel()
+        self.viewport().update()
+        self.select(selected)
+
+    def select(self, item: Any) -> None:
+        self._is_quiet = True
+        if item is not None and item in self.rows:
+            self.setCurrentIndex(self._model.index(self.rows.index(item), 0))
+        else:
+            self.clearSelection()
+        self._is_quiet = False
+
+    def _announce(self) -> None:
+        if not self._is_quiet and self.selected is not None:
+            self.chosen.emit(self.selected)

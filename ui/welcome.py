@@ -1,0 +1,72 @@
+"""What the window shows before a model is open."""
+
+from importlib import resources
+from pathlib import Path
+
+from PySide6.QtCore import QSettings, Qt, Signal
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QFrame, QPushButton, QWidget
+
+from ui import theme
+from ui.widgets import ElidedLabel, Label, column, holding, row
+
+SAMPLES = {
+    "mobile_net.pb": "TensorFlow, MobileNet-style, with one batch norm that cannot fold",
+    "residual_net.onnx": "ONNX, a residual net as an exporter leaves it",
+}
+_MOST_RECENT = 6
+
+
+def sample_path(name: str) -> Path:
+    return Path(str(resources.files("resources") / "samples" / name))
+
+
+def recent_files() -> list[Path]:
+    names = QSettings().value("recent_files", [], list)
+    return [Path(name) for name in names if Path(name).exists()]  # type: ignore[attr-defined]
+
+
+def remember(path: Path) -> None:
+    paths = dict.fromkeys([path.resolve(), *recent_files()])
+    QSettings().setValue("recent_files", [str(each) for each in paths][:_MOST_RECENT])
+
+
+class Welcome(QWidget):
+    chosen = Signal(Path)
+
+    def __init__(self, open_action: QAction, formats: str) -> None:
+        super().__init__()
+        self.buttons: dict[str, QPushButton] = {}
+        title = Label("Graph Inspector")
+        title.setFont(theme.font(28))
+        motto = Label("See what each conversion pass changed, which layer is wrong, and why.", theme.MUTED)
+        open_button = QPushButton("Open a model…")
+        open_button.setProperty("primary", True)
+        open_button.setMinimumHeight(34)
+        open_button.clicked.connect(open_action.trigger)
+        drop = QFrame(objectName="drop")
+        drop.setStyleSheet(
+            f"#drop {{ border: 2px dashed {theme.LINE}; border-radius: 10px; background: {theme.CANVAS}; }}"
+        )
+        lines = (open_button, Label("or drop one here", theme.MUTED), Label(formats, theme.FAINT))
+        drop.setLayout(column(*(row(None, each, None) for each in lines), margins=(20, 34, 20, 30), spacing=10))
+        samples = [self._entry(sample_path(name), about) for name, about in SAMPLES.items()]
+        recent = [self._entry(path, str(path.parent)) for path in recent_files() if path.parent != sample_path("")]
+        lists = [_heading("Try a sample"), *samples, *([_heading("Recent"), *recent] if recent else [])]
+        card = holding(column(title, motto, holding(column(drop, margins=(0, 18, 0, 0))), *lists, spacing=4))
+        card.setFixedWidth(640)
+        self.setLayout(column(None, row(None, card, None), None))
+
+    def _entry(self, path: Path, about: str) -> QWidget:
+        button = self.buttons[path.name] = QPushButton(path.name.replace("&", "&&"))
+        button.setStyleSheet(f"border: none; color: {theme.ACCENT}; text-align: left; padding: 3px 0;")
+        button.setCursor(Qt.CursorShape.PointingHandCursor)
+        button.setMinimumWidth(130)
+        button.clicked.connect(lambda: self.chosen.emit(path))
+        return holding(row(button, ElidedLabel(about, theme.MUTED), None, spacing=14))
+
+
+def _heading(text: str) -> Label:
+    label = Label(text, bold=True)
+    label.setContentsMargins(0, 18, 0, 2)
+    return label

@@ -1,0 +1,102 @@
+"""Small widgets that the panels share. Names come from the model, so every one of these shows text as text."""
+
+import html
+
+import pyqtgraph as pg
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction, QPainter, QPaintEvent
+from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLayout, QToolButton, QVBoxLayout, QWidget
+
+from ui import theme
+
+Item = QWidget | QLayout | None
+"""None is stretchable space."""
+
+
+class Label(QLabel):
+    def __init__(self, text: str = "", colour: str = theme.TEXT, bold: bool = False, wrap: bool = False) -> None:
+        super().__init__()
+        self._bold = bold
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setWordWrap(wrap)
+        self.show_text(text, colour)
+
+    def show_text(self, text: str, colour: str = theme.TEXT) -> None:
+        self.setText(text)
+        self.setStyleSheet(f"QLabel {{ color: {colour}; font-weight: {'bold' if self._bold else 'normal'}; }}")
+
+
+class ElidedLabel(Label):
+    """Gives way when space is short, instead of widening its panel."""
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(20, super().minimumSizeHint().height())
+
+    def show_text(self, text: str, colour: str = theme.TEXT) -> None:
+        super().show_text(text, colour)
+        self.setToolTip(tooltip(text))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width() + 1)
+        with QPainter(self) as painter:
+            painter.drawText(self.rect(), int(self.alignment()), text)
+
+
+def tooltip(text: str) -> str:
+    return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
+
+
+def flat_button(action: QAction) -> QToolButton:
+    button = QToolButton()
+    button.setDefaultAction(action)
+    button.setProperty("flat", True)
+    return button
+
+
+def row(*items: Item, margins: tuple[int, int, int, int] = (0, 0, 0, 0), spacing: int = 8) -> QBoxLayout:
+    return _fill(QHBoxLayout(), items, margins, spacing)
+
+
+def column(*items: Item, margins: tuple[int, int, int, int] = (0, 0, 0, 0), spacing: int = 6) -> QBoxLayout:
+    return _fill(QVBoxLayout(), items, margins, spacing)
+
+
+def _fill(layout: QBoxLayout, items: tuple[Item, ...], margins: tuple[int, int, int, int], spacing: int) -> QBoxLayout:
+    layout.setContentsMargins(*margins)
+    layout.setSpacing(spacing)
+    for item in items:
+        if item is None:
+            layout.addStretch(1)
+        elif isinstance(item, QLayout):
+            layout.addLayout(item)
+        else:
+            layout.addWidget(item)
+    return layout
+
+
+def holding(layout: QLayout) -> QWidget:
+    widget = QWidget()
+    widget.setLayout(layout)
+    return widget
+
+
+def empty_state(text: str = "") -> Label:
+    label = Label(text, theme.MUTED, wrap=True)
+    label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+    label.setMargin(24)
+    return label
+
+
+def still_plot() -> pg.PlotWidget:
+    """A plot to read and click, not to drag."""
+    plot = pg.PlotWidget(background=theme.PANEL, enableMenu=False)
+    plot.setMouseEnabled(False, False)
+    plot.hideButtons()
+    plot.setAntialiasing(True)
+    for side in ("left", "bottom"):
+        axis = plot.getAxis(side)
+        axis.setPen(theme.LINE)
+        axis.setTextPen(theme.MUTED)
+        axis.setStyle(tickFont=theme.font(10), tickLength=0, maxTextLevel=0)
+        axis.enableAutoSIPrefix(False)
+    return plot

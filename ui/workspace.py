@@ -1,0 +1,226 @@
+"""What the window is showing: the open conversion, one of its steps, and the selection. Panels subscribe to it."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import onnx_ir as ir
+from PySide6.QtCore import QObject, Signal
+
+from inspector.conversion import Conversion
+from inspector.graph.nodes import all_nodes, name_of
+from inspector.opening import InputShapes
+from inspector.passes.base import Site
+from inspector.problems import Unsupported
+from inspector.progress import Progress
+from inspector.steps import Step
+from ui.canvas.layout import LAYOUT
+from ui.canvas.picture import picture_of
+from ui.canvas.scene import Scene, build_scene
+from ui.jobs import Lane
+
+
+@dataclass(frozen=True)
+class Request:
+    """A model to open, and where it should start and end."""
+
+    path: Path
+    inputs: InputShapes = field(default_factory=dict)
+    outputs: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class View:
+    step: Step
+    scene: Scene
+    shows_changes: bool
+    owners: dict[str, str]
+    """For each node of this step and the one before, the top-level node that is or holds it."""
+
+    def node(self, name: str | None, before: bool = False) -> ir.Node | None:
+        step = self.step.previous if before else self.step
+        return next((node for node in all_nodes(step.model.graph) if node.name == name), None) if step else None
+
+
+def _view_of(step: Step, shows_changes: bool, progress: Progress) -> View:
+    progress.report("Laying out the graph")
+    before = step.previous.model.graph if step.previous and shows_changes else None
+    scene = build_scene(picture_of(step.model.graph, before, step.diff), progress)
+    graphs = [step.model.graph, *([step.previous.model.graph] if step.previous else [])]
+    owners = {name_of(inner): name_of(node) for graph in graphs for node in graph for inner in all_nodes([node])}
+    return View(step, scene, before is not None, owners)
+
+
+class Workspace(QObject):
+    opened = Signal()
+    view_changed = Signal()
+    selection_changed = Signal()
+    revealed = Signal(list)
+    """These boxes should be brought into sight."""
+    said = Signal(str)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.lane = Lane(self)
+        self.request: Request | None = None
+        self.conversion: Conversion | None = None
+        self.problems: list[Unsupported] = []
+        self.view: View | None = None
+        self.selected: str | None = None
+        self.site: Site | None = None
+        self.declined: frozenset[str] = frozenset()
+        """The unticked sites, which are ahead of `view` while a new preview is being made."""
+        self.is_editing = False
+        self.nearest_box: Callable[[Collection[str]], str | None] = lambda names: None
+
+    @property
+    def is_previewing(self) -> bool:
+        return self.conversion is not None and self.view is not None and self.view.step not in self.conversion.steps
+
+    @property
+    def accepted_step(self) -> Step | None:
+        """The step on screen, or the one that a preview starts from."""
+        step = self.view.step if self.view else None
+        return step.previous if step and self.is_previewing else step
+
+    def open(self, request: Request) -> None:
+        """If it fails, the model that is open stays as it was."""
+
+        def work(progress: Progress) -> tuple[Conversion, list[Unsupported], View]:
+            LAYOUT.start()
+            conversion = Conversion(request.path, inputs=request.inputs, outputs=request.outputs, progress=progress)
+            progress.report("Working out shapes")
+            return conversion, conversion.survey(progress=progress), _view_of(conversion.current, False, progress)
+
+        def done(result: tuple[Conversion, list[Unsupported], View]) -> None:
+            self.conversion, self.problems, view = result
+            self.request, self.selected, self.site, self.view = request, None, None, view
+            self.opened.emit()
+            self._show(view)
+            self.said.emit(f"Opened {request.path.name}: {view.step.node_count:,} nodes.")
+
+        self._begin_edit()
+        self.lane.submit(work, done, self._recover)
+
+    def show_step(self, step: Step, shows_changes: bool = True) -> None:
+        if not self.is_editing:
+            self.lane.replace(lambda progress: _view_of(step, shows_changes, progress), self._show)
+
+    def preview(self, declined: Collection[str] | None = None) -> None:
+        conversion = self.conversion
+        if conversion is not None and conversion.upcoming and not self.is_editing:
+            self.lane.replace(lambda p: _view_of(conversion.preview(declined, progress=p), True, p), self._show)
+
+    def toggle_site(self, site: Site) -> None:
+        if self.is_previewing and not self.is_editing:
+            self.declined ^= {site.id}
+            self.site = site
+            self.preview(self.declined)
+
+    def apply(self) -> None:
+        shown, declined = self.view.step if self.view and self.is_previewing else None, self.declined
+
+        def change(conversion: Conversion, progress: Progress) -> None:
+            if shown is not None and shown.declined == declined:
+                conversion.accept(shown, progress=progress)
+            else:
+                conversion.apply(None if shown is None else declined, progress=progress)
+
+        self._edit(change)
+
+    def skip(self) -> None:
+        self._edit(lambda conversion, progress: conversion.skip(progress=progress))
+
+    def run_all(self) -> None:
+        declined = self.declined if self.is_previewing else None
+
+        def change(conversion: Conversion, progress: Progress) -> None:
+            if declined:
+                conversion.apply(declined, progress=progress)
+            conversion.run_all(progress=progress)
+
+        self._edit(change)
+
+    def undo(self) -> None:
+        """The undone pass comes back as a preview, with the sites that were chosen."""
+        declined = self.conversion.current.declined if self.conversion else None
+        self._edit(lambda conversion, progress: conversion.undo(), declined)
+
+    def redo(self) -> None:
+        self._edit(lambda conversion, progress: conversion.redo())
+
+    def select(self, box: str | None, reveal: bool = True) -> None:
+        """Selecting a node also selects the site that it belongs to."""
+        self.selected = box = self.view.owners.get(box or "", box) if self.view else None
+        sites = self.view.step.sites if self.view else ()
+        if self.site is None or box not in self.site.nodes:
+            self.site = next((site for site in sites if box in site.nodes), None)
+        self.selection_changed.emit()
+        if box and reveal:
+            self.revealed.emit([box])
+
+    def select_site(self, site: Site) -> None:
+        boxes = self.boxes_of(site)
+        self.site, self.selected = site, next(iter(boxes), None)
+        self.selection_changed.emit()
+        self.revealed.emit(boxes)
+
+    def move_site(self, by: int) -> None:
+        if self.view and (sites := self.view.step.sites):
+            position = sites.index(self.site) + by if self.site in sites else min(by, 0)
+            self.select_site(sites[position % len(sites)])
+
+    def boxes_of(self, site: Site) -> list[str]:
+        view = self.view
+        names = dict.fromkeys(view.owners.get(name, name) for name in site.nodes) if view else {}
+        return [name for name in names if view and name in view.scene.index]
+
+    def _edit(self, change: Callable[[Conversion, Progress], object], declined: Collection[str] | None = None) -> None:
+        """Change the steps, then preview the next pass, or show the result if the recipe is through."""
+        conversion = self.conversion
+        if conversion is None:
+            return
+        before = conversion.steps
+
+        def work(progress: Progress) -> View:
+            change(conversion, progress)
+            is_through = not conversion.upcoming or conversion.upcoming[0] in conversion.recipe.optional
+            if is_through and declined is None:
+                return _view_of(conversion.current, False, progress)
+            return _view_of(conversion.preview(declined, progress=progress), True, progress)
+
+        def done(view: View) -> None:
+            for step in conversion.steps[len(before) :]:
+                outcome = "skipped" if step.skipped else f"{len(step.sites) - len(step.declined)} applied"
+                self.said.emit(step.failure or f"{step.title}: {outcome}, {step.node_count:,} nodes.")
+            self._show(view)
+
+        self._begin_edit()
+        self.lane.submit(work, done, self._recover)
+
+    def _begin_edit(self) -> None:
+        self.lane.cancel()
+        self.is_editing = True
+
+    def _recover(self) -> None:
+        """After a cancelled edit, some of its passes may have been applied."""
+        self.is_editing = self.lane.is_busy
+        conversion, step = self.conversion, self.view.step if self.view else None
+        if conversion and step and step not in conversion.steps and step.previous is not conversion.current:
+            self.show_step(conversion.current, False)
+        self.view_changed.emit()
+
+    def _show(self, view: View) -> None:
+        earlier, self.view = self.site, view
+        self.is_editing, self.declined = False, view.step.declined
+        self.site = next((site for site in view.step.sites if earlier and site.id == earlier.id), None)
+        if self.selected not in view.scene.index:
+            self.selected = None
+        self.view_changed.emit()
+        if self.site is None and view.shows_changes and view.step.sites:
+            # The nearest site, not the first, so that the view keeps its place in the model.
+            by_box = {box: site for site in reversed(view.step.sites) for box in self.boxes_of(site)}
+            nearest = self.selected if self.selected in by_box else self.nearest_box(by_box)
+            self.select_site(by_box.get(nearest or "", view.step.sites[0]))
+        else:
+            self.selection_changed.emit()
