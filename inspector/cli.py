@@ -55,6 +55,7 @@ def _parser() -> argparse.ArgumentParser:
         help="start at this tensor, which may be an inner one, and optionally fix its shape; repeatable",
     )
     model.add_argument("--output", action="append", default=[], metavar="NAME", help="end at this tensor; repeatable")
+    model.add_argument("--signature", metavar="NAME", help="of a SavedModel (default: serving_default)")
     model.add_argument(
         "--feed", type=Path, metavar="FILE", help="inputs to run on: .npz, .npy or an image (default: seeded random)"
     )

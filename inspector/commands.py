@@ -24,7 +24,13 @@ def _say(text: str = "") -> None:
 
 
 def _open(arguments: Namespace) -> Conversion:
-    return Conversion(arguments.model, inputs=dict(arguments.input), outputs=arguments.output, feed=arguments.feed)
+    return Conversion(
+        arguments.model,
+        inputs=dict(arguments.input),
+        outputs=arguments.output,
+        signature=arguments.signature,
+        feed=arguments.feed,
+    )
 
 
 def convert(arguments: Namespace) -> int:
@@ -66,6 +72,8 @@ def info(arguments: Namespace) -> int:
     weights = [tensor for each in all_graphs(graph) for tensor in each.initializers.tensors()]
     sizes = f"{counted(len(nodes), 'node')}, {sum(tensor.size for tensor in weights):,} numbers in weights"
     _say(f"{conversion.source.path.name}: {conversion.source.framework}, {sizes}")
+    if len(conversion.source.signatures) > 1:
+        _say(f"Signature {conversion.source.signature}, of {', '.join(conversion.source.signatures)}")
     for heading, values in (("Inputs", graph.inputs), ("Outputs", graph.outputs)):
         _say(f"\n{heading}")
         for value in values:

@@ -40,11 +40,14 @@ class Conversion:
         *,
         inputs: InputShapes | None = None,
         outputs: Sequence[str] = (),
+        signature: str | None = None,
         feed: PathLike | None = None,
         progress: Progress | None = None,
     ) -> None:
         self.feed = Feed(None if feed is None else Path(feed))
-        self.source = open_source(Path(path), inputs or {}, outputs, self._fed_arrays(), progress or Progress())
+        self.source = open_source(
+            Path(path), inputs or {}, outputs, signature, self._fed_arrays(), progress or Progress()
+        )
         if feed is not None:
             self.feed.arrays(self.source.model.graph)  # a feed that does not fit should fail now
         self.recipe = recipe_for(self.source.framework)
@@ -183,7 +186,7 @@ class Conversion:
         )
 
     def export_tensors(self, path: PathLike, step: Step | None = None, *, progress: Progress | None = None) -> Report:
-        """Write each compared pair to an .npz, as `reference/NAME` and `converted/NAME`, both in the converted layout."""
+        """Write each compared pair to an .npz as `reference/NAME` and `converted/NAME`, in the converted layout."""
         with staged(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
 
             def add(layer: Layer, reference: np.ndarray, converted: np.ndarray) -> None:

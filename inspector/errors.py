@@ -5,6 +5,14 @@ class InspectorError(Exception):
     """Bad input or a failed job. The message names the cause and needs no traceback."""
 
 
+class SignatureNeeded(InspectorError):
+    """A SavedModel has several signatures, and it is not clear which one is meant."""
+
+    def __init__(self, message: str, choices: tuple[str, ...]) -> None:
+        super().__init__(message)
+        self.choices = choices
+
+
 class Cancelled(Exception):
     """The user stopped the job."""
 

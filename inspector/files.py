@@ -1,11 +1,21 @@
-"""Writing files so that a failure keeps what was there."""
+"""Temporary folders, and writing files so that a failure keeps what was there."""
 
+import shutil
 import tempfile
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from inspector.errors import InspectorError
+
+
+class ScratchFolder:
+    """A temporary folder that lasts for as long as something holds this object."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.mkdtemp(prefix="inspector-"))
+        weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
 @contextmanager

@@ -22,14 +22,20 @@ InputShapes = Mapping[str, Sequence[int | None] | None]
 
 
 def open_source(
-    path: Path, inputs: InputShapes, outputs: Sequence[str], fed: Mapping[str, np.ndarray], progress: Progress
+    path: Path,
+    inputs: InputShapes,
+    outputs: Sequence[str],
+    signature: str | None,
+    fed: Mapping[str, np.ndarray],
+    progress: Progress,
 ) -> Source:
     try:
         progress.report(f"Reading {path.name}")
-        source = readers.read(path, progress)
+        source = readers.read(path, signature, progress)
         _set_boundary(source, inputs, outputs, fed, progress)
     except InspectorError as error:
-        raise InspectorError(f"Cannot open {path}: {error}") from error
+        error.args = (f"Cannot open {path}: {error}",)
+        raise
     graph = source.model.graph
     infer_graph(graph, Constants(source.model.opset_imports.get("", 1)))
     mark_as_source(graph)

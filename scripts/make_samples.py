@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import onnx
 import tensorflow as tf
 from onnx import TensorProto, helper, numpy_helper
 

@@ -34,8 +34,7 @@ def _has_next_pass(window: Window) -> bool:
 
 
 def _has_passes_to_run(window: Window) -> bool:
-    conversion = window.workspace.conversion
-    return _has_next_pass(window) and conversion.upcoming[0] not in conversion.recipe.optional
+    return _can_edit(window) and not window.workspace.is_through
 
 
 def _has_sites(window: Window) -> bool:
@@ -47,8 +46,8 @@ def _toggle_changes(window: Window) -> None:
     window.workspace.show_step(view.step, not view.shows_changes)
 
 
-def _export(name: str, title: str, run: Callable[[Any], object], keys: str = "") -> Command:
-    return Command(f"export_{name}", title, lambda w: run(w.exports), _can_edit, keys)
+def _export(name: str, title: str, run: Callable[[Any], object]) -> Command:
+    return Command(f"export_{name}", title, lambda w: run(w.exports), _can_edit)
 
 
 MENUS: dict[str, list[Command | None]] = {
@@ -158,7 +157,15 @@ MENUS: dict[str, list[Command | None]] = {
         ),
     ],
     "E&xport": [
-        _export("model", "&Model as ONNX…", lambda exports: exports.model(), "Ctrl+E"),
+        Command(
+            "export_model",
+            "&Model as ONNX…",
+            lambda w: w.exports.model(),
+            _can_edit,
+            "Ctrl+E",
+            "Write the model, and check the written file",
+            "Export model…",
+        ),
         Command(
             "export_with_unsupported",
             "Model with its &unsupported ops…",

@@ -28,7 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     application.setWindowIcon(QIcon(str(resources.files("resources") / "icons" / "app.svg")))
     apply_theme(application)
     window = MainWindow()
-    window.resize(window.screen().availableSize().boundedTo(QSize(1560, 940)))
+    window.resize((window.screen().availableSize() - QSize(16, 40)).boundedTo(QSize(1560, 940)))  # room for the frame
     sys.excepthook = lambda kind, error, trace: window.report_error(error)
     signal.signal(signal.SIGINT, lambda *_: window.close())
     sys.setswitchinterval(0.001)  # jobs are Python too, and must hand the interpreter back quickly

@@ -8,6 +8,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QDockWidget,
     QFileDialog,
+    QInputDialog,
     QMainWindow,
     QMenu,
     QMessageBox,
@@ -18,6 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from inspector.errors import SignatureNeeded
 from inspector.graph.nodes import name_of
 from inspector.passes.fold_review import Fold
 from inspector.readers import READERS
@@ -44,8 +46,8 @@ TITLE = "Graph Inspector"
 _FORMATS = "ONNX, TensorFlow frozen graph or SavedModel, Keras"
 _GUIDE = """1. Preview a pass to see what it would change. Untick the sites that you want left alone, then apply it.
 
-2. Compare layers runs the source in its own framework. A layer is a fault if it is wrong even when given right inputs, \
-and inherited if it only carries an earlier error.
+2. Compare layers runs the source in its own framework. A layer is a fault if it is wrong even when given right \
+inputs, and inherited if it only carries an earlier error.
 
 3. Export writes the step on screen, and checks the written file.
 
@@ -151,7 +153,7 @@ class MainWindow(QMainWindow):
     def choose_boundary(self) -> None:
         conversion, request = self.workspace.conversion, self.workspace.request
         if conversion and request:
-            dialog = BoundaryDialog(self, conversion.source.model.graph, request)
+            dialog = BoundaryDialog(self, conversion.source, request)
             dialog.accepted.connect(lambda: self.workspace.open(dialog.request))
             dialog.finished.connect(dialog.deleteLater)
             dialog.open()
@@ -164,6 +166,14 @@ class MainWindow(QMainWindow):
         show_message(self, _GUIDE, icon=QMessageBox.Icon.NoIcon)
 
     def report_error(self, error: BaseException) -> None:
+        if isinstance(error, SignatureNeeded) and (request := self.workspace.last_attempt):
+            dialog = QInputDialog(self, windowTitle=TITLE)
+            dialog.setLabelText("Which signature of this SavedModel?")
+            dialog.setComboBoxItems(error.choices)
+            dialog.textValueSelected.connect(lambda name: self.workspace.open(replace(request, signature=name)))
+            dialog.finished.connect(dialog.deleteLater)
+            dialog.open()
+            return
         self.log.appendPlainText(str(error))
         show_error(self, error)
 
@@ -188,7 +198,8 @@ class MainWindow(QMainWindow):
         self.details.setCurrentWidget(self.fold_panel if shows_folds else self.node_panel)
 
     def _refresh_commands(self) -> None:
-        self.menus.refresh(self.workspace.is_previewing)
+        is_previewing, is_through = self.workspace.is_previewing, self.workspace.is_through
+        self.menus.refresh("apply" if is_previewing else "export_model" if is_through else "preview")
         if step := self.workspace.accepted_step:
             self.commands["export_model"].setText(f"&Model at step {len(step.history) - 1} ({step.title}) as ONNX…")
 

@@ -48,12 +48,13 @@ class Menus:
         bar.addWidget(search)
         return bar
 
-    def refresh(self, is_previewing: bool) -> None:
+    def refresh(self, next_command: str) -> None:
+        """`next_command` goes on the prominent button."""
         for command in self._commands:
             self.actions[command.id].setEnabled(bool(command.enabled(self._window)))
             if command.checked:
                 self.actions[command.id].setChecked(bool(command.checked(self._window)))
-        wanted, shown = self.actions["apply" if is_previewing else "preview"], self.next_button.defaultAction()
+        wanted, shown = self.actions[next_command], self.next_button.defaultAction()
         if wanted is not shown:
             self.next_button.setDefaultAction(wanted)
             if shown is not None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QFont, QPalette
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
@@ -169,6 +169,11 @@ class Table(QTableView):
         else:
             self.clearSelection()
         self._is_quiet = False
+        QTimer.singleShot(0, self, self._scroll_to_selection)  # by then a table that was hidden has its size
+
+    def _scroll_to_selection(self) -> None:
+        if self.selected is not None:
+            self.scrollTo(self.currentIndex())
 
     def _announce(self) -> None:
         if not self._is_quiet and self.selected is not None:

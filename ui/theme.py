@@ -45,6 +45,7 @@ QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
 QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QProgressBar {{ border: none; background: {LINE}; max-height: 4px; }}
 QProgressBar::chunk {{ background: {ACCENT}; }}
+QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
 #banner {{ background: {CHROME}; }}
 #banner[preview="true"] {{ background: {SELECTED}; }}
 """

@@ -11,6 +11,7 @@ from inspector.conversion import Conversion
 from inspector.graph.nodes import all_nodes, name_of
 from inspector.opening import InputShapes
 from inspector.passes.base import Site
+from inspector.passes.fold_review import Fold
 from inspector.problems import Unsupported
 from inspector.progress import Progress
 from inspector.steps import Step
@@ -27,6 +28,7 @@ class Request:
     path: Path
     inputs: InputShapes = field(default_factory=dict)
     outputs: tuple[str, ...] = ()
+    signature: str | None = None
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ class View:
 def _view_of(step: Step, shows_changes: bool, progress: Progress) -> View:
     progress.report("Laying out the graph")
     before = step.previous.model.graph if step.previous and shows_changes else None
-    scene = build_scene(picture_of(step.model.graph, before, step.diff), progress)
+    rescaled = {site.detail.layer for site in step.sites if isinstance(site.detail, Fold)}
+    scene = build_scene(picture_of(step.model.graph, before, step.diff, rescaled), progress)
     graphs = [step.model.graph, *([step.previous.model.graph] if step.previous else [])]
     owners = {name_of(inner): name_of(node) for graph in graphs for node in graph for inner in all_nodes([node])}
     return View(step, scene, before is not None, owners)
@@ -63,6 +66,7 @@ class Workspace(QObject):
         super().__init__(parent)
         self.lane = Lane(self)
         self.request: Request | None = None
+        self.last_attempt: Request | None = None
         self.conversion: Conversion | None = None
         self.problems: list[Unsupported] = []
         self.view: View | None = None
@@ -78,6 +82,12 @@ class Workspace(QObject):
         return self.conversion is not None and self.view is not None and self.view.step not in self.conversion.steps
 
     @property
+    def is_through(self) -> bool:
+        """Whether only optional passes are left."""
+        conversion = self.conversion
+        return conversion is not None and all(each in conversion.recipe.optional for each in conversion.upcoming)
+
+    @property
     def accepted_step(self) -> Step | None:
         """The step on screen, or the one that a preview starts from."""
         step = self.view.step if self.view else None
@@ -88,7 +98,13 @@ class Workspace(QObject):
 
         def work(progress: Progress) -> tuple[Conversion, list[Unsupported], View]:
             LAYOUT.start()
-            conversion = Conversion(request.path, inputs=request.inputs, outputs=request.outputs, progress=progress)
+            conversion = Conversion(
+                request.path,
+                inputs=request.inputs,
+                outputs=request.outputs,
+                signature=request.signature,
+                progress=progress,
+            )
             progress.report("Working out shapes")
             return conversion, conversion.survey(progress=progress), _view_of(conversion.current, False, progress)
 
@@ -99,6 +115,7 @@ class Workspace(QObject):
             self._show(view)
             self.said.emit(f"Opened {request.path.name}: {view.step.node_count:,} nodes.")
 
+        self.last_attempt = request
         self._begin_edit()
         self.lane.submit(work, done, self._recover)
 
@@ -184,8 +201,7 @@ class Workspace(QObject):
 
         def work(progress: Progress) -> View:
             change(conversion, progress)
-            is_through = not conversion.upcoming or conversion.upcoming[0] in conversion.recipe.optional
-            if is_through and declined is None:
+            if self.is_through and declined is None:
                 return _view_of(conversion.current, False, progress)
             return _view_of(conversion.preview(declined, progress=progress), True, progress)
 

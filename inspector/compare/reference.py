@@ -1,16 +1,12 @@
 """The source model's tensors, computed by its own framework."""
 
-import shutil
-import tempfile
-import weakref
-from pathlib import Path
-
 import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.feeds import Feed
 from inspector.compare.pairing import data_dependent
 from inspector.engines import Stored
+from inspector.files import ScratchFolder
 from inspector.graph.nodes import is_read, name_of, upstream
 from inspector.progress import Progress
 from inspector.readers.source import Source
@@ -21,8 +17,8 @@ class Reference:
 
     def __init__(self, source: Source, feed: Feed, progress: Progress) -> None:
         self.source, self.feed = source, feed
-        self.folder = Path(tempfile.mkdtemp(prefix="inspector-"))
-        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+        self._scratch = ScratchFolder()
+        self.folder = self._scratch.path
         self.inputs: dict[str, Stored] = {}
         for index, (name, array) in enumerate(feed.arrays(source.model.graph).items()):
             self.inputs[name] = Stored(self.folder / f"input{index}.npy")

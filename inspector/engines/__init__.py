@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from inspector.engines.worker import Worker
+from inspector.files import ScratchFolder
 from inspector.progress import Progress
 
 ONNX_RUNTIME = Worker("ONNX Runtime", "inspector.engines.onnx_runtime")
@@ -41,6 +42,8 @@ class Runnable:
     engine: Worker
     file: Path
     settings: Mapping[str, Any] = field(default_factory=dict)
+    scratch: ScratchFolder | None = None
+    """Holds `file`, if that is temporary."""
 
     def capture(self, feeds: Mapping[str, Stored], fetch: Iterable[str], folder: Path, progress: Progress) -> Capture:
         """Compute the tensors in `fetch`, which must be in running order, into `folder`.

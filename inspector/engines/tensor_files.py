@@ -39,7 +39,7 @@ class Results:
         self.failures: dict[str, tuple[str, bool]] = {}
 
     def add(self, name: str, tensor: Any) -> None:
-        file = f"{len(self.files)}.npy"
+        file = self.files.get(name, f"{len(self.files)}.npy")
         if save_tensor(self._folder / file, tensor):
             self.files[name] = file
         else:

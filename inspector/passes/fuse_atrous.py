@@ -3,6 +3,7 @@
 Its dilation is the block shape, and its padding is what SpaceToBatchND adds less what BatchToSpaceND crops.
 """
 
+import itertools
 from functools import partial
 
 import numpy as np
@@ -57,7 +58,7 @@ def _chain_to(end: ir.Node) -> list[ir.Node] | None:
 
 
 def _check_between(chain: list[ir.Node], conv: ir.Node, values: Values) -> None:
-    for node, reader in zip(chain[1:-1], chain[2:], strict=True):
+    for node, reader in itertools.pairwise(chain[1:]):
         if reason := why_shared(node.outputs[0], reader):
             raise Refused(reason)
         if chain.index(node) < chain.index(conv) and node.op_type not in ("ExpandDims", "Identity"):

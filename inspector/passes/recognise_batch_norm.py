@@ -6,6 +6,7 @@
 γ and β may be absent. This must run before constants fold, which would leave only s and an offset.
 """
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -51,7 +52,7 @@ def find(scope: Scope) -> Findings:
         chain = _scaled_then_shifted(constants, node) if node.op_type == "Add" else _centred_first(constants, node)
         if chain is None:
             continue
-        shared = (why_shared(a.outputs[0], b) for a, b in zip(chain.path, chain.path[1:], strict=False))
+        shared = (why_shared(a.outputs[0], b) for a, b in itertools.pairwise(chain.path))
         if reason := next(filter(None, shared), None):
             yield refuse(node, reason)
         elif (axis := _channel_axis(chain)) is None:

@@ -5,21 +5,28 @@ from pathlib import Path
 
 from inspector.errors import InspectorError
 from inspector.progress import Progress
+from inspector.readers import tensorflow
 from inspector.readers.onnx import read_onnx
 from inspector.readers.source import Source
-from inspector.readers.tensorflow import read_graph_def
 
 READERS: dict[str, Callable[[Path, Progress], Source]] = {
-    ".onnx": lambda path, progress: read_onnx(path),
-    ".pb": lambda path, progress: read_graph_def(path),
+    ".onnx": read_onnx,
+    ".pb": tensorflow.read_graph_def,
+    ".pbtxt": tensorflow.read_text_graph_def,
+    **dict.fromkeys((".keras", ".h5", ".hdf5"), tensorflow.read_keras),
 }
 
 
-def read(path: Path, progress: Progress) -> Source:
+def read(path: Path, signature: str | None, progress: Progress) -> Source:
     """Raises `InspectorError` with the cause alone. The caller names the file."""
     try:
-        if path.is_dir():
-            raise InspectorError("it is a folder.")
+        folder = path.parent if path.name in tensorflow.SAVED_MODEL_FILES and path.is_file() else path
+        if folder.is_dir():
+            if not any((folder / name).is_file() for name in tensorflow.SAVED_MODEL_FILES):
+                raise InspectorError("it is a folder, but not a SavedModel: it has no saved_model.pb.")
+            return tensorflow.read_saved_model(folder, signature, progress)
+        if signature is not None:
+            raise InspectorError("only a SavedModel has signatures to choose from.")
         with path.open("rb") as file:
             start = file.read(64)
         if not start:

@@ -13,12 +13,13 @@ from inspector.graph.constants import Constants
 from inspector.graph.editor import Names
 from inspector.graph.nodes import Dim, all_graphs, all_nodes, is_op, name_of, present_inputs, rank
 from inspector.graph.shapes import set_shape, set_type
+from inspector.progress import Progress
 from inspector.readers.source import Source
 
 OLDEST_OPSET = 7
 
 
-def read_onnx(path: Path) -> Source:
+def read_onnx(path: Path, progress: Progress) -> Source:
     model = _load(path)
     graph = model.graph
     _check_opset(model)

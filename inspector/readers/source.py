@@ -21,3 +21,6 @@ class Source:
     runnable: Runnable
     settle_inputs: Callable[[ir.Graph, FeedShapes], None] = field(default=lambda graph, feed_shapes: None)
     """Called once the outputs are chosen, for formats that do not declare their inputs in full."""
+    signatures: tuple[str, ...] = ()
+    """Those that a SavedModel offers."""
+    signature: str | None = None

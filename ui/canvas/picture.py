@@ -1,5 +1,6 @@
 """What to draw for a step: boxes and links, with the step before it overlaid."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
@@ -55,14 +56,15 @@ def output_id(name: str) -> str:
     return f"⟨output⟩ {name}"
 
 
-def picture_of(graph: ir.Graph, before: ir.Graph | None, diff: Diff) -> Picture:
+def picture_of(graph: ir.Graph, before: ir.Graph | None, diff: Diff, rescaled: Collection[str] = ()) -> Picture:
+    """`rescaled` names the layers that a batch norm was folded into."""
     diff = diff if before is not None else Diff()
     old = {name_of(node): node for node in before or ()}
     boxes = [_terminal(input_id(name_of(value)), "Input", value) for value in graph.inputs]
     for node in graph:
         name = name_of(node)
         if name in diff.changed:
-            boxes.append(_box(node, "changed", diff.changed[name], old[name]))
+            boxes.append(_box(node, "changed", diff.changed[name], old[name], name in rescaled))
         elif name in diff.added or not _only_reads_a_weight(node):
             boxes.append(_box(node, "added" if name in diff.added else ""))
     boxes += [_box(node, "removed") for name, node in old.items() if name in diff.removed]
@@ -121,15 +123,25 @@ def _label(value: ir.Value) -> str:
     return shape_text(shape) + (f"  NC{'DHW'[5 - len(shape) :]}" if is_moved and len(shape) <= 5 else "")
 
 
-def _box(node: ir.Node, mark: Mark, change: NodeChange | None = None, earlier: ir.Node | None = None) -> Box:
-    lines = [(f"was {earlier.op_type}", True)] if change and change.op and earlier else []
+def _box(
+    node: ir.Node,
+    mark: Mark,
+    change: NodeChange | None = None,
+    earlier: ir.Node | None = None,
+    is_rescaled: bool = False,
+) -> Box:
+    lines = (
+        [(f"was {earlier.domain} {earlier.op_type}".replace("  ", " "), True)]
+        if change and change.op and earlier
+        else []
+    )
     weights = [(index, value) for index, value in enumerate(node.inputs) if weight_behind(value) is not None]
     if "BatchNorm" in node.op_type and len(weights) == 4:
         lines.append((f"γ β μ σ²  {shape_text(dims(weights[0][1] or node.outputs[0]))}", False))
         weights = []
     for index, value in weights:
         is_changed = change is not None and index in change.weights
-        remark = f"   {_how_changed(earlier, index, value)}" if is_changed and earlier else ""
+        remark = f"   {_how_changed(earlier, index, value, is_rescaled)}" if is_changed and earlier else ""
         lines.append((f"{input_role(node, index)}  {weight_text(value)}{remark}", is_changed))
     changed = [name for name in change.attributes if name in node.attributes] if change and not change.op else []
     summary = _IN_SUMMARY if not weights else ()
@@ -145,10 +157,10 @@ def _box(node: ir.Node, mark: Mark, change: NodeChange | None = None, earlier: i
     return Box(name, node.op_type, name, family_colour(node.op_type), tuple(lines), mark, False, label, words)
 
 
-def _how_changed(earlier: ir.Node, index: int, value: ir.Value | None) -> str:
+def _how_changed(earlier: ir.Node, index: int, value: ir.Value | None, is_rescaled: bool) -> str:
     old, new = weight_behind(optional_input(earlier, index)), weight_behind(value)
     if old is None or new is None:
         return "new"
     if old.shape == new.shape and not earlier.domain:
-        return "updated"
+        return "rescaled" if is_rescaled and index == 1 else "updated"
     return "reordered" if old.size == new.size > 8 else ""

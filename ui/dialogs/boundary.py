@@ -3,24 +3,24 @@
 from argparse import ArgumentTypeError
 from dataclasses import replace
 
-import onnx_ir as ir
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QPlainTextEdit, QWidget
 
 from inspector.cli import named_shape
 from inspector.graph.nodes import name_of
+from inspector.readers.source import Source
 from ui import theme
-from ui.widgets import Label, column
+from ui.widgets import Label, column, row
 from ui.workspace import Request
 
 
 class BoundaryDialog(QDialog):
     """Once accepted, `request` says how to reopen the model."""
 
-    def __init__(self, parent: QWidget, graph: ir.Graph, request: Request) -> None:
+    def __init__(self, parent: QWidget, source: Source, request: Request) -> None:
         super().__init__(parent)
         self.setWindowTitle("Start and end")
         self.resize(560, 400)
-        self.request = request
+        self.request, graph = request, source.model.graph
         given = {name.removesuffix(":0"): shape for name, shape in request.inputs.items() if shape is not None}
         lines = []
         for name in map(name_of, graph.inputs):
@@ -28,14 +28,20 @@ class BoundaryDialog(QDialog):
             lines.append(name if shape is None else f"{name}={','.join(str(size or '?') for size in shape)}")
         self.inputs = QPlainTextEdit("\n".join(lines))
         self.outputs = QPlainTextEdit("\n".join(map(name_of, graph.outputs)))
+        self.signature = QComboBox()
+        self.signature.addItems(source.signatures)
+        self.signature.setCurrentText(source.signature or "")
+        self.signature.currentTextChanged.connect(self._start_afresh)
+        signature = [row(Label("Signature", bold=True), self.signature, None)] if len(source.signatures) > 1 else []
         self.error = Label(colour=theme.BAD, wrap=True)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         buttons.addButton("Reopen", QDialogButtonBox.ButtonRole.AcceptRole).setProperty("primary", True)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
-        hint = "One tensor on each line. An empty list brings back the model's own. The passes start again from the source."
+        hint = "One tensor a line. An empty list brings back the model's own. The passes start again."
         self.setLayout(
             column(
+                *signature,
                 Label("Inputs", bold=True),
                 Label("NAME, or NAME=1,224,224,3 to fix its shape in the export", theme.MUTED),
                 self.inputs,
@@ -47,6 +53,11 @@ class BoundaryDialog(QDialog):
                 margins=(16, 14, 16, 14),
             )
         )
+
+    def _start_afresh(self, signature: str) -> None:
+        self.request = replace(self.request, signature=signature)
+        self.inputs.clear()
+        self.outputs.clear()
 
     def accept(self) -> None:
         inputs, outputs = (

@@ -46,17 +46,17 @@ class ErrorPlot(QWidget):
             heights[field] = np.log10(np.clip(numbers, PLOT_FLOOR, _CEILING))
             style = Qt.PenStyle.DashLine if field == "tolerance" else Qt.PenStyle.SolidLine
             dots = {"symbol": "o", "symbolSize": 4, "symbolBrush": colour, "symbolPen": None}
-            extra = dots if len(layers) <= 30 and field != "tolerance" else {}
+            # Local errors do not follow from each other, so no line joins them.
+            look = dots | {"pen": None} if field == "local_error" else {"pen": pg.mkPen(colour, width=1.3, style=style)}
             if np.isfinite(heights[field]).any():
-                pen = pg.mkPen(colour, width=1.3, style=style)
-                self.graph.plot(places, heights[field], pen=pen, connect="finite", **extra)
+                self.graph.plot(places, heights[field], connect="finite", antialias=True, **look)
         floor = round(math.log10(PLOT_FLOOR))
         top = math.ceil(np.nanmax([-3, *heights["error"], *heights["local_error"], *heights["tolerance"]]))
         faults = [place for place, layer in enumerate(layers) if layer.status == "fault"]
         if faults:
             marks = np.nan_to_num(heights["local_error"][faults], nan=top)
             self.graph.plot(faults, marks, pen=None, symbol="o", symbolSize=9, symbolBrush=theme.BAD, symbolPen=None)
-        powers = range(top, floor + 1, -max((top - floor) // 5, 1))
+        powers = range(top, floor, -max((top - floor) // 5, 1))
         self.graph.getAxis("left").setTicks([[*((power, f"1e{power}") for power in powers), (floor, f"≤1e{floor}")]])
         self.graph.setRange(xRange=(-0.5, len(layers) - 0.5), yRange=(floor - 0.4, top + 0.4), padding=0.01)
 

@@ -16,7 +16,7 @@ from ui import theme
 from ui.checks import Checks
 from ui.jobs import Lane
 from ui.tables import Column, Table
-from ui.widgets import ElidedLabel, Label, column, empty_state, holding, row, still_plot
+from ui.widgets import Label, column, empty_state, holding, row, still_plot
 from ui.workspace import View, Workspace
 
 _BINS = 60
@@ -37,7 +37,7 @@ class FoldPanel(QStackedWidget):
         self._workspace, self._checks, self.lane = workspace, checks, Lane(self)
         self._fold: Fold | None = None
         self._flagged: set[int] = set()
-        self.title, self.formula = ElidedLabel(bold=True), Label(wrap=True)
+        self.title, self.formula = Label(bold=True, wrap=True), Label(wrap=True)
         self.verdict, self.warnings = Label(wrap=True), Label(colour=theme.WARNING, wrap=True)
         self.scale_plot, self.weights_plot = still_plot(), still_plot()
         self.weights_plot.hideAxis("left")
@@ -117,7 +117,7 @@ class FoldPanel(QStackedWidget):
                 )
         self.weights_plot.clear()
         for counts, colour in ((review.before, theme.EDGE), (review.after, theme.ACCENT)):
-            self.weights_plot.plot(review.bins, counts, pen=pg.mkPen(colour, width=1.6))
+            self.weights_plot.plot(review.bins, counts, pen=pg.mkPen(colour, width=1.6), antialias=True)
         self.table.show_rows(channels.tolist())
         if self._flagged:
             self.table.scrollTo(self.table.model().index(self.table.rows.index(min(self._flagged)), 0))

@@ -57,7 +57,7 @@ class LayersPanel(QStackedWidget):
         self.plot, self.note = ErrorPlot(), ElidedLabel()
         self.note.setContentsMargins(12, 2, 12, 4)
         self.subject, self.verdict = ElidedLabel(colour=theme.MUTED), Label(bold=True)
-        self.heading: QWidget = holding(row(self.subject, flat_button(inputs), self.verdict, margins=(0, 0, 14, 0)))
+        self.heading: QWidget = holding(row(self.subject, flat_button(inputs), self.verdict, margins=(0, 0, 14, 6)))
         self._message, self._start = empty_state(), QPushButton("Compare layers")
         self._message.setMargin(4)
         self._start.clicked.connect(compare.trigger)

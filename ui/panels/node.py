@@ -61,14 +61,14 @@ def _link(box: str, text: str) -> str:
 
 
 def _section(title: str, rows: Rows) -> str:
-    cells = "".join(f'<tr><td width="30%">{_coloured(label)}</td><td>{body}</td></tr>' for label, body in rows)
+    cells = "".join(f'<tr><td width="22%">{_coloured(label)}</td><td>{body}</td></tr>' for label, body in rows)
     table = f'<table width="100%" cellspacing="0" cellpadding="2">{cells}</table>'
     return f'<p style="margin-top:12px; margin-bottom:2px"><b>{title}</b></p>{table}' if cells else ""
 
 
 def _heading(title: str, name: str, mark: str = "") -> str:
-    sign = f"&nbsp;&nbsp;{_coloured(f'{MARKS[mark][0]} {mark}', MARKS[mark][1])}" if mark else ""
-    return f'<p style="margin-bottom:0"><big><b>{escape(title)}</b></big>{sign}<br>{_coloured(name)}</p>'
+    sign = f"{_coloured(f'{MARKS[mark][0]} {mark}', MARKS[mark][1])}&nbsp;&nbsp;" if mark else ""
+    return f'<p style="margin-bottom:0"><big><b>{escape(title)}</b></big><br>{sign}{_coloured(name)}</p>'
 
 
 def _page(view: View, selected: str | None, remarks: list[tuple[str, str]]) -> str:
@@ -128,12 +128,14 @@ def _attributes(node: ir.Node, old: ir.Node, change: NodeChange) -> Rows:
 
 
 def _tensor(value: ir.Value) -> str:
-    return escape(f"{type_text(value)}  {shape_text(dims(value))}")
+    return escape(f"{type_text(value)} [{shape_text(dims(value))}]")
 
 
 def _weight(tensor: ir.TensorProtocol, colour: str, when: str = "") -> str:
     kind = when + ("string" if tensor.dtype == ir.DataType.STRING else tensor.dtype.numpy().name)
-    return f"{_coloured(f'{kind}  {shape_text(tensor.shape.numpy())}', colour)}<br>{_coloured(statistics_text(tensor))}"
+    return (
+        f"{_coloured(f'{kind} [{shape_text(tensor.shape.numpy())}]', colour)}<br>{_coloured(statistics_text(tensor))}"
+    )
 
 
 def _inputs(node: ir.Node, old: ir.Node, change: NodeChange) -> Rows:

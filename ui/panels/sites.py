@@ -64,7 +64,9 @@ class SitesPanel(QWidget):
         return {"fault": theme.BAD, "unchecked": theme.MUTED}.get(layer.status if layer else "", theme.GOOD)
 
     def _show_errors(self) -> None:
-        self._errors_title.setVisible(any(map(self._error_text, self.table.rows)))
+        has_errors = any(map(self._error_text, self.table.rows))
+        self._errors_title.setVisible(has_errors)
+        self.table.setColumnHidden(1, not has_errors)
         self.table.viewport().update()
 
     def _refresh(self) -> None:

@@ -1,14 +1,13 @@
 """Run a GraphDef with Grappler off, and fetch every tensor that has a value."""
 
+import itertools
 import re
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from inspector.engines.tensor_files import Results, load_tensor
 from inspector.engines.tensorflow.channels_last import in_channels_last
 from inspector.engines.tensorflow.safety import why_not_run
 from inspector.errors import first_line
@@ -17,28 +16,28 @@ _FAILED_NODE = re.compile(r"\{\{node ([^}\s]+)\}\}|[Nn]ode '([^']+)'|node named 
 _MAX_FAILURES = 25
 
 
-def capture(model: str, feeds: dict[str, Any], fetch: list[str], folder: str) -> dict[str, Any]:
-    graph_def = tf.compat.v1.GraphDef.FromString(Path(model).read_bytes())
-    results = Results(folder)
-    run_graph(graph_def, {name: np.array(load_tensor(*stored)) for name, stored in feeds.items()}, fetch, results)
-    return results.reply(f"TensorFlow {tf.__version__}")
+def session_config() -> Any:
+    """Grappler would fuse away the tensors that we are after."""
+    config = tf.compat.v1.ConfigProto()
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    config.graph_options.optimizer_options.opt_level = -1
+    return config
 
 
-def run_graph(graph_def: Any, feeds: dict[str, np.ndarray], fetch: list[str], results: Results) -> None:
-    graph = _Graph(graph_def, feeds)
+def run_graph(graph_def: Any, feeds: dict[str, np.ndarray], fetch: list[str]) -> tuple[dict[str, Any], dict[str, str]]:
+    """The tensors that could be computed, and for the others, why not."""
+    graph, values = _Graph(graph_def, feeds), {}
     for name in graph.needed(fetch):
-        if reason := why_not_run(graph.nodes[name], graph_def.library):
+        if name not in graph.blocked and (reason := why_not_run(graph.nodes[name], graph_def.library)):
             graph.block(name, reason)
     for _ in range(_MAX_FAILURES):
         try:
-            for name, tensor in graph.run([name for name in fetch if _node(name) not in graph.blocked]).items():
-                results.add(name, tensor)
+            values = graph.run([name for name in fetch if name in feeds or _node(name) not in graph.blocked])
             break
         except (tf.errors.OpError, ValueError) as error:
             graph.blame(error, fetch)
-    for name in fetch:
-        if name not in results.files:
-            results.failures.setdefault(name, (graph.blocked.get(_node(name), "it has no value on this input"), False))
+    missing = [name for name in fetch if name not in values]
+    return values, {name: graph.blocked.get(_node(name), "it has no value on this input") for name in missing}
 
 
 def _node(tensor: str) -> str:
@@ -59,7 +58,7 @@ class _Graph:
         self._readers: dict[str, list[str]] = defaultdict(list)
         for node in graph_def.node:
             node.device = ""
-            for key in ("_class", "_output_shapes"):
+            for key in ("_class", "_output_shapes", "_XlaMustCompile"):
                 node.attr.pop(key, None)
             inputs = [_tensor(text) for text in node.input if not text.startswith("^") or self._decides_running(text)]
             node.input[:] = [self._stand_ins.get(text, text) for text in inputs]
@@ -93,7 +92,7 @@ class _Graph:
         while pending:
             for reader in self._readers[pending.pop()]:
                 if reader not in self.blocked:
-                    self.blocked[reader] = f"it needs {name}, which TensorFlow did not run ({reason})"
+                    self.blocked[reader] = f"it needs {name}, which TensorFlow did not run"
                     pending.append(reader)
 
     def blame(self, error: Exception, fetch: list[str]) -> None:
@@ -101,7 +100,7 @@ class _Graph:
         named = [name.split("/inspector_")[0] for groups in _FAILED_NODE.findall(message) for name in groups if name]
         culprits = [name for name in named if name in self.nodes and name not in self.blocked]
         lines = [line.strip() for line in message.splitlines() if line.strip()]
-        said = next((a for a, b in zip(lines, lines[1:], strict=False) if b.startswith("[[")), first_line(error))
+        said = next((a for a, b in itertools.pairwise(lines) if b.startswith("[[")), first_line(error))
         for name in culprits[:1] or map(_node, fetch):
             if name not in self.blocked:
                 self.block(name, f"TensorFlow says: {said[:400]}")
@@ -114,12 +113,9 @@ class _Graph:
         for name, array in self._feeds.items():
             dtype = tf.string if array.dtype.kind in "SU" else tf.as_dtype(array.dtype)
             runnable.node.add(name=_node(name), op="Placeholder").attr["dtype"].type = dtype.as_datatype_enum
-        config = tf.compat.v1.ConfigProto()
-        config.graph_options.rewrite_options.disable_meta_optimizer = True
-        config.graph_options.optimizer_options.opt_level = -1
         with tf.Graph().as_default() as graph:
             tf.import_graph_def(runnable, name="")
-        with tf.compat.v1.Session(graph=graph, config=config) as session:
+        with tf.compat.v1.Session(graph=graph, config=session_config()) as session:
             absent = self._without_value(order, session)
             wanted = {name: self._stand_ins.get(name, name) for name in fetch if not {name, _node(name)} & absent}
             opaque = (tf.resource, tf.variant)

@@ -13,20 +13,27 @@ _REACHES_OUTSIDE = re.compile(
     r".*(File|PyFunc|Dataset|Rpc|Vocab|Remap|Checkpoint|Reader|Collective|Send|Recv).*|ImmutableConst|Abort"
     r"|(Debug|Save|Restore|Xla).*"
 )
+_RESTORING = re.compile(
+    r"Restore(V2)?|VarHandleOp|Variable(V2)?|Assign(VariableOp)?|ReadVariableOp|(Mutable)?(Dense)?HashTable(OfTensors)?V2"
+    r"|LookupTableImportV2"
+)
 
 
-def why_not_run(node: Any, library: Any) -> str | None:
+def why_not_run(node: Any, library: Any, is_restoring: bool = False) -> str | None:
+    """Looks into the functions that the node calls, too."""
     functions = {function.signature.name: function for function in library.function}
-    pending = [node]
+    pending, seen = [node], set()
     while pending:
         current = pending.pop()
-        is_call = current.op in functions or any(current.op == each.signature.name for each in library.function)
-        if not is_call and (reason := why_unsafe(current.op)):
+        is_call = current.op in functions and op_def_registry.get(current.op) is None
+        is_allowed = is_call or (is_restoring and _RESTORING.fullmatch(current.op))
+        if not is_allowed and (reason := why_unsafe(current.op)):
             return reason
-        named = [each.name for value in current.attr.values() for each in (value.func, *value.list.func)]
-        for name in (current.op, *named) if functions else ():
-            if name in functions:
-                pending += functions.pop(name).node_def
+        if functions:
+            named = {each.name for value in current.attr.values() for each in (value.func, *value.list.func)}
+            for name in {current.op, *named}.intersection(functions) - seen:
+                seen.add(name)
+                pending += functions[name].node_def
     return None
 
 

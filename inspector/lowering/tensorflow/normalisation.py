@@ -8,7 +8,7 @@ from inspector.lowering.tensorflow.rules import rule
 from inspector.lowering.tensorflow.windows import is_channels_last
 
 
-@rule("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", "BatchNormalization; in training mode, its arithmetic")
+@rule("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", "BatchNormalization (plain arithmetic in training mode)")
 def batch_norm(b: Lowering) -> list[ir.Value | None]:
     x, gamma, beta, mean, variance = b.inputs
     rank, last, epsilon = len(b.attr("data_format", "NHWC")), is_channels_last(b), b.attr("epsilon", 1e-4)
