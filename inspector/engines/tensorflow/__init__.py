@@ -64,7 +64,8 @@ def _take_outputs_from(loaded: Loaded, arrays: dict[str, np.ndarray], results: R
     """Freezing is a conversion too, so the outputs that count are those of the model as it was saved."""
     graph_def = loaded.graph_def
     is_whole = arrays.keys() == loaded.inputs.keys() and results.files.keys() >= loaded.outputs.keys()
-    if not is_whole or any(why_not_run(node, graph_def.library) for node in graph_def.node):
+    others = (node for node in graph_def.node if not node.op.startswith("Assign"))  # it may set its own variables
+    if not is_whole or any(why_not_run(node, graph_def.library) for node in others):
         return
     if any("Random" in node.op or "Sample" in node.op for node in graph_def.node):
         return  # a second run would draw other numbers than the layers saw

@@ -108,4 +108,5 @@ def _inlined(graph_def: Any, ends: list[str]) -> Any:
     meta.collection_def["train_op"].node_list.value.extend(ends)
     config.graph_options.rewrite_options.optimizers.append("function")
     config.graph_options.rewrite_options.min_graph_nodes = -1
+    config.graph_options.rewrite_options.function_optimization = config.graph_options.rewrite_options.AGGRESSIVE
     return tf_optimizer.OptimizeGraph(config, meta)
