@@ -56,6 +56,8 @@ def _set_boundary(
         graph.outputs[:] = ends
     if not graph.outputs:
         raise InspectorError("it has no outputs that we can find. Name them with --output.")
+    for value in inner:
+        declared_shapes(graph).pop(name_of(value), None)
     named = [start_at(graph, value) for value in starts]
     if inner or ends:
         drop_unreachable(graph)

@@ -6,6 +6,7 @@ from inspector.graph.constants import Constants
 from inspector.graph.nodes import dims, input_of, name_of
 from inspector.graph.origins import origin_of, source_tensors
 from inspector.graph.shapes import infer_graph, set_shape
+from inspector.passes import prune
 from inspector.passes.base import run_pass
 from inspector.passes.prune.pass_through import is_identity
 from inspector.passes.recipe import LOWERING
@@ -17,6 +18,8 @@ def survey(model: ir.Model, framework: str, progress: Progress) -> list[Unsuppor
     """Fills in the types and shapes of `model`, whose origins must be marked."""
     if framework == "ONNX":
         infer_graph(model.graph, Constants(model.opset_imports.get("", 1)))
+        if model.functions:
+            _copy_shapes(run_pass(prune.PASS, model, (), progress).model.graph, model.graph)
         return unsupported_nodes(model, {})
     lowered, reasons = model, {}
     for step in LOWERING:

@@ -78,7 +78,10 @@ def time_to_first_picture(files: list[Path], repeats: int, scratch: Path) -> Non
     print("\n| From process start to | Seconds |\n|---|---|")
     print(f"| `import tensorflow` done | {measure([sys.executable, '-c', 'import tensorflow'], repeats)[0]:.1f} |")
     for file in files:
-        print(f"| {file.stem} on screen | {measure([sys.executable, '-c', OPEN_WINDOW, file], repeats)[0]:.1f} |", flush=True)
+        print(
+            f"| {file.stem} on screen | {measure([sys.executable, '-c', OPEN_WINDOW, file], repeats)[0]:.1f} |",
+            flush=True,
+        )
 
 
 def main() -> None:

@@ -5,7 +5,9 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE
 
 import pytest
 from hypothesis import HealthCheck, settings
-from onnx_models import Net
+pytest.register_assert_rewrite("oracle", "onnx_models", "tf_models")
+
+from onnx_models import Net  # noqa: E402
 
 settings.register_profile(
     "seeded",

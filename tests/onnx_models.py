@@ -62,7 +62,10 @@ class Net:
         imports = [helper.make_opsetid("", self.opset), *(helper.make_opsetid(domain, 1) for domain in domains)]
         graph = helper.make_graph(self.nodes, "net", self.inputs, [], self.weights)
         graph.output.extend(onnx.ValueInfoProto(name=each) if run else float_tensor(each, [None]) for each in outputs)
-        model, path = helper.make_model(graph, opset_imports=imports, functions=self.functions, ir_version=10), self.folder / name
+        model, path = (
+            helper.make_model(graph, opset_imports=imports, functions=self.functions, ir_version=10),
+            self.folder / name,
+        )
         onnx.save(model, path, format="protobuf")
         if run:
             self.expected = run_onnx(path, self.feeds)

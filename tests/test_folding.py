@@ -16,14 +16,18 @@ def test_conv_with_its_own_bias_groups_and_epsilon(net, bias, group, epsilon):
 
 @pytest.mark.parametrize(("inward", "group"), [(6, 1), (4, 2), (6, 3), (6, 6)])
 def test_transposed_kernel_is_scaled_on_its_output_axis(net, inward, group):
-    y = net.op("ConvTranspose", net.input(1, inward, 4, 5), net.array(inward, 6 // group, 3, 2), net.array(6), group=group)
+    y = net.op(
+        "ConvTranspose", net.input(1, inward, 4, 5), net.array(inward, 6 // group, 3, 2), net.array(6), group=group
+    )
     assert net.convert(net.batch_norm(y, 6)).ops == {"ConvTranspose": 1}
 
 
 @pytest.mark.parametrize("transposed", [0, 1])
 @pytest.mark.parametrize("bias_shape", [(5,), (1, 5), (3, 1), (3, 5), ()])
 def test_gemm_with_alpha_and_beta(net, transposed, bias_shape):
-    y = net.op("Gemm", net.input(3, 5), net.array(5, 5), net.array(*bias_shape), alpha=0.7, beta=-1.8, transB=transposed)
+    y = net.op(
+        "Gemm", net.input(3, 5), net.array(5, 5), net.array(*bias_shape), alpha=0.7, beta=-1.8, transB=transposed
+    )
     assert net.convert(net.batch_norm(net.op("Add", y, net.array(5)), 5)).ops == {"Gemm": 1}
 
 

@@ -27,8 +27,16 @@ def keras_model(library):
     y = layers.BatchNormalization()(layers.SeparableConv2D(4, (3, 2), 2, "same")(layers.ZeroPadding2D(1)(image)))
     y = layers.BatchNormalization(scale=False)(layers.Conv2DTranspose(4, 3, 2, "same")(layers.ReLU(6)(y) + y))
     y = layers.Dense(5)(layers.Dropout(0.5)(layers.Flatten()(layers.DepthwiseConv2D(3, dilation_rate=2)(y))))
-    model = library.Model([image, extra], [layers.Add(name="sum")([y, extra]), layers.Softmax(name="classes")(y * 0.01)])
-    model.set_weights([np.abs(w) if "variance" in getattr(v, "path", v.name) else w for v in model.weights for w in [array(*v.shape) * 0.5]])
+    model = library.Model(
+        [image, extra], [layers.Add(name="sum")([y, extra]), layers.Softmax(name="classes")(y * 0.01)]
+    )
+    model.set_weights(
+        [
+            np.abs(w) if "variance" in getattr(v, "path", v.name) else w
+            for v in model.weights
+            for w in [array(*v.shape) * 0.5]
+        ]
+    )
     return model
 
 
@@ -44,7 +52,9 @@ def test_keras_files_keep_their_layer_names(tmp_path, library, name):
 @pytest.mark.parametrize("library", [keras, tf_keras])
 def test_a_sequential_model_in_hdf5(tmp_path, library):
     layers = library.layers
-    model = library.Sequential([library.Input((12, 3), name="wave"), layers.Conv1D(4, 3), layers.MaxPool1D(name="peaks")])
+    model = library.Sequential(
+        [library.Input((12, 3), name="wave"), layers.Conv1D(4, 3), layers.MaxPool1D(name="peaks")]
+    )
     model.save(str(tmp_path / "m.hdf5"))
     assert check(tmp_path / "m.hdf5", {"wave": IMAGE[0]}, {"peaks": model(IMAGE[0])}).ops["Transpose"] == 2
 
@@ -53,7 +63,9 @@ def test_a_sequential_model_in_hdf5(tmp_path, library):
 def test_a_lambda_layer_is_refused_before_it_runs(tmp_path, library, name):
     inner = library.Sequential([library.Input((3,)), library.layers.Lambda(lambda x: x * 2, name="double")])
     library.Sequential([library.Input((3,)), inner]).save(str(tmp_path / name))
-    with pytest.raises(InspectorError, match="double is a Lambda layer, so loading it would run the model's own Python"):
+    with pytest.raises(
+        InspectorError, match="double is a Lambda layer, so loading it would run the model's own Python"
+    ):
         Conversion(tmp_path / name)
 
 

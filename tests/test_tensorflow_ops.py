@@ -16,13 +16,77 @@ DIVISORS = np.where(Y > 0, 3, -4).astype(np.int32)
 BOXES = np.sort(np.abs(array(12, 2, 2)), axis=1).reshape(12, 4)
 CASES = {}
 
-for op in "Abs Asinh Atan Ceil Cos Cosh Elu Erf Erfc Exp Expm1 Floor Inv Neg Reciprocal Relu Relu6 Rint Round Selu".split():
+for op in [
+    "Abs",
+    "Asinh",
+    "Atan",
+    "Ceil",
+    "Cos",
+    "Cosh",
+    "Elu",
+    "Erf",
+    "Erfc",
+    "Exp",
+    "Expm1",
+    "Floor",
+    "Inv",
+    "Neg",
+    "Reciprocal",
+    "Relu",
+    "Relu6",
+    "Rint",
+    "Round",
+    "Selu",
+]:
     CASES[op] = (lambda x, op=op: getattr(raw, op)(**{"features" if "lu" in op else "x": x * 4}), X)
-for op in "Sigmoid Sign Sin Sinh Square Tan Tanh Acos Asin Atanh Log Log1p Rsqrt Sqrt ZerosLike OnesLike".split():
+for op in [
+    "Sigmoid",
+    "Sign",
+    "Sin",
+    "Sinh",
+    "Square",
+    "Tan",
+    "Tanh",
+    "Acos",
+    "Asin",
+    "Atanh",
+    "Log",
+    "Log1p",
+    "Rsqrt",
+    "Sqrt",
+    "ZerosLike",
+    "OnesLike",
+]:
     CASES[op] = (lambda x, op=op: getattr(raw, op)(x=x), np.abs(np.tanh(X)) * 0.9 + 0.01)
-for op in "Add AddV2 Sub Mul Div RealDiv Maximum Minimum SquaredDifference FloorDiv FloorMod Mod TruncateDiv".split():
+for op in [
+    "Add",
+    "AddV2",
+    "Sub",
+    "Mul",
+    "Div",
+    "RealDiv",
+    "Maximum",
+    "Minimum",
+    "SquaredDifference",
+    "FloorDiv",
+    "FloorMod",
+    "Mod",
+    "TruncateDiv",
+]:
     CASES[op] = (lambda x, y, op=op: getattr(raw, op)(x=x, y=y[0]), X, Y)
-for op in "Div FloorDiv FloorMod TruncateMod TruncateDiv Equal NotEqual Greater GreaterEqual Less LessEqual".split():
+for op in [
+    "Div",
+    "FloorDiv",
+    "FloorMod",
+    "TruncateMod",
+    "TruncateDiv",
+    "Equal",
+    "NotEqual",
+    "Greater",
+    "GreaterEqual",
+    "Less",
+    "LessEqual",
+]:
     CASES[f"{op} of integers"] = (lambda x, y, op=op: getattr(raw, op)(x=x, y=y), INTS, DIVISORS)
 for op in ("BitwiseAnd", "BitwiseOr", "BitwiseXor"):
     CASES[op] = (lambda x, y, op=op: raw.Invert(x=getattr(raw, op)(x=x, y=y)), INTS, DIVISORS)
@@ -43,8 +107,15 @@ CASES |= {
     "activations": (lambda x: [tf.nn.softplus(x), tf.nn.softsign(x), tf.nn.leaky_relu(x, 0.3), tf.nn.gelu(x)], X),
     "powers": (lambda x, y: [tf.pow(tf.abs(x), y), tf.acosh(x * x + 1.5), tf.add_n([x, y, x])], X, Y),
     "no NaN": (lambda x, y: [tf.math.divide_no_nan(x, tf.floor(y)), tf.math.multiply_no_nan(x, tf.floor(y))], X, Y),
-    "specials": (lambda x: [f(tf.math.log(tf.floor(x))) for f in (tf.math.is_nan, tf.math.is_inf, tf.math.is_finite)], X),
-    "logic": (lambda x, y: [(x > 0) & ~(y > 0) | (x > y), tf.reduce_all(x > -1, 1), tf.reduce_any(x > 1, [0, 2])], X, Y),
+    "specials": (
+        lambda x: [f(tf.math.log(tf.floor(x))) for f in (tf.math.is_nan, tf.math.is_inf, tf.math.is_finite)],
+        X,
+    ),
+    "logic": (
+        lambda x, y: [(x > 0) & ~(y > 0) | (x > y), tf.reduce_all(x > -1, 1), tf.reduce_any(x > 1, [0, 2])],
+        X,
+        Y,
+    ),
     "clip": (lambda x: raw.ClipByValue(t=x, clip_value_min=-0.5, clip_value_max=0.2), X),
     "select": (lambda x, y: [raw.Select(condition=x[:, 0, 0] > 0, x=x, y=y), tf.where(x > 0, y > 0, y < 1)], X, Y),
     "cast": (lambda x: [tf.cast(x * 5, t) for t in (tf.int32, tf.bool, tf.float64, tf.float16)], X),
@@ -72,18 +143,39 @@ CASES |= {
     "slice": (lambda x: [tf.slice(x, [1, 0, 2], [-1, 2, 2]), tf.slice(x, tf.shape(x) - 2, [1, -1, 2])], X),
     "computed slice": (lambda x, i: [x[i[0] :, i[1]], x[:, i[1] :: -1]], X, np.array([1, -1], np.int32)),
     "tile": (lambda x: [tf.tile(x, [2, 1, 3]), tf.broadcast_to(x, [2, 3, 4, 5]), tf.reverse(x, [0, -1])], X),
-    "gather": (lambda x: [tf.gather(x, [[1, 0]], axis=-1), raw.Gather(params=x, indices=[2]), tf.gather_nd(x, [[2, 1]])], X),
-    "batch gather": (lambda x, i: [raw.GatherV2(params=x, indices=i, axis=a, batch_dims=1) for a in (1, 2)], X, np.abs(INTS) % 4),
+    "gather": (
+        lambda x: [tf.gather(x, [[1, 0]], axis=-1), raw.Gather(params=x, indices=[2]), tf.gather_nd(x, [[2, 1]])],
+        X,
+    ),
+    "batch gather": (
+        lambda x, i: [raw.GatherV2(params=x, indices=i, axis=a, batch_dims=1) for a in (1, 2)],
+        X,
+        np.abs(INTS) % 4,
+    ),
     "scatter": (lambda x: tf.scatter_nd([[1], [3], [1]], x, [4, 4, 5]), X),
     "fill": (lambda x: [tf.fill(tf.shape(x), x[0, 0, 0]), tf.range(1, tf.shape(x)[2] * 3, 2)], X),
     "one hot": (lambda i: [tf.one_hot(i, 4), tf.one_hot(i, 3, 2.0, -1.0, axis=1)], INTS),
     "where": (lambda x: tf.where(x > 0.5), X),
-    "bias": (lambda x: [tf.nn.bias_add(x, array(4), "NCHW"), tf.nn.bias_add(x, array(5)), raw.BiasAddV1(value=x, bias=array(5))], X),
+    "bias": (
+        lambda x: [
+            tf.nn.bias_add(x, array(4), "NCHW"),
+            tf.nn.bias_add(x, array(5)),
+            raw.BiasAddV1(value=x, bias=array(5)),
+        ],
+        X,
+    ),
     "lrn": (lambda x: tf.nn.lrn(x, 1, 1.5, 0.3, 0.7), IMAGE),
     "batch norm": (lambda x: fused_batch_norm(x, 3)[0], IMAGE),
     "older batch norms": (
         lambda x: [
-            op(x=x, scale=array(3), offset=array(3, seed=1), mean=array(3, seed=2), variance=array(3) ** 2, is_training=False)[0]
+            op(
+                x=x,
+                scale=array(3),
+                offset=array(3, seed=1),
+                mean=array(3, seed=2),
+                variance=array(3) ** 2,
+                is_training=False,
+            )[0]
             for op in (raw.FusedBatchNorm, raw.FusedBatchNormV2)
         ],
         IMAGE,
@@ -94,7 +186,10 @@ CASES |= {
         lambda x: [tf.nn.max_pool_with_argmax(x, 3, 2, "SAME", include_batch_in_index=b) for b in (False, True)],
         IMAGE,
     ),
-    "pool by inputs": (lambda x: raw.MaxPoolV2(input=x, ksize=[1, 2, 3, 1], strides=[1, 2, 1, 1], padding="SAME"), IMAGE),
+    "pool by inputs": (
+        lambda x: raw.MaxPoolV2(input=x, ksize=[1, 2, 3, 1], strides=[1, 2, 1, 1], padding="SAME"),
+        IMAGE,
+    ),
     "depth": (lambda x: tf.nn.depth_to_space(tf.nn.space_to_depth(x, 2)[..., ::-1], 2), IMAGE),
     "space to batch": (lambda x: tf.space_to_batch(x, [2, 3], [[1, 1], [0, 1]]), IMAGE),
     "batch to space": (lambda x: tf.batch_to_space(x, [2], [[1, 2]]), IMAGE),
@@ -136,7 +231,12 @@ CASES |= {
             raw.NonMaxSuppressionV2(boxes=b, scores=s, max_output_size=3, iou_threshold=0.1),
             tf.image.non_max_suppression(b, s, 9, 0.2, 0.0),
             *raw.NonMaxSuppressionV4(
-                boxes=b, scores=s, max_output_size=11, iou_threshold=0.1, score_threshold=-0.5, pad_to_max_output_size=True
+                boxes=b,
+                scores=s,
+                max_output_size=11,
+                iou_threshold=0.1,
+                score_threshold=-0.5,
+                pad_to_max_output_size=True,
             ),
             *tf.image.non_max_suppression_with_scores(b, s, 9, 0.2),
         ],
@@ -188,7 +288,9 @@ def test_a_sampled_box_meets_its_constraints(tmp_path, version, has_boxes):
 
 
 def test_random_ops_keep_their_distribution_and_the_rest_is_checked(tmp_path):
-    path, _ = save(tmp_path, lambda x: [x + tf.random.uniform(tf.shape(x)), x + tf.random.normal([100, 90])], array(100, 90))
+    path, _ = save(
+        tmp_path, lambda x: [x + tf.random.uniform(tf.shape(x)), x + tf.random.normal([100, 90])], array(100, 90)
+    )
     conversion = Conversion(path)
     conversion.run_all()
     assert conversion.export(tmp_path / "out.onnx").verdict == "match"

@@ -83,7 +83,9 @@ def test_transposed_convolution(folder, data):
     def op(x, arrange, layout):
         wanted = tf.shape(x) + arrange([new - old for new, old in zip(sizes, shape, strict=True)])
         steps = arrange([1, *strides, 1])
-        return backward(input_sizes=wanted, filter=weights, out_backprop=x, strides=steps, data_format=layout, **pads(arrange))
+        return backward(
+            input_sizes=wanted, filter=weights, out_backprop=x, strides=steps, data_format=layout, **pads(arrange)
+        )
 
     assert Layout(draw, count).check(folder, op, array(*shape)).ops["ConvTranspose"] == 1
 

@@ -73,7 +73,9 @@ def test_swapped_outputs_whose_origins_are_still_true(conversion):
 
 
 def test_a_rewired_input(conversion):
-    report = sabotage(conversion, lambda editor, nodes: editor.set_input(nodes["conv_c"], 0, nodes["relu_a"].outputs[0]))
+    report = sabotage(
+        conversion, lambda editor, nodes: editor.set_input(nodes["conv_c"], 0, nodes["relu_a"].outputs[0])
+    )
     assert blamed(report) == ["bn_c"]
 
 
@@ -100,7 +102,7 @@ def test_a_layer_that_cannot_run_is_a_fault_and_the_rest_is_still_checked(conver
 def test_errors_under_the_tolerance_that_add_up_are_a_fault(net):
     y = net.input(2, 3)
     for _ in range(150):
-        y = net.op("Mul", y, np.float32(1.01))
+        y = net.op("Mul", y, np.full(3, 1.01, "f"))
     conversion = Conversion(net.save(y))
     report = sabotage(conversion, lambda editor, nodes: [scale_weights(editor, n, 1 + 9e-5) for n in nodes.values()])
     assert blamed(report) == [y]
@@ -129,7 +131,10 @@ def test_random_ops_are_fed_from_the_reference(net):
 def test_a_custom_op_leaves_the_verdict_incomplete(net):
     y = net.op("Relu", net.op("Mystery", net.op("Exp", net.input(3)), domain="acme"))
     report = Conversion(net.save(y, run=False)).compare()
-    assert (report.verdict, [layer.status for layer in report.layers]) == ("incomplete", ["ok", "unchecked", "unchecked"])
+    assert (report.verdict, [layer.status for layer in report.layers]) == (
+        "incomplete",
+        ["ok", "unchecked", "unchecked"],
+    )
     assert [problem.op for problem in report.unsupported] == ["Mystery"]
 
 
@@ -172,7 +177,9 @@ def test_a_pass_that_crashes_leaves_the_model_and_names_its_site(conversion):
 
     model = conversion.current.model
     before = ir.to_proto(model).SerializeToString()
-    outcome = run_pass(Pass("p", "P", "", lambda scope: [Match([scope.model.graph[1]], "", crash)]), model, (), Progress())
+    outcome = run_pass(
+        Pass("p", "P", "", lambda scope: [Match([scope.model.graph[1]], "", crash)]), model, (), Progress()
+    )
     assert (outcome.failure, outcome.model) == ("P failed at relu_a: KeyError: 'oops'", model)
     assert ir.to_proto(model).SerializeToString() == before
 

@@ -41,7 +41,9 @@ class User:
         index = table.model().index(row, 0)
         table.scrollTo(index)
         cell = table.visualRect(index)
-        self.qtbot.mouseClick(table.viewport(), LEFT, pos=QPoint(cell.left() + 13, cell.center().y()) if tick else cell.center())
+        self.qtbot.mouseClick(
+            table.viewport(), LEFT, pos=QPoint(cell.left() + 13, cell.center().y()) if tick else cell.center()
+        )
         self.wait()
 
     def go_to_pass(self, name):
@@ -110,7 +112,10 @@ def test_the_whole_journey(user, tmp_path):
 
     user.do("export_model", tmp_path / "out.onnx")
     assert [node.op_type for node in onnx.load(tmp_path / "out.onnx").graph.node].count("BatchNormalization") == 2
-    feeds, names = {"image:0": np.random.default_rng(1).random((1, 96, 128, 3), "f")}, ["embedding:0", "probabilities:0"]
+    feeds, names = (
+        {"image:0": np.random.default_rng(1).random((1, 96, 128, 3), "f")},
+        ["embedding:0", "probabilities:0"],
+    )
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         tf.import_graph_def(tf.compat.v1.GraphDef.FromString(sample_path("mobile_net.pb").read_bytes()), name="")
         expected = dict(zip(names, session.run(names, feeds), strict=True))
@@ -183,7 +188,9 @@ def test_a_wrong_fold_shows_everywhere_and_the_selection_is_shared(opened, monke
     opened.qtbot.mouseClick(window.canvas, LEFT, pos=opened.on_screen("layer2.a.conv") + QPoint(0, -1))
     assert table.selected.source == "layer2.a.bn"
     plot = window.layers.plot.graph
-    opened.qtbot.mouseClick(plot.viewport(), LEFT, pos=plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(2, -6))))
+    opened.qtbot.mouseClick(
+        plot.viewport(), LEFT, pos=plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(2, -6)))
+    )
     assert table.selected.source == window.workspace.selected == "stem.relu"
     opened.do("run_all")
     opened.do("export_model", tmp_path / "out.onnx")
@@ -202,14 +209,23 @@ def test_a_verdict_is_never_shown_for_another_step_or_model(opened):
 
 def test_every_export(opened, tmp_path):
     opened.do("run_all")
-    for command, name in (("json", "r"), ("csv", "r.csv"), ("html", "r.html"), ("tensors", "t.npz"), ("svg", "g.svg"), ("png", "g.png")):
+    for command, name in (
+        ("json", "r"),
+        ("csv", "r.csv"),
+        ("html", "r.html"),
+        ("tensors", "t.npz"),
+        ("svg", "g.svg"),
+        ("png", "g.png"),
+    ):
         opened.do(f"export_{command}", tmp_path / name)
     layers = json.loads((tmp_path / "r.json").read_text())["layers"]
     assert len((tmp_path / "r.csv").read_text("utf-8").splitlines()) == len(layers) + 1
     assert "<polyline" in (tmp_path / "r.html").read_text("utf-8")
     tensors = np.load(tmp_path / "t.npz")
     assert len(tensors) == 2 * len(layers)
-    assert np.abs(tensors["reference/logits"] - tensors["converted/logits"]).max() == pytest.approx(layers[-1]["max_abs"])
+    assert np.abs(tensors["reference/logits"] - tensors["converted/logits"]).max() == pytest.approx(
+        layers[-1]["max_abs"]
+    )
     assert "stem.conv" in "".join(xml.etree.ElementTree.parse(tmp_path / "g.svg").getroot().itertext())
     assert QImage(str(tmp_path / "g.png")).height() > 2000
     opened.do("export_model", tmp_path / "missing" / "out.onnx")

@@ -22,7 +22,10 @@ def fused_batch_norm(x, channels, **options):
 def graph_of(build, inputs, dynamic=False):
     with tf.Graph().as_default() as graph:
         shapes = [[None] * each.ndim if dynamic is True else dynamic or each.shape for each in inputs]
-        given = [v1.placeholder(each.dtype, shape, f"x{i}") for i, (each, shape) in enumerate(zip(inputs, shapes, strict=True))]
+        given = [
+            v1.placeholder(each.dtype, shape, f"x{i}")
+            for i, (each, shape) in enumerate(zip(inputs, shapes, strict=True))
+        ]
         names = [tf.identity(each, f"y{index}").name for index, each in enumerate(tf.nest.flatten(build(*given)))]
     return graph, names
 

@@ -23,6 +23,8 @@ class Difference:
     weakness: str | None = None
     """Why agreement proves little here."""
     proves_nothing: bool = False
+    share_differing: float | None = None
+    """For integers that differ."""
 
     def exceeds(self, tolerance: float) -> bool:
         return self.finding is not None or (self.error or 0) > tolerance
@@ -39,9 +41,9 @@ def measure(reference: np.ndarray, actual: np.ndarray) -> Difference:
         return Difference(finding=f"The dtype is {actual.dtype.name}, not {reference.dtype.name}")
     if reference.size == 0:
         return Difference(0.0, 0.0, weakness="The tensor is empty, which proves little")
-    finding = weakness = None
+    finding = weakness = share = None
     if reference.dtype.kind not in "fc" and (count := np.count_nonzero(reference != actual)):
-        finding = f"{count:,} of {reference.size:,} elements differ"
+        finding, share = f"{count:,} of {reference.size:,} elements differ", int(count) / reference.size
     if reference.dtype.kind == "U":
         return Difference(None if finding else 0.0, finding=finding)
     expected, got = np.ravel(reference), np.ravel(actual)
@@ -59,7 +61,7 @@ def measure(reference: np.ndarray, actual: np.ndarray) -> Difference:
     max_abs, scale, cosine = _summarise(expected, got)
     if scale < _SMALLEST_SCALE:
         weakness = "The reference is all zeros, which proves little"
-    return Difference(max_abs / max(scale, _SMALLEST_SCALE), max_abs, cosine, finding, weakness)
+    return Difference(max_abs / max(scale, _SMALLEST_SCALE), max_abs, cosine, finding, weakness, share_differing=share)
 
 
 def _summarise(expected: np.ndarray, got: np.ndarray) -> tuple[float, float, float | None]:

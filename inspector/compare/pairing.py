@@ -1,9 +1,11 @@
 """Which tensor of a step stands for which tensor of its source."""
 
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import onnx_ir as ir
 
+from inspector.graph.constants import Constants
 from inspector.graph.functions import called_functions
 from inspector.graph.nodes import (
     all_nodes,
@@ -24,6 +26,13 @@ from inspector.lowering import is_foreign, rule_for
 _MEASURES = ("Shape", "ShapeN", "Size", "Rank")
 
 
+class Gap(NamedTuple):
+    """Why a tensor cannot be compared. A `hidden` one stands for a whole function or subgraph."""
+
+    kind: Literal["foreign", "random", "hidden"]
+    reason: str
+
+
 @dataclass(frozen=True)
 class Pair:
     source: str
@@ -36,7 +45,7 @@ class Pair:
     """Whether the local run feeds this tensor's readers from the reference."""
     tolerance: float = 0.0
     """The largest that a rule in this layer declares."""
-    why_not_computed: str | None = None
+    gap: Gap | None = None
     """Set where both runs take the tensor from the reference."""
 
 
@@ -51,10 +60,9 @@ def data_dependent(model: ir.Model) -> set[ir.Value]:
 
 
 def _is_random(node: ir.Node, model: ir.Model) -> bool:
-    rule, mode = rule_for(node), optional_input(node, 2) if is_op(node, "Dropout") else None
-    if mode is not None and (mode.const_value is None or mode.const_value.numpy().any()):
-        return True
-    return is_op(node, *RANDOM) or (rule is not None and rule.is_random)
+    if is_op(node, "Dropout") and (mode := optional_input(node, 2)) is not None:
+        return Constants(model.opset_imports[""]).scalar(mode) is not False
+    return is_op(node, *RANDOM) or ((rule := rule_for(node)) is not None and rule.is_random)
 
 
 def _holds_randomness(node: ir.Node, model: ir.Model) -> bool:
@@ -69,41 +77,58 @@ def _holds_randomness(node: ir.Node, model: ir.Model) -> bool:
     return False
 
 
+@dataclass(frozen=True)
+class _Layer:
+    """What is known of the nodes between a tensor and the cuts above it."""
+
+    tolerance: float = 0.0
+    is_random: bool = False
+
+
 def pair_tensors(source: ir.Model, converted: ir.Model) -> list[Pair]:
     """In running order. Origins are claims by the passes under test, so graph outputs pair by name alone."""
     twins, varying = source_tensors(source.graph), data_dependent(converted)
     output_names = [name_of(value) for value in source.graph.outputs]
     declared = {name_of(node): rule.tolerance for node in source.graph if (rule := rule_for(node)) and rule.tolerance}
-    random = {name_of(node) for node in source.graph if _holds_randomness(node, source)}
     live = upstream(converted.graph.outputs)
-    uncut_tolerance: dict[ir.Value, float] = {}
+    uncut: dict[ir.Value, _Layer] = {}
     pairs = []
     for node in (node for node in converted.graph if node in live):
-        tolerances = [declared.get(name, 0.0) for name in sources_of(node)]
-        tolerance = max([0.0, *tolerances, *(uncut_tolerance.get(value, 0.0) for value in dependencies(node))])
-        foreign = next((each for each in all_nodes([node]) if is_foreign(each, converted)), None)
+        above = [uncut[value] for value in dependencies(node) if value in uncut]
+        layer = _Layer(
+            max([0.0, *(declared.get(name, 0.0) for name in sources_of(node)), *(each.tolerance for each in above)]),
+            any(each.is_random for each in above) or _holds_randomness(node, converted),
+        )
         for value in filter(is_read, node.outputs):
             name, origin = name_of(value), origin_of(value)
             twin = twins.get((origin.node, origin.index)) if origin else None
-            why = None
-            if foreign is not None:
-                why = f"{foreign.op_type} is not an ONNX op"
-            elif origin is not None and origin.node in random:
-                why = "It is random, so its value is taken from the reference"
+            gap = _gap(node, converted, twin.producer() if twin and layer.is_random else None, source)
+            is_cut = twin is not None and (gap is not None or (value in varying and is_plain(value)))
             is_output = value.is_graph_output() and name in output_names
-            is_cut = twin is not None and (why is not None or (value in varying and _is_plain(value)))
             claims_own_name = twin is not None and origin is not None and twin.name == name and origin.axes is None
             if is_cut and twin is not None and origin is not None and not (is_output and claims_own_name):
-                pairs.append(Pair(name_of(twin), name, node, origin.axes, False, True, tolerance, why))
+                pairs.append(Pair(name_of(twin), name, node, origin.axes, False, True, layer.tolerance, gap))
             if is_output:
-                pairs.append(Pair(name, name, node, None, True, is_cut and claims_own_name, tolerance, why))
+                pairs.append(Pair(name, name, node, None, True, is_cut and claims_own_name, layer.tolerance, gap))
             if not is_cut:
-                uncut_tolerance[value] = tolerance
+                uncut[value] = layer
     paired = {pair.source for pair in pairs if pair.is_output}
-    return pairs + [Pair(name, name, None, is_output=True, is_cut=False) for name in output_names if name not in paired]
+    missing = [Pair(name, name, None, is_output=True, is_cut=False) for name in output_names if name not in paired]
+    return pairs + missing
 
 
-def _is_plain(value: ir.Value) -> bool:
+def _gap(node: ir.Node, model: ir.Model, maybe_random: ir.Node | None, source: ir.Model) -> Gap | None:
+    for each in all_nodes([node]):
+        if is_foreign(each, model):
+            return Gap("foreign", f"{each.op_type} is not an ONNX op")
+    if maybe_random is None or not _holds_randomness(maybe_random, source):
+        return None
+    if _is_random(maybe_random, source):
+        return Gap("random", "It is random, so its value is taken from the reference")
+    return Gap("hidden", f"{maybe_random.name} holds a random op, so nothing inside it could be checked")
+
+
+def is_plain(value: ir.Value) -> bool:
     """Whether ONNX Runtime can hand it to NumPy. An unknown type probably can."""
     dtype = numpy_type(value)
     return value.type is None or (dtype is not None and dtype.isbuiltin == 1)

@@ -4,7 +4,7 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.feeds import Feed
-from inspector.compare.pairing import data_dependent
+from inspector.compare.pairing import data_dependent, is_plain
 from inspector.engines import Stored
 from inspector.files import ScratchFolder
 from inspector.graph.nodes import is_read, name_of, upstream
@@ -26,7 +26,7 @@ class Reference:
         progress.report(f"Running the source in {source.runnable.engine.title}")
         capture = source.runnable.capture(self.inputs, _worth_fetching(source.model), self.folder, progress)
         self.engine = capture.engine
-        self.files = {name: stored.file for name, stored in self.inputs.items()} | capture.files
+        self.files = capture.files | {name: stored.file for name, stored in self.inputs.items()}
         self._failures = capture.failures
 
     def why_missing(self, name: str) -> str:
@@ -37,7 +37,7 @@ class Reference:
 def _worth_fetching(model: ir.Model) -> list[str]:
     """What a step may pair with, and what an op that is not lowered may have to be fed."""
     graph = model.graph
-    live, varying = upstream(graph.outputs), data_dependent(model)
+    live, varying = upstream(graph.outputs), set(filter(is_plain, data_dependent(model)))
     names = []
     for node in graph:
         may_be_fed = bool(node.domain) and node.op_type != "Identity"

@@ -44,7 +44,7 @@ def verify(
         for pair in pairs:
             progress.check()
             layer, drift = _judge(pair, reference, whole, local)
-            if pair.is_output and drift.exceeds(UNEXPLAINED_DRIFT * (layer.tolerance or 0)):
+            if pair.is_output and _has_drifted(drift, layer):
                 drifting.append(len(layers))
             if sink and pair.converted in whole.files and layer.status != "unchecked":
                 sink(layer, _expected(pair, reference), load_tensor(whole.files[pair.converted]))
@@ -65,14 +65,20 @@ def verify(
     )
 
 
+def _has_drifted(drift: Difference, layer: Layer) -> bool:
+    if drift.share_differing is not None:  # rounding flips a few elements of any mask or quantised image
+        return drift.share_differing > UNEXPLAINED_DRIFT * tolerance_for(np.dtype(np.float32))
+    return drift.exceeds(UNEXPLAINED_DRIFT * (layer.tolerance or 0))
+
+
 def _run_twice(
     reference: Reference, pairs: list[Pair], file: Path, folder: Path, progress: Progress
 ) -> tuple[Capture, Capture]:
     known = [pair for pair in pairs if _has_reference(pair, reference)]
     cuts = {pair.converted: Stored(reference.files[pair.source], pair.axes) for pair in known if pair.is_cut}
-    given = {pair.converted: cuts[pair.converted] for pair in known if pair.is_cut and pair.why_not_computed}
-    fetch = [pair.converted for pair in known if not pair.why_not_computed]
-    is_whole = not any(pair.why_not_computed for pair in pairs)
+    given = {pair.converted: cuts[pair.converted] for pair in known if pair.is_cut and pair.gap}
+    fetch = [pair.converted for pair in known if not pair.gap]
+    is_whole = not any(pair.gap and pair.gap.kind == "foreign" for pair in pairs)
     progress.report("Running the converted model")
     runnable = Runnable(ONNX_RUNTIME, file, {"as_written": is_whole})
     whole = runnable.capture(reference.inputs | given, fetch, folder / "whole", progress)
@@ -101,8 +107,8 @@ def _judge(pair: Pair, reference: Reference, whole: Capture, local: Capture) -> 
         return replace(layer, status="fault", note="Its rank is not that of the source tensor"), nothing
     expected = np.asarray(_expected(pair, reference), order="C")
     layer = replace(layer, shape=expected.shape)
-    if pair.why_not_computed:
-        return replace(layer, note=pair.why_not_computed), nothing
+    if pair.gap:
+        return replace(layer, note=pair.gap.reason), nothing
     if (failure := local.failures.get(name)) is not None:
         return replace(layer, status="fault" if failure.is_models_fault else "unchecked", note=failure.reason), nothing
     own = measure(expected, load_tensor(local.files[name]))
@@ -131,6 +137,7 @@ def _gaps(pairs: list[Pair], layers: list[Layer], whole: Capture) -> tuple[str, 
         for pair, layer in zip(pairs, layers, strict=True)
         if pair.is_output and (layer.status == "unchecked" or (layer.converted and layer.converted not in whole.files))
     ]
+    gaps += dict.fromkeys(pair.gap.reason for pair in pairs if pair.gap and pair.gap.kind == "hidden")
     if whole.whole_run_error:
         gaps.append(f"The converted model does not run as a whole. {whole.whole_run_error}")
     return tuple(gaps)

@@ -25,8 +25,9 @@ def capture(
     results, whole_run_error = Results(folder), None
     if as_written:
         try:
-            _collect(results, run.whole(fetch))
-            fetch = []
+            # With inner tensors fed, the whole file's numbers are of no use, but it must still run.
+            _collect(results, run.whole([] if run.has_cuts else fetch))
+            fetch = fetch if run.has_cuts else []
         except Exception as error:  # ONNX Runtime's errors share no base class
             whole_run_error = _explain(error)
     _bisect(run, fetch, results)
@@ -92,6 +93,10 @@ class _Run:
         self._nodes = list(self.model.graph.node)
         self._reads = [_reads(node) for node in self._nodes]
         self._producers = {name: index for index, node in enumerate(self._nodes) for name in node.output if name}
+
+    @property
+    def has_cuts(self) -> bool:
+        return not self._producers.keys().isdisjoint(self._feeds)
 
     def whole(self, fetch: list[str]) -> dict[str, Any]:
         graph = self.model.graph

@@ -16,6 +16,7 @@ from inspector.graph.nodes import (
     input_of,
     is_read,
     name_of,
+    numpy_type,
     present_inputs,
 )
 from inspector.graph.op_kinds import input_positions
@@ -95,7 +96,8 @@ class Editor:
         if index is None:
             node.attributes[name] = ir.AttrInt64s(name, values)
         else:
-            self.set_input(node, index, np.array(values, np.int64), name)
+            dtype = numpy_type(input_of(node, 1)) if node.op_type == "Slice" else None  # its indices share a dtype
+            self.set_input(node, index, np.array(values, dtype or np.int64), name)
 
     def replace(self, old: ir.Value, new: ir.Value) -> None:
         """Make everything that reads `old` read `new`, which holds the same numbers. Outputs keep their names."""
@@ -103,7 +105,9 @@ class Editor:
             if not can_become_output(new, old):
                 new = self._copy(new, old)
             self.hand_over_name(old, new)
-        if origin_of(new) is None and new.producer() is not None and new.graph is self.model.graph:
+        new.type = new.type or old.type
+        is_unclaimed = origin_of(new) is None and new.producer() is not None and new.graph is self.model.graph
+        if is_unclaimed or (old.is_graph_output() and origin_of(old) is not None):
             set_origin(new, origin_of(old))
         old.replace_all_uses_with(new, replace_graph_outputs=True)
         self.release(old)
@@ -121,7 +125,7 @@ class Editor:
     def stand_in(self, old: ir.Value, new: ir.Value) -> None:
         """`new` has been rewritten to compute `old`: it takes over its name, origin, shape and readers."""
         set_origin(new, origin_of(old))
-        new.shape = old.shape
+        new.type, new.shape = new.type or old.type, old.shape
         self.hand_over_name(old, new)
         old.replace_all_uses_with(new, replace_graph_outputs=True)
         self.release(old)
@@ -143,9 +147,9 @@ class Editor:
             return
         for value in dependencies(node):
             self.release(value)
-        for each in all_nodes([node]):
+        for each in list(all_nodes([node])):
             each.resize_inputs(0)
-        node.graph.remove(node)
+            graph_of(each).remove(each)
 
     def sweep(self) -> None:
         """Remove the nodes that edits have left unread. Those that were dead before are for `prune` to offer."""
@@ -177,8 +181,9 @@ class Editor:
 
 def make_weight(name: str, array: Any) -> ir.Value:
     array = np.asarray(array)
-    if array.dtype.kind in "OS":
-        tensor: ir.TensorProtocol = ir.StringTensor(array, name=name)
+    if array.dtype.kind in "OSU":
+        texts = [item.encode() if isinstance(item, str) else item for item in array.flat]
+        tensor: ir.TensorProtocol = ir.StringTensor(np.array(texts, object).reshape(array.shape), name=name)
     else:
         tensor = ir.Tensor(array, name=name)
     return ir.Value(name=name, type=ir.TensorType(tensor.dtype), shape=ir.Shape(array.shape), const_value=tensor)

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import onnx
 import onnx_ir as ir
 
@@ -19,6 +20,7 @@ from inspector.graph.nodes import (
     element_type,
     input_of,
     name_of,
+    optional_input,
     present_inputs,
     static_size,
     subgraphs,
@@ -26,6 +28,8 @@ from inspector.graph.nodes import (
 from inspector.graph.op_kinds import BROADCASTING, COMPARISONS, SAME_TYPE_UNARY, schema_of
 
 _symbols = itertools.count()
+_SEARCHES = ("NonZero", "NonMaxSuppression", "Compress", "Unique")
+_MAY_BE_EMPTY = "?found"
 _SAME_AS_INPUT = SAME_TYPE_UNARY | {"GroupNormalization", "MeanVarianceNormalization"}
 
 Loose = Sequence[Dim | None]
@@ -107,6 +111,7 @@ def _infer_control_flow(node: ir.Node, graphs: list[ir.Graph], constants: Consta
         for output, *results in zip(node.outputs, *(graph.outputs for graph in graphs), strict=False):
             output.type = results[0].type or output.type
             first, second = dims(results[0]), dims(results[-1])
+            output.shape = None
             if first is not None and second is not None and len(first) == len(second):
                 set_shape(output, [a if a == b else None for a, b in zip(first, second, strict=True)])
     elif node.op_type in ("Loop", "Scan"):
@@ -121,12 +126,32 @@ def infer_by_schema(node: ir.Node, constants: Constants) -> None:
     attributes = tuple(_attribute_key(attr) for attr in node.attributes.values())
     inputs = tuple(None if value is None else _input_key(value, constants) for value in node.inputs)
     named = tuple(bool(name_of(value)) for value in node.outputs)
-    results = _ask_onnx(node.op_type, constants.opset, attributes, inputs, named)
+    # Runtimes have always dropped a last window that starts in the padding. ONNX says so from opset 22.
+    opset = max(constants.opset, 22) if attribute(node, "ceil_mode") else constants.opset
+    results = _ask_onnx(node.op_type, opset, attributes, inputs, named)
     for index, (output, (value_type, shape)) in enumerate(zip(node.outputs, results, strict=True)):
         output.type = value_type or output.type
         if index == 0 and static_size(shape) is None:
             shape = _from_partial_arguments(node, constants, shape)
-        _update(output, shape)
+        if shape is not None:
+            _update(output, _as_runtimes_see_it(node, constants, shape))
+        elif all(value.shape is not None for value in present_inputs(node)):
+            output.shape = None  # the rank depends on the data, so a stored one holds for some inputs only
+
+
+def _as_runtimes_see_it(node: ir.Node, constants: Constants, shape: Loose) -> Loose:
+    if node.op_type in _SEARCHES:
+        return [f"{_MAY_BE_EMPTY}{next(_symbols)}" if dim is None else dim for dim in shape]
+    if node.op_type in ("Resize", "Upsample") and "axes" not in node.attributes:
+        scales = constants.get(optional_input(node, min(len(node.inputs), 3) - 1)) if len(node.inputs) > 1 else None
+        source = dims(input_of(node))
+        if source is not None and scales is not None and len(scales) == len(source):  # they multiply in float32
+            scaled = zip(source, scales, shape, strict=True)
+            return [int(np.float32(size) * scale) if isinstance(size, int) else dim for size, scale, dim in scaled]
+    if str(attribute(node, "auto_pad")).startswith("SAME"):
+        is_disputed = any(attribute(node, "output_padding", ())) or set(attribute(node, "dilations", ())) - {1}
+        return [*shape[:2], *[None] * (len(shape) - 2)] if is_disputed else shape
+    return shape
 
 
 def _attribute_key(attr: ir.Attr) -> Any:
@@ -259,4 +284,6 @@ def constant_reshape_target(source: Dims | None, result: Loose | None) -> list[i
     for axis, dim in enumerate(result):
         is_copied = source is not None and axis < len(source) and source[axis] == dim != "?"
         target.append(dim if isinstance(dim, int) else 0 if is_copied else -1)
+    if -1 in target and any(size == 0 and _MAY_BE_EMPTY in str(dim) for size, dim in zip(target, result, strict=True)):
+        return None  # beside a size of 0, a -1 cannot be worked out
     return target if target.count(-1) <= 1 else None

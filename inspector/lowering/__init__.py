@@ -1,5 +1,6 @@
 """Source ops become ONNX ops."""
 
+import contextlib
 from collections.abc import Iterable
 
 import numpy as np
@@ -72,7 +73,6 @@ def _take_place(builder: Lowering, results: list[ir.Value | None]) -> None:
             continue
         if result.shape is not None:
             output.shape = result.shape
-        result.type = result.type or output.type
         editor.stand_in(output, result)
         transpose = result.producer()
         if transpose is not None and is_op(transpose, "Transpose") and input_of(transpose).producer() in created:
@@ -95,9 +95,11 @@ def evaluate(model: ir.Model, names: Iterable[str]) -> dict[str, np.ndarray]:
     values = [*graph.initializers.values(), *(value for node in graph for value in node.outputs)]
     graph.outputs[:] = [value for value in values if value.name in wanted]
     needed = upstream(graph.outputs)
-    for node in [node for node in graph if node in needed and rule_for(node)]:
-        try:
-            lower_node(editor, node, kernels)
-        except Refused:
-            continue
+    for node in [node for node in graph if node in needed]:
+        if is_op(node, "Switch", domain=tensorflow.DOMAIN):  # whichever output is live holds its input
+            for output in node.outputs:
+                editor.replace(output, input_of(node))
+        else:
+            with contextlib.suppress(Refused):
+                lower_node(editor, node, kernels)
     return {name_of(value): array for value in graph.outputs if (array := editor.constants.get(value)) is not None}

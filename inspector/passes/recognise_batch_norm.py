@@ -14,6 +14,7 @@ from functools import partial
 import numpy as np
 import onnx_ir as ir
 
+from inspector.errors import Refused
 from inspector.graph.builder import Builder
 from inspector.graph.constants import Constants
 from inspector.graph.editor import Editor, Scope
@@ -165,6 +166,8 @@ def _channel_axis(chain: _Chain) -> int | None:
 def _rewrite(chain: _Chain, axis: int, editor: Editor) -> None:
     last, x = chain.path[-1], input_of(chain.path[0], chain.data_index)
     given = [editor.constants.get(value) for value in _parameters(chain)]
+    if any(value is not None and array is None for value, array in zip(_parameters(chain), given, strict=True)):
+        raise Refused("its statistics cannot be evaluated ahead of time")
     filled = [np.ravel(default if array is None else array) for array, default in zip(given, (1, 0, 0, 1), strict=True)]
     parameters = [array.astype(numpy_type(x)) for array in np.broadcast_arrays(*filled)]
     builder, perm = Builder(editor, last), channels_first(len(dims(x) or ()), axis)

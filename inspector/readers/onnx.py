@@ -40,6 +40,8 @@ def _load(path: Path) -> ir.Model:
         raise InspectorError("it is not an ONNX model, or it is cut short.") from error
     if not proto.graph.output:
         raise InspectorError("it is not an ONNX model: it holds no graph with outputs.")
+    if proto.graph.sparse_initializer:
+        raise InspectorError("it has sparse weights, which are not supported.")
     try:
         model = ir.serde.deserialize_model(proto)
     except (ir.serde.SerdeError, ValueError) as error:
@@ -133,10 +135,11 @@ def _distrust_shapes(graph: ir.Graph) -> None:
             return dim if dim >= 0 else None
         return symbols.claim(dim.value) if dim.value and dim.value[0] != "?" else None
 
+    for value in graph.inputs:
+        if value.shape is not None:
+            set_shape(value, map(own_symbol, value.shape.dims))
     for each in all_graphs(graph):
-        for value in each.inputs:
-            if value.shape is not None:
-                set_shape(value, map(own_symbol, value.shape.dims))
-        for value in (value for node in each for value in node.outputs):
+        carried = () if each is graph else each.inputs  # what a Loop carries may grow from round to round
+        for value in (*carried, *(value for node in each for value in node.outputs)):
             if (known_rank := rank(value)) is not None:
                 set_shape(value, [None] * known_rank)

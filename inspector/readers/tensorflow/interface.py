@@ -6,7 +6,9 @@ import onnx_ir as ir
 
 from inspector.graph.boundary import drop_nodes, start_at
 from inspector.graph.nodes import attribute, dims, name_of, optional_input, present_inputs, upstream
-from inspector.graph.shapes import set_shape
+from inspector.graph.shapes import set_shape, set_type
+from inspector.lowering import rule_for
+from inspector.lowering.tensorflow.types import DTYPES
 from inspector.readers.source import FeedShapes
 
 _HOUSEKEEPING = re.compile(
@@ -53,11 +55,21 @@ def settle_inputs(graph: ir.Graph, feed_shapes: FeedShapes) -> None:
     for node in placeholders:
         start_at(graph, node.outputs[0])
     drop_nodes(graph, placeholders)
+    for value in graph.outputs:
+        _guess_type(value)
     for value in graph.inputs:
         name = name_of(value)
         fed = feed_shapes.get(name, feed_shapes.get(name.removesuffix(":0")))
         if value.shape is None or (dims(value) == () and fed):  # old files write an unknown shape as a scalar's
             _guess_shape(value, fed)
+
+
+def _guess_type(output: ir.Value) -> None:
+    """An exported output needs a dtype even if an unsupported op makes it. Lowering corrects the others."""
+    node = output.producer()
+    if node is not None and output.type is None and (node.op_type == "Identity" or rule_for(node) is None):
+        names = (attribute(node, key) for key in ("out_type", "output_type", "dtype", "Tout", "T"))
+        set_type(output, next((DTYPES[name] for name in names if isinstance(name, str) and name in DTYPES), None))
 
 
 def _guess_shape(value: ir.Value, fed: tuple[int, ...] | None) -> None:

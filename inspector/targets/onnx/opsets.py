@@ -59,8 +59,18 @@ def _from_old_opset(model: ir.Model) -> ir.Model:
     for node in all_nodes(converted.graph) if model.opset_imports[""] < 11 else ():
         if node.op_type == "Resize":  # the converter leaves it with the later default grid
             node.attributes.add(ir.AttrString("coordinate_transformation_mode", "asymmetric"))
-            node.attributes.add(ir.AttrString("nearest_mode", "floor"))
+            node.attributes.add(ir.AttrString("nearest_mode", _old_rounding(node)))
     return converted
+
+
+def _old_rounding(resize: ir.Node) -> str:
+    """Opset 10 rounds down where it enlarges, and up where it shrinks."""
+    scales = Constants(OLDEST_EXPORT_OPSET).get(input_of(resize, 2))
+    if attribute(resize, "mode", "nearest") != "nearest" or (scales is not None and scales.min() >= 1):
+        return "floor"
+    if scales is None or scales.max() > 1:
+        raise InspectorError(f"{resize.name} (Resize) may both shrink and enlarge, which no later opset rounds alike.")
+    return "ceil"
 
 
 def _move(editor: Editor, node: ir.Node, before: Constants) -> None:
@@ -118,6 +128,12 @@ def _move_split(editor: Editor, node: ir.Node) -> None:
     sizes = [(dims(value) or ["?"] * 64)[attribute(node, "axis", 0)] for value in node.outputs]
     if editor.opset < 18 and all(isinstance(size, int) for size in sizes):
         editor.set_argument(node, "split", [int(size) for size in sizes])
+    elif editor.opset < 18:  # the last part may be shorter, which then has to be spelled out
+        builder, count = Builder(editor, node), len(node.outputs)
+        size = builder.op("Gather", builder.op("Shape", input_of(node)), [attribute(node, "axis", 0)])
+        part = builder.op("Div", builder.op("Add", size, count - 1), count)
+        last = builder.op("Sub", size, builder.op("Mul", part, count - 1))
+        editor.set_input(node, 1, builder.op("Concat", *[part] * (count - 1), last, axis=0))
 
 
 def _pad_every_axis(editor: Editor, node: ir.Node, before: Constants) -> None:
