@@ -1,6 +1,7 @@
 """The `inspector` command."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,6 +29,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return EXIT_BAD_INPUT
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
+
+
+def run() -> None:
+    """The process's entry point."""
+    gc.set_threshold(1_000_000)  # graphs are many small objects that stay alive; tracing them took a fifth of the time
+    code = main()
+    gc.freeze()  # and tearing them down at exit is no use either
+    sys.exit(code)
 
 
 def named_shape(text: str) -> tuple[str, list[int | None] | None]:

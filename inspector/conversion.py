@@ -139,7 +139,7 @@ class Conversion:
         """The nodes of a step that ONNX Runtime cannot run."""
         step = step or self.current
         refusals = [refusal for each in step.history if each.name == "lower" for refusal in each.refusals]
-        return unsupported_nodes(step.model, {refusal.title: refusal.reason for refusal in refusals})
+        return unsupported_nodes(step.model, {refusal.nodes[0]: refusal.reason for refusal in refusals})
 
     def source_tensors_of(self, step: Step, node: str) -> tuple[str, ...]:
         """The source's names for what a node of this step, or one that the step removed, computes."""

@@ -24,7 +24,7 @@ def survey(model: ir.Model, framework: str, progress: Progress) -> list[Unsuppor
     lowered, reasons = model, {}
     for step in LOWERING:
         outcome = run_pass(step, lowered, (), progress)
-        lowered, reasons = outcome.model, {refusal.title: refusal.reason for refusal in outcome.refusals}
+        lowered, reasons = outcome.model, {refusal.nodes[0]: refusal.reason for refusal in outcome.refusals}
     _copy_shapes(lowered.graph, model.graph)
     return unsupported_nodes(lowered, reasons)
 

@@ -23,7 +23,8 @@ from PySide6.QtCore import QTimer
 from ui import app, main_window
 
 def paint_and_leave(window, title):
-    QTimer.singleShot(0, lambda: (window.repaint(), os._exit(0)))
+    if title != main_window.TITLE:
+        QTimer.singleShot(0, lambda: (window.repaint(), os._exit(0)))
 
 main_window.MainWindow.setWindowTitle = paint_and_leave
 app.main(sys.argv[1:])

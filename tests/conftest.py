@@ -5,6 +5,7 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", TF_CPP_MIN_LOG_LEVEL="3", TF_ENABLE
 
 import pytest
 from hypothesis import HealthCheck, settings
+
 pytest.register_assert_rewrite("oracle", "onnx_models", "tf_models")
 
 from onnx_models import Net  # noqa: E402

@@ -9,7 +9,12 @@ from inspector.progress import Progress
 
 @pytest.fixture
 def worker(tmp_path, monkeypatch):
-    jobs = "import os, time\ndef pid(): print('noise'); return os.getpid()\ndef crash(): os.abort()\ndef hang(): time.sleep(600)"
+    jobs = """
+import os, time
+def pid(): print("noise"); return os.getpid()
+def crash(): os.abort()
+def hang(): time.sleep(600)
+"""
     (tmp_path / "jobs.py").write_text(jobs)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     worker = Worker("The helper", "jobs")

@@ -1,6 +1,7 @@
 """The `inspector-gui` command."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -24,7 +25,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     from ui.main_window import MainWindow
     from ui.theme import apply_theme
 
-    application = QApplication(["inspector-gui"], organizationName="graph-inspector", applicationName="graph-inspector")
+    application = QApplication(["inspector-gui"])
+    application.setOrganizationName("graph-inspector")
+    application.setApplicationName("graph-inspector")
     application.setWindowIcon(QIcon(str(resources.files("resources") / "icons" / "app.svg")))
     apply_theme(application)
     window = MainWindow()
@@ -32,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.excepthook = lambda kind, error, trace: window.report_error(error)
     signal.signal(signal.SIGINT, lambda *_: window.close())
     sys.setswitchinterval(0.001)  # jobs are Python too, and must hand the interpreter back quickly
+    gc.freeze()  # a collection stops every thread, so keep the imports out of it
+    gc.set_threshold(50_000, 20, 20)
     window.show()
     if arguments.model:
         window.open_model(arguments.model)

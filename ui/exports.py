@@ -35,10 +35,8 @@ class Exports:
         if step is None or conversion is None:
             return
         if not keep_unsupported and (ops := dict.fromkeys(problem.op for problem in conversion.unsupported(step))):
-            is_lowered = any(each.name == "lower" and not each.skipped for each in step.history)
-            advice = "Problems lists them" if self._workspace.problems and is_lowered else "Apply Lower to ONNX first"
-            if conversion.source.framework == "ONNX":
-                advice = "Problems lists them"
+            can_convert = ops.keys() - {problem.op for problem in self._workspace.problems}
+            advice = "Apply Lower to ONNX first" if can_convert else "Problems says why, and how to leave them out"
             show_message(self._parent, f"This step still has ops that are not ONNX: {', '.join(ops)}.\n\n{advice}.")
         elif path := self._ask("converted", ".onnx"):
 

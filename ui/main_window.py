@@ -1,9 +1,10 @@
 """The window: it places the panels, and connects commands to dialogs."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QDockWidget,
@@ -20,7 +21,6 @@ from PySide6.QtWidgets import (
 )
 
 from inspector.errors import SignatureNeeded
-from inspector.graph.nodes import name_of
 from inspector.passes.fold_review import Fold
 from inspector.readers import READERS
 from ui.canvas.area import GraphArea
@@ -31,6 +31,7 @@ from ui.dialogs.messages import show_error, show_message
 from ui.exports import Exports
 from ui.jobs import Lane
 from ui.menus import Menus
+from ui.node_menu import show_node_menu
 from ui.panels.fold import FoldPanel
 from ui.panels.layers import LayersPanel
 from ui.panels.node import NodePanel
@@ -56,7 +57,9 @@ Drag or scroll to move the graph, and hold Ctrl while scrolling to zoom."""
 
 class MainWindow(QMainWindow):
     def __init__(self) -> None:
-        super().__init__(windowTitle=TITLE, acceptDrops=True)
+        super().__init__()
+        self.setWindowTitle(TITLE)
+        self.setAcceptDrops(True)
         self.workspace = Workspace(self)
         self.checks = Checks(self.workspace)
         self.status = StatusBar([self.workspace.lane, self.checks.lane])
@@ -90,7 +93,7 @@ class MainWindow(QMainWindow):
         self.timeline, self.sites = Timeline(workspace), SitesPanel(workspace, checks)
         self.node_panel, self.fold_panel = NodePanel(workspace), FoldPanel(workspace, checks)
         self.layers = LayersPanel(workspace, checks, self.commands["compare"], self.commands["inputs"])
-        self.problems, self.log = ProblemsPanel(workspace), QPlainTextEdit(readOnly=True, styleSheet="border: none;")
+        self.problems, self.log = ProblemsPanel(workspace), QPlainTextEdit(readOnly=True)
         passes = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         passes.addWidget(self.timeline)
         passes.addWidget(self.sites)
@@ -107,7 +110,8 @@ class MainWindow(QMainWindow):
             ("Details", self.details, area.RightDockWidgetArea),
             ("Results", self.results, area.BottomDockWidgetArea),
         ):
-            docks.append(QDockWidget(name, self, objectName=name, visible=False))
+            docks.append(QDockWidget(name, self))
+            docks[-1].hide()
             docks[-1].setTitleBarWidget(QWidget())
             docks[-1].setWidget(content)
             self.addDockWidget(side, docks[-1])
@@ -119,8 +123,9 @@ class MainWindow(QMainWindow):
         workspace = self.workspace
         self.welcome.chosen.connect(self.open_model)
         self._recent.aboutToShow.connect(self._list_recent)
-        self.canvas.menu_wanted.connect(self._show_node_menu)
+        self.canvas.menu_wanted.connect(partial(show_node_menu, self, workspace))
         workspace.opened.connect(self._show_model)
+        workspace.surveyed.connect(self._show_problems)
         workspace.view_changed.connect(self._refresh_commands)
         workspace.view_changed.connect(self._choose_details)
         workspace.said.connect(self.status.say)
@@ -167,7 +172,8 @@ class MainWindow(QMainWindow):
 
     def report_error(self, error: BaseException) -> None:
         if isinstance(error, SignatureNeeded) and (request := self.workspace.last_attempt):
-            dialog = QInputDialog(self, windowTitle=TITLE)
+            dialog = QInputDialog(self)
+            dialog.setWindowTitle(TITLE)
             dialog.setLabelText("Which signature of this SavedModel?")
             dialog.setComboBoxItems(error.choices)
             dialog.textValueSelected.connect(lambda name: self.workspace.open(replace(request, signature=name)))
@@ -178,12 +184,11 @@ class MainWindow(QMainWindow):
         show_error(self, error)
 
     def _show_model(self) -> None:
-        request, count = self.workspace.request, len(self.workspace.problems)
+        request = self.workspace.request
         assert request is not None
         remember(request.path)
         self.setWindowTitle(f"{request.path.name} – {TITLE}")
-        self.results.setTabText(1, f"Problems ({count})")
-        self.results.setCurrentWidget(self.problems if count else self.layers)
+        self.results.setTabText(1, "Problems")
         if self._pages.currentWidget() is self.welcome:
             self._pages.setCurrentWidget(self.graph_area)
             for part in (self._toolbar, *self._docks):
@@ -191,6 +196,11 @@ class MainWindow(QMainWindow):
             self.resizeDocks(self._docks[:2], [290, 390], Qt.Orientation.Horizontal)
             self.resizeDocks(self._docks[2:], [int(self.height() * 0.26)], Qt.Orientation.Vertical)
         self.canvas.setFocus()
+
+    def _show_problems(self) -> None:
+        count = len(self.workspace.problems)
+        self.results.setTabText(1, f"Problems ({count})")
+        self.results.setCurrentWidget(self.problems if count else self.layers)
 
     def _choose_details(self) -> None:
         view = self.workspace.view
@@ -206,25 +216,7 @@ class MainWindow(QMainWindow):
     def _list_recent(self) -> None:
         self._recent.clear()
         for path in recent_files():
-            self._recent.addAction(str(path).replace("&", "&&"), lambda path=path: self.open_model(path))
-
-    def _show_node_menu(self, box: str, place: QPoint) -> None:
-        """Cuts are made in the source, so they are offered for nodes that the source has too."""
-        request, conversion = self.workspace.request, self.workspace.conversion
-        if request is None or conversion is None or self.workspace.view is None:
-            return
-        tensors = conversion.source_tensors_of(self.workspace.view.step, box)
-        starts = {**request.inputs, **dict.fromkeys(tensors)}
-        outputs = tuple(name_of(value) for value in conversion.source.model.graph.outputs)
-        menu = QMenu(self)
-        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        for title, changed in (
-            ("Start the model after this node", replace(request, inputs=starts)),
-            ("End the model at this node", replace(request, outputs=tensors)),
-            ("Add this node as an output", replace(request, outputs=outputs + tensors)),
-        ):
-            menu.addAction(title, lambda changed=changed: self.workspace.open(changed)).setEnabled(bool(tensors))
-        menu.popup(place)
+            self._recent.addAction(str(path).replace("&", "&&"), partial(self.open_model, path))
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

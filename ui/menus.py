@@ -34,12 +34,13 @@ class Menus:
         return action
 
     def toolbar(self, search: QWidget) -> QToolBar:
-        bar = QToolBar("Toolbar", movable=False, objectName="toolbar")
+        bar = QToolBar("Toolbar", movable=False)
         bar.toggleViewAction().setVisible(False)
         bar.addActions([self.actions["open"], self.actions["undo"]])
         bar.addWidget(self.next_button)
         bar.addActions([self.actions[name] for name in ("skip", "run_all", "compare")])
-        export = QToolButton(text="Export ▾", popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        export = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        export.setText("Export ▾")
         export.setMenu(self.menus["Export"])
         bar.addWidget(export)
         space = QWidget()

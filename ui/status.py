@@ -18,8 +18,9 @@ class StatusBar(QStatusBar):
         self._lanes = lanes
         self.message, self.activity = ElidedLabel(colour=theme.MUTED), Label(colour=theme.MUTED)
         self.message.setContentsMargins(10, 0, 0, 0)
-        bar = QProgressBar(maximum=0, textVisible=False, maximumWidth=140)
-        self.cancel_button = QPushButton("Cancel", styleSheet="padding: 1px 10px;")
+        bar = QProgressBar(maximum=0, textVisible=False)
+        bar.setFixedWidth(140)
+        self.cancel_button = QPushButton("Cancel")
         self.cancel_button.clicked.connect(self.cancel)
         self._running = holding(row(self.activity, bar, self.cancel_button, margins=(0, 0, 8, 0), spacing=10))
         self._running.hide()

@@ -17,6 +17,8 @@ _STYLE_SHEET = f"""
 QMainWindow::separator, QSplitter::handle {{ background: {LINE}; width: 1px; height: 1px; }}
 QMenuBar, QStatusBar {{ background: {CHROME}; }}
 QStatusBar {{ border-top: 1px solid {LINE}; color: {MUTED}; }}
+QStatusBar QPushButton {{ padding: 1px 10px; }}
+QTabWidget QPlainTextEdit {{ border: none; }}
 QStatusBar::item {{ border: none; }}
 QToolBar {{ background: {CHROME}; border: none; border-bottom: 1px solid {LINE}; padding: 4px 8px 7px; spacing: 7px; }}
 QToolBar > QToolButton, QPushButton {{
@@ -35,6 +37,7 @@ QTabBar::tab {{ background: transparent; color: {MUTED}; padding: 7px 12px; bord
 QTabBar::tab:selected {{ color: {ACCENT}; border-bottom-color: {ACCENT}; }}
 QHeaderView::section {{ background: {CHROME}; color: {MUTED}; font-weight: bold; border: none; padding: 3px 6px; }}
 QAbstractItemView {{ outline: none; selection-background-color: {SELECTED}; selection-color: {TEXT}; }}
+QTreeView::item {{ padding: 2px 0; }}
 QTableView::item {{ padding: 0 4px; }}
 QTableView::item:selected, QListView::item:selected {{ background: {SELECTED}; }}
 QScrollBar {{ background: transparent; }}

@@ -44,7 +44,8 @@ class Welcome(QWidget):
         open_button.setProperty("primary", True)
         open_button.setMinimumHeight(34)
         open_button.clicked.connect(open_action.trigger)
-        drop = QFrame(objectName="drop")
+        drop = QFrame()
+        drop.setObjectName("drop")
         drop.setStyleSheet(
             f"#drop {{ border: 2px dashed {theme.LINE}; border-radius: 10px; background: {theme.CANVAS}; }}"
         )

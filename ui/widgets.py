@@ -37,9 +37,9 @@ class ElidedLabel(Label):
         self.setToolTip(tooltip(text))
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width() + 1)
+        text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.contentsRect().width() + 1)
         with QPainter(self) as painter:
-            painter.drawText(self.rect(), int(self.alignment()), text)
+            painter.drawText(self.contentsRect(), int(self.alignment()), text)
 
 
 def tooltip(text: str) -> str:

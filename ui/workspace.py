@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import onnx_ir as ir
 from PySide6.QtCore import QObject, Signal
@@ -10,7 +11,7 @@ from PySide6.QtCore import QObject, Signal
 from inspector.conversion import Conversion
 from inspector.graph.nodes import all_nodes, name_of
 from inspector.opening import InputShapes
-from inspector.passes.base import Site
+from inspector.passes.base import Site, counted
 from inspector.passes.fold_review import Fold
 from inspector.problems import Unsupported
 from inspector.progress import Progress
@@ -56,6 +57,7 @@ def _view_of(step: Step, shows_changes: bool, progress: Progress) -> View:
 
 class Workspace(QObject):
     opened = Signal()
+    surveyed = Signal()
     view_changed = Signal()
     selection_changed = Signal()
     revealed = Signal(list)
@@ -69,6 +71,7 @@ class Workspace(QObject):
         self.last_attempt: Request | None = None
         self.conversion: Conversion | None = None
         self.problems: list[Unsupported] = []
+        self.is_surveyed = False
         self.view: View | None = None
         self.selected: str | None = None
         self.site: Site | None = None
@@ -96,27 +99,37 @@ class Workspace(QObject):
     def open(self, request: Request) -> None:
         """If it fails, the model that is open stays as it was."""
 
-        def work(progress: Progress) -> tuple[Conversion, list[Unsupported], View]:
+        def work(progress: Progress) -> tuple[Conversion, View]:
             LAYOUT.start()
-            conversion = Conversion(
-                request.path,
-                inputs=request.inputs,
-                outputs=request.outputs,
-                signature=request.signature,
-                progress=progress,
-            )
-            progress.report("Working out shapes")
-            return conversion, conversion.survey(progress=progress), _view_of(conversion.current, False, progress)
+            ends: dict[str, Any] = {"inputs": request.inputs, "outputs": request.outputs}
+            conversion = Conversion(request.path, **ends, signature=request.signature, progress=progress)
+            return conversion, _view_of(conversion.current, False, progress)
 
-        def done(result: tuple[Conversion, list[Unsupported], View]) -> None:
-            self.conversion, self.problems, view = result
-            self.request, self.selected, self.site, self.view = request, None, None, view
+        def done(result: tuple[Conversion, View]) -> None:
+            self.conversion, self.view = result
+            self.request, self.selected, self.site, self.problems, self.is_surveyed = request, None, None, [], False
             self.opened.emit()
-            self._show(view)
-            self.said.emit(f"Opened {request.path.name}: {view.step.node_count:,} nodes.")
+            self.said.emit(f"Opened {request.path.name}: {self.view.step.node_count:,} nodes.")
+            self._survey(self.conversion)
+            self.view_changed.emit()
+            self.selection_changed.emit()
 
         self.last_attempt = request
         self._begin_edit()
+        self.lane.submit(work, done, self._recover)
+
+    def _survey(self, conversion: Conversion) -> None:
+        """Shapes and problems take a trial lowering, so they follow the first picture."""
+
+        def work(progress: Progress) -> tuple[list[Unsupported], View]:
+            progress.report("Working out shapes")
+            return conversion.survey(progress=progress), _view_of(conversion.current, False, progress)
+
+        def done(result: tuple[list[Unsupported], View]) -> None:
+            self.problems, self.is_surveyed = result[0], True
+            self.surveyed.emit()
+            self._show(result[1])
+
         self.lane.submit(work, done, self._recover)
 
     def show_step(self, step: Step, shows_changes: bool = True) -> None:
@@ -207,7 +220,7 @@ class Workspace(QObject):
 
         def done(view: View) -> None:
             for step in conversion.steps[len(before) :]:
-                outcome = "skipped" if step.skipped else f"{len(step.sites) - len(step.declined)} applied"
+                outcome = "skipped" if step.skipped else counted(len(step.sites) - len(step.declined), "site")
                 self.said.emit(step.failure or f"{step.title}: {outcome}, {step.node_count:,} nodes.")
             self._show(view)
 

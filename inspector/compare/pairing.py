@@ -66,7 +66,7 @@ def _is_random(node: ir.Node, model: ir.Model) -> bool:
 
 
 def _holds_randomness(node: ir.Node, model: ir.Model) -> bool:
-    pending, seen = [node], set()
+    pending, seen = [node], set[object]()
     while pending:
         for each in all_nodes([pending.pop()]):
             if _is_random(each, model):

@@ -40,7 +40,7 @@ def verify(
     with tempfile.TemporaryDirectory(dir=reference.folder, ignore_cleanup_errors=True) as folder:
         whole, local = _run_twice(reference, pairs, file, Path(folder), progress)
         progress.report("Measuring errors")
-        layers, drifting = [], []
+        layers, drifting = list[Layer](), list[int]()
         for pair in pairs:
             progress.check()
             layer, drift = _judge(pair, reference, whole, local)

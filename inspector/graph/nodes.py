@@ -83,7 +83,7 @@ def why_shared(value: ir.Value, reader: ir.Node) -> str | None:
 
 def subgraphs(node: ir.Node) -> list[ir.Graph]:
     graphs = []
-    for attr in node.attributes.values():
+    for attr in node.attributes.data.values():  # every walk of a graph comes by here, and the dict is quicker
         if attr.type is _GRAPH and attr.value is not None:
             graphs.append(attr.value)
         elif attr.type is _GRAPHS and attr.value is not None:

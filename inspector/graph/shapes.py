@@ -236,7 +236,7 @@ def _from_partial_arguments(node: ir.Node, constants: Constants, inferred: Loose
 def _untouched_axes(node: ir.Node, constants: Constants, source: Dims | None, inferred: Loose | None) -> Loose | None:
     if source is None:
         return inferred
-    result = list(inferred) if inferred is not None else [None] * len(source)
+    result: list[Dim | None] = list(inferred) if inferred is not None else [None] * len(source)
     axes = constants.argument(node, "axes")
     untouched: list[int] = []
     if node.op_type == "Slice" and axes:

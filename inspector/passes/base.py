@@ -51,7 +51,13 @@ Findings = Iterable[Match | Refusal]
 
 
 def refuse(node: ir.Node, reason: str) -> Refusal:
-    return Refusal(name_of(node), (name_of(node),), reason)
+    return Refusal(_title(node), (name_of(node),), reason)
+
+
+def _title(node: ir.Node) -> str:
+    """Some exporters only number their nodes."""
+    name = name_of(node)
+    return f"{node.op_type} {name}" if name.isdecimal() else name
 
 
 @dataclass(frozen=True)
@@ -76,7 +82,9 @@ def run_pass(step: Pass, model: ir.Model, declined: Collection[str], progress: P
     """Apply every site but those whose ids are in `declined`. `model` is not changed."""
     site: Site | None = None
     try:
-        scope = Scope(model.clone())
+        # Most passes find nothing in most models, and looking is cheaper than cloning.
+        is_promising = any(isinstance(found, Match) for found in step.find(Scope(model)))
+        scope = Scope(model.clone() if is_promising else model)
         matches, refusals = find_sites(step, scope)
         if all(site.id in declined for site, _ in matches):
             return Outcome(model, tuple(site for site, _ in matches), tuple(refusals))
@@ -107,7 +115,9 @@ def find_sites(step: Pass, scope: Scope) -> tuple[list[tuple[Site, Rewrite]], li
             refusals.append(found)
             continue
         nodes = tuple(dict.fromkeys(map(name_of, found.nodes)))
-        site = Site(ids.claim(f"{step.name}:{nodes[0]}"), nodes[0], nodes, found.explanation, found.detail)
+        site = Site(
+            ids.claim(f"{step.name}:{nodes[0]}"), _title(found.nodes[0]), nodes, found.explanation, found.detail
+        )
         matches.append((site, found.rewrite))
     return matches, refusals
 

@@ -4,6 +4,7 @@ The fused op is an ONNX function with a body in standard ops, so the step runs a
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import onnx_ir as ir
@@ -53,7 +54,8 @@ def _define(op_type: str, input_count: int, activation: str, dtype: np.dtype, op
     schema = schema_of(op_type, opset)
     assert schema is not None
     inputs = [ir.Value(name=formal.name) for formal in schema.inputs[:input_count]]
-    forwarded = [ir.RefAttr(name, name, ir.AttributeType(int(each.type))) for name, each in schema.attributes.items()]
+    declared: dict[str, Any] = schema.attributes
+    forwarded = [ir.RefAttr(name, name, ir.AttributeType(int(each.type))) for name, each in declared.items()]
     nodes = [ir.Node("", op_type, inputs, forwarded, name=op_type)]
     if activation != "Relu6":
         nodes.append(ir.node(activation, nodes[0].outputs, name=activation))

@@ -120,7 +120,7 @@ def _lift_constants(model: ir.Model) -> None:
         for value in graph.initializers.values():
             if value.const_value is not None:
                 set_type(value, value.const_value.dtype)
-                value.shape = ir.Shape(value.const_value.shape.dims)
+                value.shape = ir.Shape(value.const_value.shape.numpy())
 
 
 def _distrust_shapes(graph: ir.Graph) -> None:

@@ -42,7 +42,7 @@ class _Piece:
         self._weight.update({node: _SIDE if side else _MAIN for node, side in enumerate(is_side)})
         self._weight.update(dict.fromkeys(self._spine(), _SPINE))
 
-    def result(self) -> tuple[list[int], list[float], list[list[float]]]:
+    def result(self) -> tuple[list[int], list[int], list[list[int]]]:
         x, top = self._positions(), self._row[0]
         nodes = range(self._count)
         routes = [[round(x[bend]) for bend in self._bends[edge]] for edge in self._edges]

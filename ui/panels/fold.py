@@ -46,6 +46,7 @@ class FoldPanel(QStackedWidget):
             self._columns(), sortable=True, tint=lambda c: theme.WARNING_TINT if c in self._flagged else None
         )
         self.table.setMinimumHeight(125)
+        self.table.setStyleSheet("QTableView::item { padding: 0; }")
         for plot in (self.scale_plot, self.weights_plot):
             plot.setFixedHeight(92)
         legend = row(Label("Weights", theme.MUTED), None, Label("before", theme.EDGE), Label("after", theme.ACCENT))
@@ -53,7 +54,8 @@ class FoldPanel(QStackedWidget):
         parts = (self.title, self.formula, self.verdict, self.warnings, self._scale_title, self.scale_plot, legend)
         layout = column(*parts, self.weights_plot, self.table, margins=(12, 8, 8, 4), spacing=5)
         layout.setStretchFactor(self.table, 1)
-        page = QScrollArea(widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        page = QScrollArea(widgetResizable=True)
+        page.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         page.setWidget(holding(layout))
         self.addWidget(empty_state("Select a site of Fold batch norm to check its numbers here."))
         self.addWidget(page)
@@ -70,7 +72,9 @@ class FoldPanel(QStackedWidget):
         def text(value: float | None) -> str:
             if value is None:
                 return "–"
-            return f"{value:.3f}"[:6].rstrip(".") if value == 0 or 0.005 <= abs(value) < 1e5 else error_text(value, 0)
+            if value and not 0.005 <= abs(value) < 1e4:
+                return error_text(value, 0)
+            return f"{value:.{max(4 - len(str(int(abs(value)))), 0)}f}"  # four digits fit the column
 
         def of(title: str, name: str) -> Column:
             return Column(

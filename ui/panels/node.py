@@ -61,7 +61,10 @@ def _link(box: str, text: str) -> str:
 
 
 def _section(title: str, rows: Rows) -> str:
-    cells = "".join(f'<tr><td width="22%">{_coloured(label)}</td><td>{body}</td></tr>' for label, body in rows)
+    cells = "".join(
+        f'<tr><td style="white-space:pre; padding-right:10px">{_coloured(label[:24].ljust(11))}</td><td width="100%">{body}</td></tr>'
+        for label, body in rows
+    )
     table = f'<table width="100%" cellspacing="0" cellpadding="2">{cells}</table>'
     return f'<p style="margin-top:12px; margin-bottom:2px"><b>{title}</b></p>{table}' if cells else ""
 
@@ -86,7 +89,9 @@ def _page(view: View, selected: str | None, remarks: list[tuple[str, str]]) -> s
         remarks = [*remarks, (f"Invalid: {problem}", theme.BAD)]
     old = earlier if node is not None and earlier is not None else shown
     source_ops = {each.name: each.op_type for each in view.step.history[0].model.graph}
-    sources = [(source_ops.get(name, ""), escape(name)) for name in sources_of(shown)[:_MOST_LISTED]]
+    sources = [
+        ("", f"{escape(name)} {_coloured(source_ops.get(name, ''))}") for name in sources_of(shown)[:_MOST_LISTED]
+    ]
     return "".join(
         [
             _heading(f"{old.op_type} → {shown.op_type}" if change.op else shown.op_type, name_of(shown), mark),

@@ -16,18 +16,20 @@ class ProblemsPanel(QStackedWidget):
         super().__init__()
         self._workspace = workspace
         self._cut: Cut | None = None
-        self.tree = QTreeWidget(uniformRowHeights=True)
+        self.tree = QTreeWidget()
         self.tree.setHeaderLabels(["op and node", "reason"])
         self.tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Interactive)
         self.tree.setColumnWidth(0, 380)
         self._advice, self.cut_button = ElidedLabel(), QPushButton("Reopen without them")
         self._offer = holding(row(self.cut_button, self._advice, None, margins=(12, 4, 12, 6)))
-        self.addWidget(empty_state("Every op of this model can be converted."))
+        self._empty = empty_state()
+        self.addWidget(self._empty)
         self.addWidget(holding(column(self.tree, self._offer, spacing=0)))
         self.tree.currentItemChanged.connect(self._jump)
         self.tree.itemClicked.connect(self._jump)
         self.cut_button.clicked.connect(self._reopen)
         workspace.opened.connect(self._refresh)
+        workspace.surveyed.connect(self._refresh)
 
     def _jump(self, item: QTreeWidgetItem | None) -> None:
         if item is not None:
@@ -41,6 +43,8 @@ class ProblemsPanel(QStackedWidget):
 
     def _refresh(self) -> None:
         problems, conversion = self._workspace.problems, self._workspace.conversion
+        is_known = self._workspace.is_surveyed
+        self._empty.setText("Every op of this model can be converted." if is_known else "Not worked out yet.")
         self.tree.clear()
         for op, group in by_op(problems).items():
             heading = QTreeWidgetItem(self.tree, [f"{op}  ({counted(len(group), 'node')})"])

@@ -65,7 +65,7 @@ class Timeline(QWidget):
 
     def _update_forecast(self) -> None:
         conversion, (start, counts) = self._workspace.conversion, self._forecast
-        if conversion is None or start is conversion.current:
+        if conversion is None or start is conversion.current or self._workspace.is_editing:
             return
         step, upcoming = conversion.current, conversion.upcoming
         if step.previous is start and len(counts) == len(upcoming) + 1 and not (step.declined or step.skipped):
@@ -76,7 +76,8 @@ class Timeline(QWidget):
         def done(found: list[int]) -> None:
             if self._forecast[0] is step:
                 self._forecast = (step, found)
-                self._refresh()
+                if not self._workspace.is_editing:
+                    self._refresh()
 
         self.lane.cancel()
         if step.node_count <= _LARGEST_FORECAST:
@@ -84,13 +85,13 @@ class Timeline(QWidget):
 
     def _refresh(self) -> None:
         conversion, view = self._workspace.conversion, self._workspace.view
-        if conversion is None or view is None or self._workspace.is_editing:
+        if conversion is None or view is None:
             return
         summaries = {each.name: each.summary for each in conversion.recipe.passes}
         entries = [
             _taken(step, summaries.get(step.name, "The model as it is in the file.")) for step in conversion.steps
         ]
-        counts = dict(enumerate(self._forecast[1]))
+        counts = dict(enumerate(self._forecast[1] if self._forecast[0] is conversion.current else ()))
         if self._workspace.is_previewing:
             counts[0] = len(view.step.sites)
         for position, each in enumerate(conversion.upcoming):

@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 # For each op: which input is the image, and which inputs list a number per axis.
-_INPUTS = dict.fromkeys(
+_INPUTS: dict[str, tuple[int, list[int]]] = dict.fromkeys(
     ("Conv2D", "Conv3D", "DepthwiseConv2dNative", "MaxPool", "MaxPool3D", "AvgPool", "AvgPool3D"), (0, [])
 )
 _INPUTS |= {"DepthToSpace": (0, []), "SpaceToDepth": (0, []), "MaxPoolV2": (0, [1, 2])}

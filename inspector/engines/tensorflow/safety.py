@@ -7,7 +7,7 @@ from tensorflow.python.framework import op_def_registry
 
 _HARMLESS_STATE = re.compile(
     r"Random.*|TruncatedNormal|Multinomial|SampleDistortedBoundingBox(V2)?|Assert|Print|If|While|Case|"
-    r"CheckNumerics(V2)?|StatefulPartitionedCall|TensorArray.*|Stack(Push|Pop|Close)?V2"
+    r"CheckNumerics(V2)?|GuaranteeConst|StatefulPartitionedCall|TensorArray.*|Stack(Push|Pop|Close)?V2"
 )
 _REACHES_OUTSIDE = re.compile(
     r".*(File|PyFunc|Dataset|Rpc|Vocab|Remap|Checkpoint|Reader|Collective|Send|Recv).*|ImmutableConst|Abort"
@@ -22,7 +22,7 @@ _RESTORING = re.compile(
 def why_not_run(node: Any, library: Any, is_restoring: bool = False) -> str | None:
     """Looks into the functions that the node calls, too."""
     functions = {function.signature.name: function for function in library.function}
-    pending, seen = [node], set()
+    pending, seen = [node], set[str]()
     while pending:
         current = pending.pop()
         is_call = current.op in functions and op_def_registry.get(current.op) is None

@@ -1,9 +1,12 @@
 """Choosing and sampling bounding boxes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import onnx_ir as ir
 
 from inspector.errors import Refused
+from inspector.graph.builder import Operand
 from inspector.graph.nodes import element_type
 from inspector.lowering.context import Lowering
 from inspector.lowering.tensorflow.indexing import column
@@ -23,7 +26,7 @@ def non_max_suppression(b: Lowering) -> list[ir.Value]:
         raise Refused("ONNX has no soft non-max suppression")
     batched = b.op("Unsqueeze", b.cast(boxes, FLOAT), axes=[0]), b.op("Unsqueeze", b.cast(scores, FLOAT), axes=[0, 1])
     settings = [b.op("Reshape", b.cast(each, FLOAT), [1]) for each in thresholds[:2]]
-    overlap = settings or [np.array([b.attr("iou_threshold", 0.5)], np.float32)]
+    overlap: Sequence[Operand] = settings or [np.array([b.attr("iou_threshold", 0.5)], np.float32)]
     chosen = column(b, b.op("NonMaxSuppression", *batched, b.as_vector(limit), *overlap), 2)
     results = [b.cast(chosen, INT32), *([b.op("Gather", scores, chosen)] if is_soft else [])]
     if b.attr("pad_to_max_output_size", 0):

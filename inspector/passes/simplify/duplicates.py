@@ -53,7 +53,7 @@ def _value_key(value: ir.Value | None) -> Hashable:
     tensor = None if value is None else value.const_value
     if tensor is None or tensor.size > _COMPARED_BY_CONTENT or tensor.dtype == ir.DataType.STRING:
         return value
-    return tensor.dtype, tuple(tensor.shape), tensor.tobytes()
+    return tensor.dtype, tuple(tensor.shape.numpy()), tensor.tobytes()
 
 
 def _attribute_key(attr: ir.Attr) -> Hashable:

@@ -16,7 +16,7 @@ def largest_flipped_side(nets: Sequence[Sequence[Hashable]]) -> set[Hashable]:
         for vertex in net:
             residual[vertex][index, "in"] = residual[index, "out"][vertex] = float("inf")
     while FLIP in (came_from := _reachable_from_keep(residual)):
-        vertex: Hashable = FLIP
+        vertex = FLIP
         while vertex != KEEP:
             previous = came_from[vertex]
             residual[previous][vertex] -= 1

@@ -1,7 +1,7 @@
 """Turn a GraphDef's nodes and functions into a graph of the `tensorflow` domain."""
 
 import graphlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -56,7 +56,7 @@ class _GraphBuilder:
         self._library = library
         self._protos = {node.name: node for node in nodes}
         if len(self._protos) != len(nodes):
-            twice = next(node.name for node in nodes if self._protos[node.name] != node or [*nodes].count(node) > 1)
+            twice = Counter(node.name for node in nodes).most_common(1)[0][0]
             raise InspectorError(f"two nodes are named {twice}.")
         self._tensors: dict[Reference, ir.Value] = {(each, 0): ir.Value(name=each) for each in arguments}
         self._graph = ir.Graph(list(self._tensors.values()), [], nodes=[], name=name, opset_imports=dict(_IMPORTS))
@@ -83,8 +83,8 @@ class _GraphBuilder:
 
     def _is_pivot(self, name: str) -> bool:
         """tf.cond ties the constants of a branch to an Identity of its Switch."""
-        inputs = self._protos[name].input if self._op(name) == "Identity" else ()
-        return bool(inputs) and self._op(inputs[0].split(":")[0]) == "Switch"
+        inputs = self._protos[name].input if self._op(name) == "Identity" else []
+        return any(self._op(text.split(":")[0]) == "Switch" for text in inputs[:1])
 
     def _resolve(self, text: str, name: str) -> Reference:
         producer, *rest = text.split(":")
