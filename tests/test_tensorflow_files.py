@@ -126,3 +126,11 @@ def test_a_text_graph_def_as_people_save_it(tmp_path, encoding, newline):
     text = f"# exported for José\n{graph_of(build, [IMAGE])[0].as_graph_def()}"
     (tmp_path / "gräph.PBTXT").write_text(text, encoding, newline=newline)
     check(tmp_path / "gräph.PBTXT", {"x0:0": IMAGE}, run_tf(build, IMAGE))
+
+
+def test_keras_layers_that_compile_themselves_are_compared_one_by_one(tmp_path):
+    conv = keras.layers.Conv2D(6, 3, groups=3, data_format="channels_first")
+    keras.Sequential([keras.Input((3, 9, 12)), conv, keras.layers.LayerNormalization()]).save(tmp_path / "m.keras")
+    conversion = Conversion(tmp_path / "m.keras")
+    conversion.run_all()
+    assert (conversion.compare().verdict, len(conversion.source.model.functions)) == ("match", 0)

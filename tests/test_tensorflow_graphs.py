@@ -264,3 +264,14 @@ def test_an_old_onnx_model_moves_to_a_later_opset(net):
     conversion = Conversion(net.save(net.op("ReduceMean", net.op("Softmax", y, axis=2), axes=[1])))
     conversion.run_all()
     assert_same(run_onnx(Exported.of(conversion, net.folder / "out.onnx", opset=18).path, net.feeds), net.expected)
+
+
+def test_results_that_are_mostly_rounding_match_and_say_so(tmp_path):
+    def build(x):
+        return tf.reduce_mean(x - tf.reduce_mean(x, [1, 2], keepdims=True), [1, 2]), tf.sigmoid(x - 14)
+
+    conversion = Conversion(save(tmp_path, build, IMAGE)[0])
+    conversion.run_all()
+    report = conversion.compare()
+    assert report.verdict == "match"
+    assert ["rounding" in layer.note for layer in report.layers if layer.is_output] == [True, True]

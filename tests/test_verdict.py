@@ -194,3 +194,12 @@ def test_reports_keep_names_as_text(net, tmp_path):
     assert stored["layers"][0].keys() >= {"converted", "status", "error", "local_error", "max_abs", "cosine", "cause"}
     assert next(csv.DictReader((tmp_path / "report.CSV").read_text("utf-8").splitlines()))["source"] == f"'{name}"
     assert "<script>" not in page and "&lt;script&gt;" in page and "<svg" in page and "http" not in page
+
+
+def test_a_mean_that_cancels_is_still_checked_against_the_wrong_axis(net):
+    x = net.input(5, 5)
+    centred = net.op("Sub", x, net.op("ReduceMean", x, axes=[1]))
+    conversion = Conversion(net.save(net.op("ReduceMean", centred, axes=[1], keepdims=0, name="mean")))
+    assert blamed(sabotage(conversion, lambda editor, nodes: editor.set_attributes(nodes["mean"], axes=[0]))) == [
+        "mean"
+    ]

@@ -6,7 +6,9 @@ import onnx_ir as ir
 from inspector.compare.feeds import Feed
 from inspector.compare.pairing import data_dependent, is_plain
 from inspector.engines import Stored
+from inspector.engines.tensor_files import load_tensor
 from inspector.files import ScratchFolder
+from inspector.graph.boundary import tensors_by_name
 from inspector.graph.nodes import is_read, name_of, upstream
 from inspector.progress import Progress
 from inspector.readers.source import Source
@@ -27,7 +29,13 @@ class Reference:
         capture = source.runnable.capture(self.inputs, _worth_fetching(source.model), self.folder, progress)
         self.engine = capture.engine
         self.files = capture.files | {name: stored.file for name, stored in self.inputs.items()}
-        self._failures = capture.failures
+        self._failures, self._tensors = capture.failures, tensors_by_name(source.model.graph)
+
+    def load(self, name: str) -> np.ndarray | None:
+        return load_tensor(self.files[name]) if name in self.files else None
+
+    def tensor_named(self, name: str) -> ir.Value:
+        return self._tensors[name]
 
     def why_missing(self, name: str) -> str:
         failure = self._failures.get(name)

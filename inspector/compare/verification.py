@@ -16,6 +16,7 @@ from inspector.compare.metrics import Difference, measure, tolerance_for
 from inspector.compare.pairing import Pair, caveat, pair_tensors
 from inspector.compare.reference import Reference
 from inspector.compare.report import Layer, Report, Unsupported, Verdict
+from inspector.compare.rounding import rounding_noise
 from inspector.engines import ONNX_RUNTIME, Capture, Runnable, Stored
 from inspector.engines.tensor_files import load_tensor
 from inspector.progress import Progress
@@ -114,6 +115,12 @@ def _judge(pair: Pair, reference: Reference, whole: Capture, local: Capture) -> 
     own = measure(expected, load_tensor(local.files[name]))
     drift = measure(expected, load_tensor(whole.files[name])) if name in whole.files else nothing
     tolerance = max(tolerance_for(expected.dtype), pair.tolerance if expected.dtype.kind == "f" else 0)
+    remark = f"Its op declares a tolerance of {tolerance:g}" if tolerance > tolerance_for(expected.dtype) else None
+    if own.error and own.max_abs and own.finding is None and own.exceeds(tolerance):
+        noise = rounding_noise(reference.tensor_named(pair.source), expected, reference.load)
+        if own.max_abs <= noise:
+            tolerance = own.error * noise / own.max_abs
+            remark = f"The result is so small that rounding, up to {noise:.0e}, sets the tolerance"
     layer = replace(
         layer, error=drift.error, local_error=own.error, max_abs=drift.max_abs, cosine=drift.cosine, tolerance=tolerance
     )
@@ -121,12 +128,11 @@ def _judge(pair: Pair, reference: Reference, whole: Capture, local: Capture) -> 
         return replace(layer, status="fault", note=own.finding), drift
     if own.proves_nothing:
         return replace(layer, note=own.weakness), drift
-    declared = f"Its op declares a tolerance of {tolerance:g}" if tolerance > tolerance_for(expected.dtype) else None
     if name not in whole.files:
         return replace(
             layer, status="inherited", note=f"Not reached in the uncut run: {whole.failures[name][0]}"
         ), drift
-    note = drift.finding or own.weakness or declared or caveat(node)
+    note = drift.finding or own.weakness or remark or caveat(node)
     return replace(layer, status="inherited" if drift.exceeds(tolerance) else "ok", note=note), drift
 
 

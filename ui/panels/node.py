@@ -61,10 +61,8 @@ def _link(box: str, text: str) -> str:
 
 
 def _section(title: str, rows: Rows) -> str:
-    cells = "".join(
-        f'<tr><td style="white-space:pre; padding-right:10px">{_coloured(label[:24].ljust(11))}</td><td width="100%">{body}</td></tr>'
-        for label, body in rows
-    )
+    line = '<tr><td style="white-space:pre; padding-right:10px">{}</td><td width="100%">{}</td></tr>'
+    cells = "".join(line.format(_coloured(label[:24].ljust(11)), body) for label, body in rows)
     table = f'<table width="100%" cellspacing="0" cellpadding="2">{cells}</table>'
     return f'<p style="margin-top:12px; margin-bottom:2px"><b>{title}</b></p>{table}' if cells else ""
 

@@ -15,6 +15,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+from inspector.engines.tensorflow.inlining import inlined
 from inspector.engines.tensorflow.loaded import Loaded
 from inspector.engines.tensorflow.safety import why_unsafe
 from inspector.errors import InspectorError
@@ -126,4 +127,5 @@ def _frozen(model: Any) -> Loaded:
 
     inputs = {name: tensor.name for name, tensor in zip(names, frozen.inputs, strict=True)}
     outputs = {key: tensor.name for key, tensor in zip(keys, frozen.outputs, strict=True)}
-    return Loaded(frozen.graph.as_graph_def(), inputs, outputs, run)
+    ends = [tensor.op.name for tensor in (*frozen.outputs, *frozen.inputs)]
+    return Loaded(inlined(frozen.graph.as_graph_def(), ends), inputs, outputs, run)

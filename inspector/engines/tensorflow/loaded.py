@@ -1,3 +1,5 @@
+"""What loading a SavedModel or a Keras model gives."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.grappler import tf_optimizer
 from tensorflow.python.saved_model import loader_impl
 
+from inspector.engines.tensorflow.inlining import inlined
 from inspector.engines.tensorflow.loaded import Loaded
 from inspector.engines.tensorflow.running import session_config
 from inspector.engines.tensorflow.safety import why_not_run
@@ -44,7 +44,7 @@ def load_saved_model(folder: Path, signature_name: str) -> Loaded:
     session = _restored(meta, folder)
     graph_def, inputs, outputs = _with_own_ends(meta.graph_def, signature, results)
     ends = [tensor.removesuffix(":0") for tensor in (*outputs.values(), *inputs.values())]
-    frozen = v1.graph_util.convert_variables_to_constants(session, _inlined(graph_def, ends), ends)
+    frozen = v1.graph_util.convert_variables_to_constants(session, inlined(graph_def, ends), ends)
 
     def run(arrays: dict[str, Any]) -> dict[str, Any]:
         values = session.run(list(results.values()), {given[key]: array for key, array in arrays.items()})
@@ -93,20 +93,3 @@ def _with_own_ends(source: Any, signature: Any, results: dict[str, str]) -> tupl
         node.attr["dtype"].type = signature.inputs[key].dtype
         node.attr["shape"].shape.CopyFrom(signature.inputs[key].tensor_shape)
     return graph_def, inputs, outputs
-
-
-def _inlined(graph_def: Any, ends: list[str]) -> Any:
-    """Inlining alone: any other of Grappler's rewrites would hide what is in the file."""
-    graph_def = v1.graph_util.extract_sub_graph(graph_def, ends)
-    for function in graph_def.library.function:
-        for key in ("_noinline", "api_implements", "_XlaMustCompile"):
-            function.attr.pop(key, None)
-    for node in (*graph_def.node, *(node for function in graph_def.library.function for node in function.node_def)):
-        for key in ("_lower_using_switch_merge", "_XlaMustCompile"):
-            node.attr.pop(key, None)
-    meta, config = v1.MetaGraphDef(graph_def=graph_def), v1.ConfigProto()
-    meta.collection_def["train_op"].node_list.value.extend(ends)
-    config.graph_options.rewrite_options.optimizers.append("function")
-    config.graph_options.rewrite_options.min_graph_nodes = -1
-    config.graph_options.rewrite_options.function_optimization = config.graph_options.rewrite_options.AGGRESSIVE
-    return tf_optimizer.OptimizeGraph(config, meta)

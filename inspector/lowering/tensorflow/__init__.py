@@ -17,6 +17,9 @@ _REASONS = {
         "it is part of a branch or a loop that depends on the data"
     ),
     "Enter Exit LoopCond NextIteration While StatelessWhile": "loops are not supported",
+    "TensorListReserve TensorListFromTensor TensorListStack TensorArrayV3 TensorArrayScatterV3 TensorArrayGatherV3": (
+        "it belongs to a loop, and loops are not supported"
+    ),
     "Variable VariableV2 VarHandleOp ReadVariableOp ResourceGather": (
         "the graph is not frozen, so the variable's value is not in the file"
     ),

@@ -1,3 +1,5 @@
+"""The decorators that register a TensorFlow rule."""
+
 from inspector.lowering.registry import Domain
 from inspector.lowering.tensorflow.types import DOMAIN
 
