@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from inspector.compare.report import Layer, Report
+    from inspector.comparison import Comparison
     from inspector.conversion import Conversion
     from inspector.errors import InspectorError
     from inspector.steps import Step
 
-__all__ = ["Conversion", "InspectorError", "Layer", "Report", "Step"]
+__all__ = ["Comparison", "Conversion", "InspectorError", "Layer", "Report", "Step"]
 
 _HOMES = {
+    "Comparison": "comparison",
     "Conversion": "conversion",
     "InspectorError": "errors",
     "Layer": "compare.report",

@@ -52,6 +52,12 @@ def named_shape(text: str) -> tuple[str, list[int | None] | None]:
     return name, shape
 
 
+def _tolerance(text: str) -> float:
+    if not 0 < float(text) < 1:
+        raise argparse.ArgumentTypeError("a tolerance lies between 0 and 1")
+    return float(text)
+
+
 def _parser() -> argparse.ArgumentParser:
     model = argparse.ArgumentParser(add_help=False)
     model.add_argument("model", type=Path, metavar="MODEL")
@@ -81,9 +87,16 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument("--opset", type=int, metavar="N", help="the export's opset, from 13 on")
     convert.add_argument("--keep-unsupported", action="store_true", help="export unsupported ops in their own domain")
     convert.add_argument("--no-verify", action="store_true", help="do not run the models")
-    convert.add_argument(
-        "--report", action="append", default=[], type=Path, metavar="FILE", help=".json, .csv or .html; repeatable"
-    )
+    compare = commands.add_parser("compare", parents=[model], help="find the faults in another tool's conversion")
+    compare.add_argument("converted", type=Path, metavar="CONVERTED", help=".onnx, .npz or a folder of .npy")
+    compare.add_argument("--repair", type=Path, metavar="OUT.onnx", help="write the model with the proven fixes")
+    for command in (convert, compare):
+        command.add_argument(
+            "--report", action="append", default=[], type=Path, metavar="FILE", help=".json, .csv or .html; repeatable"
+        )
+        command.add_argument(
+            "--tolerance", type=_tolerance, metavar="T", help="for floating-point layers, such as 1e-3"
+        )
     commands.add_parser("info", parents=[model], help="list inputs, outputs, op counts and problems")
     commands.add_parser("passes", parents=[model], help="list each pass with its sites and refusals")
     return parser

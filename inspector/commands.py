@@ -39,6 +39,7 @@ def convert(arguments: Namespace) -> int:
     if arguments.opset is not None:
         check_opset(arguments.opset)
     conversion, verify = _open(arguments), not arguments.no_verify
+    conversion.tolerance = arguments.tolerance
     if verify:  # they load while the passes run
         conversion.source.runnable.engine.start()
         ONNX_RUNTIME.start()
@@ -63,6 +64,26 @@ def convert(arguments: Namespace) -> int:
     if verify:
         _print_report(report)
     return int(report.verdict != "match" if verify else bool(unsupported))
+
+
+def compare(arguments: Namespace) -> int:
+    from inspector.comparison import Comparison  # `convert` starts sooner without it
+
+    for path in arguments.report:
+        check_report_path(path)
+    ends = {"inputs": dict(arguments.input), "outputs": arguments.output, "signature": arguments.signature}
+    comparison = Comparison(
+        arguments.model, arguments.converted, **ends, feed=arguments.feed, tolerance=arguments.tolerance
+    )
+    report = comparison.compare()
+    for path in arguments.report:
+        report.save(path)
+    if arguments.repair is not None:
+        fixes = counted(len(comparison.repair().sites), "repair")
+        _say(f"Wrote {arguments.repair} with {fixes}. {comparison.export(arguments.repair).summary()}.\n\nAs given:")
+    _print_noisiest(report)
+    _print_report(report)
+    return int(report.verdict != "match")
 
 
 def info(arguments: Namespace) -> int:
@@ -121,10 +142,20 @@ def _print_unsupported(conversion: Conversion, unsupported: Sequence[Unsupported
         _say(f"To leave them out and keep {counted(cut.kept, 'node')}, add: {cut}")
 
 
+def _print_noisiest(report: Report) -> None:
+    """In reduced precision every layer is somewhat off, so the order matters more than the verdict."""
+    noisy = sorted((layer.snr, layer.source) for layer in report.layers if layer.snr is not None)
+    if noisy and any((layer.tolerance or 0) >= 5e-3 for layer in report.layers if not layer.note):
+        _say("Lowest signal-to-noise ratios:")
+        for snr, source in noisy[:_ROWS_SHOWN]:
+            _say(f"  {snr:5.1f} dB  {source}")
+
+
 def _print_report(report: Report) -> None:
     def describe(layer: Layer) -> str:
         errors = f"local error {error_text(layer.local_error)}, tolerance {error_text(layer.tolerance, 0)}"
-        return f"  {layer.status:9} {layer.source} -> {layer.converted or '(missing)'}: {layer.note or errors}"
+        pair = f"{layer.source} -> {layer.converted or '(missing)'}{' (unsure pair)' if layer.is_unsure else ''}"
+        return f"  {layer.status:9} {pair}: {f'[{layer.cause}] ' if layer.cause else ''}{layer.note or errors}"
 
     for layer in report.faults:
         _say(describe(layer))

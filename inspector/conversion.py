@@ -8,16 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
+from inspector.blame import find_breaking_step
 from inspector.compare.feeds import IMAGE_SUFFIXES, Feed, read_arrays
 from inspector.compare.reference import Reference
 from inspector.compare.report import Layer, Report
+from inspector.compare.reproduction import write_reproduction
 from inspector.compare.verification import TensorSink, verify
 from inspector.errors import InspectorError
 from inspector.files import staged
+from inspector.graph.boundary import tensors_by_name
 from inspector.graph.nodes import is_read, name_of
 from inspector.graph.origins import origin_of, source_tensors
 from inspector.opening import InputShapes, open_source
-from inspector.passes.base import Pass, run_pass
+from inspector.passes.base import Pass, Site, run_pass
 from inspector.passes.recipe import recipe_for
 from inspector.problems import Unsupported, unsupported_nodes
 from inspector.progress import Progress
@@ -50,6 +53,8 @@ class Conversion:
         )
         if feed is not None:
             self.feed.arrays(self.source.model.graph)  # a feed that does not fit should fail now
+        self.tolerance: float | None = None
+        """For floating-point layers, in place of the one that their dtype sets."""
         self.recipe = recipe_for(self.source.framework)
         self.current = Step("source", f"Source ({self.source.framework})", self.source.model)
         self._plans = {self.current: self.recipe.passes}
@@ -200,6 +205,41 @@ class Conversion:
 
             return self._compare(step or self.current, progress or Progress(), add)
 
+    def layer_tensors(
+        self, layer: Layer, step: Step | None = None, *, progress: Progress | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A layer's reference and converted tensor from the uncut run, both in the converted layout."""
+        found = []
+
+        def keep(each: Layer, reference: np.ndarray, converted: np.ndarray) -> None:
+            if (each.source, each.converted) == (layer.source, layer.converted):
+                found.append((np.array(reference), np.array(converted)))
+
+        self._compare(step or self.current, progress or Progress(), keep)
+        if not found:
+            raise InspectorError(f"{layer.source} was not compared, so it has no tensors to show.")
+        return found[0]
+
+    def source_node_of(self, layer: Layer) -> str | None:
+        value = tensors_by_name(self.source.model.graph).get(layer.source)
+        producer = value.producer() if value else None
+        return producer.name if producer else None
+
+    def find_breaking_step(self, *, progress: Progress | None = None) -> tuple[Step, Site | None] | None:
+        """The first step with a fault, and the site that makes it. None if the current step has no fault."""
+        running = progress or Progress()
+        return find_breaking_step(
+            self.steps,
+            lambda step: self._compare(step, running).verdict == "mismatch",
+            lambda step, ids: self._run(step.previous or step, self.recipe.named(step.name), ids, running),
+        )
+
+    def export_reproduction(
+        self, path: PathLike, layer: Layer, step: Step | None = None, *, progress: Progress | None = None
+    ) -> None:
+        """Write a .zip with one layer as a model, its inputs, and the output that it should give."""
+        write_reproduction(Path(path), self._run_reference(progress or Progress()), (step or self.current).model, layer)
+
     def _next(self) -> Pass:
         if not self.upcoming:
             raise InspectorError("Every pass has been applied.")
@@ -230,10 +270,17 @@ class Conversion:
             return self._verify(step, Path(folder, "step.onnx"), progress, sink)
 
     def _verify(self, step: Step, file: Path, progress: Progress, sink: TensorSink | None = None) -> Report:
+        reference, tolerance = self._run_reference(progress), self._tolerance_in_force()
+        return verify(reference, step.model, file, _label(step), self.unsupported(step), progress, sink, tolerance)
+
+    def _tolerance_in_force(self) -> float | None:
+        return self.tolerance
+
+    def _run_reference(self, progress: Progress) -> Reference:
         reference, feed = self._reference, self.feed
         if reference is None or reference.feed != feed:
             reference = self._reference = Reference(self.source, feed, progress)
-        return verify(reference, step.model, file, _label(step), self.unsupported(step), progress, sink)
+        return reference
 
     def _fed_arrays(self) -> dict[str, np.ndarray]:
         file = self.feed.file

@@ -1,4 +1,4 @@
-"""Time whole processes of `inspector convert` beside tf2onnx, and the window's start beside `import tensorflow`.
+"""Time whole processes: `convert` beside tf2onnx, `compare` beside Polygraphy, the window beside TensorFlow's import.
 
 Prints the tables of docs/performance.md. Needs Linux or macOS, and the `bench` extra.
 """
@@ -6,6 +6,7 @@ Prints the tables of docs/performance.md. Needs Linux or macOS, and the `bench` 
 import argparse
 import collections
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -17,6 +18,8 @@ import onnx
 import psutil
 
 MODELS = ["MobileNetV2", "ResNet50", "DenseNet121", "EfficientNetB0", "NASNetMobile"]
+INSPECTOR = Path(sys.executable).with_name("inspector")
+PARTS = ["convert", "compare", "window"]
 OPEN_WINDOW = """
 import os, sys
 from PySide6.QtCore import QTimer
@@ -59,18 +62,43 @@ def nodes(path: Path) -> str:
     return f"{ops.total()} ({ops['Transpose']})"
 
 
+def tf2onnx(peer_python: str, file: Path, out: Path) -> list[object]:
+    ends = ["--inputs", "image:0", "--outputs", "Identity:0", "--opset", 18]
+    return [peer_python, "-m", "tf2onnx.convert", "--graphdef", file, "--output", out, *ends]
+
+
 def compare_with_tf2onnx(files: list[Path], peer_python: str, repeats: int, scratch: Path) -> None:
     print("| Model | tf2onnx | `--no-verify` | Speed-up | With the check | tf2onnx's nodes | Our nodes |")
     print("|---|---|---|---|---|---|---|")
     ours, theirs = scratch / "ours.onnx", scratch / "theirs.onnx"
     for file in files:
-        ends = ["--inputs", "image:0", "--outputs", "Identity:0", "--opset", 18]
-        peer = measure([peer_python, "-m", "tf2onnx.convert", "--graphdef", file, "--output", theirs, *ends], repeats)
-        convert = [Path(sys.executable).with_name("inspector"), "convert", file, ours]
+        peer = measure(tf2onnx(peer_python, file, theirs), repeats)
+        convert = [INSPECTOR, "convert", file, ours]
         plain, checked = measure([*convert, "--no-verify"], repeats), measure(convert, repeats)
         costs = [f"{seconds:.1f} s, {megabytes:,.0f} MB" for seconds, megabytes in (peer, plain, checked)]
         cells = [file.stem, *costs[:2], f"{peer[0] / plain[0]:.1f}×", costs[2], nodes(theirs), nodes(ours)]
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def compare_with_polygraphy(file: Path, peer_python: str, repeats: int, scratch: Path) -> None:
+    """Polygraphy pairs by name, so it gets an ONNX model and a copy. We also get the TensorFlow source."""
+    theirs, copy = scratch / "theirs.onnx", scratch / "copy.onnx"
+    measure(tf2onnx(peer_python, file, theirs), 1)
+    shutil.copy(theirs, copy)
+    run = [Path(peer_python).with_name("polygraphy"), "run", "--onnxrt", "--onnx-outputs", "mark", "all"]
+    saved = ["--save-inputs", scratch / "in.json", "--save-outputs", scratch / "out.json"]
+    loaded = ["--load-inputs", scratch / "in.json", "--load-outputs", scratch / "out.json"]
+    first, second = measure([*run, theirs, *saved], repeats), measure([*run, copy, *loaded], repeats)
+    costs = {
+        "Polygraphy, all tensors of an ONNX pair (two commands)": (first[0] + second[0], max(first[1], second[1])),
+        "`inspector compare`, the same pair": measure([INSPECTOR, "compare", theirs, copy], repeats),
+        "`inspector compare`, TensorFlow against tf2onnx's export": measure(
+            [INSPECTOR, "compare", file, theirs], repeats
+        ),
+    }
+    print(f"\n| {file.stem} | Time and memory |\n|---|---|")
+    for title, (seconds, megabytes) in costs.items():
+        print(f"| {title} | {seconds:.1f} s, {megabytes:,.0f} MB |", flush=True)
 
 
 def time_to_first_picture(files: list[Path], repeats: int, scratch: Path) -> None:
@@ -89,8 +117,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=MODELS)
     parser.add_argument("--folder", type=Path, default=Path("build/benchmark"), help="where the frozen models are kept")
-    parser.add_argument("--peer-python", default=sys.executable, help="a Python that has tf2onnx")
+    parser.add_argument("--peer-python", default=sys.executable, help="a Python that has tf2onnx and Polygraphy")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     arguments.folder.mkdir(parents=True, exist_ok=True)
@@ -98,8 +127,12 @@ def main() -> None:
     if missing := [file for file in files if not file.exists()]:
         subprocess.run([sys.executable, Path(__file__).with_name("benchmark_models.py"), *missing], check=True)
     with tempfile.TemporaryDirectory() as scratch:
-        compare_with_tf2onnx(files, arguments.peer_python, arguments.repeats, Path(scratch))
-        time_to_first_picture(files, arguments.repeats, Path(scratch))
+        if "convert" in arguments.parts:
+            compare_with_tf2onnx(files, arguments.peer_python, arguments.repeats, Path(scratch))
+        for file in (file for file in files if file.stem == "ResNet50" and "compare" in arguments.parts):
+            compare_with_polygraphy(file, arguments.peer_python, arguments.repeats, Path(scratch))
+        if "window" in arguments.parts:
+            time_to_first_picture(files, arguments.repeats, Path(scratch))
 
 
 if __name__ == "__main__":

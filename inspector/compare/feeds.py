@@ -17,12 +17,23 @@ MAX_RANDOM_ELEMENTS = 2**28
 
 
 @dataclass(frozen=True)
+class ImageSettings:
+    """A float input gets (pixel − mean) × scale, where pixels run from 0 to 255 and `mean` is in the fed order."""
+
+    mean: Sequence[float] = (0, 0, 0)
+    scale: float | None = None
+    """None is 1/255."""
+    is_bgr: bool = False
+
+
+@dataclass(frozen=True)
 class Feed:
     file: Path | None = None
     """None for random data."""
     seed: int = 0
     shapes: Mapping[str, Sequence[int]] = field(default_factory=dict)
     """The shapes to give random data or an image, where the model leaves them open."""
+    image: ImageSettings = ImageSettings()
 
     def __str__(self) -> str:
         return self.file.name if self.file else f"random input (seed {self.seed})"
@@ -35,7 +46,9 @@ class Feed:
         try:
             if self.file.suffix.lower() in IMAGE_SUFFIXES:
                 value = _only_input(graph)
-                return {name_of(value): _fit(value, _image(self.file, value, self.shapes.get(name_of(value))))}
+                return {
+                    name_of(value): _fit(value, _image(self.file, value, self.shapes.get(name_of(value)), self.image))
+                }
             return _by_name(graph, read_arrays(self.file))
         except InspectorError as error:
             raise InspectorError(f"Cannot feed {self.file}: {error}") from error
@@ -124,8 +137,8 @@ def _fit(value: ir.Value, array: np.ndarray) -> np.ndarray:
     return array.astype(dtype)
 
 
-def _image(file: Path, value: ir.Value, wanted: Sequence[int] | None) -> np.ndarray:
-    """RGB or grey, resized to the input, and scaled to 0..1 for a float input."""
+def _image(file: Path, value: ir.Value, wanted: Sequence[int] | None, settings: ImageSettings) -> np.ndarray:
+    """Colour or grey, resized to the input."""
     from PIL import Image
 
     shape = wanted or dims(value) or ()
@@ -140,5 +153,8 @@ def _image(file: Path, value: ir.Value, wanted: Sequence[int] | None) -> np.ndar
     sides = zip(shape[1:3] if axis == 3 else shape[2:], (image.height, image.width), strict=True)
     height, width = (given if isinstance(given, int) else own for given, own in sides)
     pixels = np.asarray(image.resize((width, height))).reshape(1, height, width, -1)
-    pixels = np.moveaxis(pixels, 3, axis).repeat(shape[0] if isinstance(shape[0], int) else 1, axis=0)
-    return pixels / 255 if (numpy_type(value) or np.dtype("f")).kind == "f" else pixels
+    pixels = pixels[..., ::-1] if settings.is_bgr else pixels
+    if (numpy_type(value) or np.dtype("f")).kind == "f":
+        scale = 1 / 255 if settings.scale is None else settings.scale
+        pixels = (pixels - np.array(settings.mean[: pixels.shape[-1]], float)) * scale
+    return np.moveaxis(pixels, 3, axis).repeat(shape[0] if isinstance(shape[0], int) else 1, axis=0)

@@ -33,6 +33,26 @@ class Gap(NamedTuple):
     reason: str
 
 
+class Counterpart(NamedTuple):
+    """The source's input or output that one of another tool's conversion stands for."""
+
+    source: str
+    axes: Perm | None
+
+
+def set_counterparts(graph: ir.Graph, by_name: dict[str, Counterpart]) -> None:
+    graph.meta["counterparts"] = by_name
+
+
+def is_from_another_tool(graph: ir.Graph) -> bool:
+    return "counterparts" in graph.meta
+
+
+def counterpart(graph: ir.Graph, name: str) -> Counterpart | None:
+    """Our own steps keep the source's names and layouts."""
+    return graph.meta["counterparts"].get(name) if is_from_another_tool(graph) else Counterpart(name, None)
+
+
 @dataclass(frozen=True)
 class Pair:
     source: str
@@ -47,6 +67,7 @@ class Pair:
     """The largest that a rule in this layer declares."""
     gap: Gap | None = None
     """Set where both runs take the tensor from the reference."""
+    is_unsure: bool = False
 
 
 def data_dependent(model: ir.Model) -> set[ir.Value]:
@@ -104,16 +125,23 @@ def pair_tensors(source: ir.Model, converted: ir.Model) -> list[Pair]:
             twin = twins.get((origin.node, origin.index)) if origin else None
             gap = _gap(node, converted, twin.producer() if twin and layer.is_random else None, source)
             is_cut = twin is not None and (gap is not None or (value in varying and is_plain(value)))
-            is_output = value.is_graph_output() and name in output_names
-            claims_own_name = twin is not None and origin is not None and twin.name == name and origin.axes is None
-            if is_cut and twin is not None and origin is not None and not (is_output and claims_own_name):
-                pairs.append(Pair(name_of(twin), name, node, origin.axes, False, True, layer.tolerance, gap))
-            if is_output:
-                pairs.append(Pair(name, name, node, None, True, is_cut and claims_own_name, layer.tolerance, gap))
+            claim = Counterpart(name_of(twin), origin.axes) if is_cut and twin and origin else None
+            end = counterpart(converted.graph, name) if value.is_graph_output() else None
+            end = end if end and end.source in output_names else None
+            details = (layer.tolerance, gap, bool(origin and origin.is_unsure))
+            if claim and claim != end:
+                pairs.append(Pair(claim.source, name, node, claim.axes, False, True, *details))
+            if end:
+                pairs.append(Pair(end.source, name, node, end.axes, True, claim == end, *details))
             if not is_cut:
                 uncut[value] = layer
     paired = {pair.source for pair in pairs if pair.is_output}
-    missing = [Pair(name, name, None, is_output=True, is_cut=False) for name in output_names if name not in paired]
+    unmade = {
+        end.source: name_of(value)
+        for value in converted.graph.outputs
+        if value.producer() is None and (end := counterpart(converted.graph, name_of(value)))
+    }
+    missing = [Pair(n, unmade.get(n, ""), None, is_output=True, is_cut=False) for n in output_names if n not in paired]
     return pairs + missing
 
 

@@ -30,6 +30,10 @@ class Layer:
     """The converted node that produces it."""
     is_output: bool = False
     note: str | None = None
+    snr: float | None = None
+    """The layer's own signal-to-noise ratio, in dB. None where it is exact."""
+    is_unsure: bool = False
+    """Whether the two tensors may not be meant to agree."""
 
 
 @dataclass(frozen=True)

@@ -12,17 +12,22 @@ from pathlib import Path
 import numpy as np
 import onnx_ir as ir
 
-from inspector.compare.metrics import Difference, measure, tolerance_for
-from inspector.compare.pairing import Pair, caveat, pair_tensors
+from inspector.compare.metrics import Difference, as_dtype_of, measure, tolerance_for
+from inspector.compare.pairing import Pair, caveat, counterpart, is_from_another_tool, pair_tensors
 from inspector.compare.reference import Reference
 from inspector.compare.report import Layer, Report, Unsupported, Verdict
 from inspector.compare.rounding import rounding_noise
 from inspector.engines import ONNX_RUNTIME, Capture, Runnable, Stored
 from inspector.engines.tensor_files import load_tensor
+from inspector.graph.boundary import tensors_by_name
+from inspector.graph.nodes import name_of, numpy_type
+from inspector.graph.permutations import Perm
 from inspector.progress import Progress
 
 UNEXPLAINED_DRIFT = 100
 """An output this many tolerances off is a fault even if every layer passes alone."""
+
+_LARGEST_DRIFT = 0.5
 
 TensorSink = Callable[[Layer, np.ndarray, np.ndarray], None]
 
@@ -35,16 +40,17 @@ def verify(
     unsupported: Sequence[Unsupported],
     progress: Progress,
     sink: TensorSink | None = None,
+    tolerance: float | None = None,
 ) -> Report:
     """`file` is `model` as written, and is what runs. `sink` is shown each layer's reference and converted tensor."""
     pairs = pair_tensors(reference.source.model, model)
     with tempfile.TemporaryDirectory(dir=reference.folder, ignore_cleanup_errors=True) as folder:
-        whole, local = _run_twice(reference, pairs, file, Path(folder), progress)
+        whole, local = _run_twice(reference, model, pairs, file, Path(folder), progress)
         progress.report("Measuring errors")
         layers, drifting = list[Layer](), list[int]()
         for pair in pairs:
             progress.check()
-            layer, drift = _judge(pair, reference, whole, local)
+            layer, drift = _judge(pair, reference, whole, local, tolerance, is_from_another_tool(model.graph))
             if pair.is_output and _has_drifted(drift, layer):
                 drifting.append(len(layers))
             if sink and pair.converted in whole.files and layer.status != "unchecked":
@@ -69,22 +75,35 @@ def verify(
 def _has_drifted(drift: Difference, layer: Layer) -> bool:
     if drift.share_differing is not None:  # rounding flips a few elements of any mask or quantised image
         return drift.share_differing > UNEXPLAINED_DRIFT * tolerance_for(np.dtype(np.float32))
-    return drift.exceeds(UNEXPLAINED_DRIFT * (layer.tolerance or 0))
+    return drift.exceeds(max(min(UNEXPLAINED_DRIFT * (layer.tolerance or 0), _LARGEST_DRIFT), layer.tolerance or 0))
+
+
+def feeds_at_cuts(reference: Reference, model: ir.Model, pairs: list[Pair]) -> dict[str, Stored]:
+    """The reference's value for each input and each cut tensor of `model`, by name."""
+    graph, tensors = model.graph, tensors_by_name(model.graph)
+
+    def stored(name: str, source: str, axes: Perm | None) -> Stored:
+        dtype = numpy_type(tensors[name]) if is_from_another_tool(graph) else None
+        return Stored(reference.files[source], axes, dtype.name if dtype is not None and dtype.kind in "fiu" else None)
+
+    inputs = {name: end for name in map(name_of, graph.inputs) if (end := counterpart(graph, name))}
+    feeds = {name: stored(name, *end) for name, end in inputs.items() if end.source in reference.inputs}
+    cuts = [pair for pair in pairs if pair.is_cut and _has_reference(pair, reference)]
+    return feeds | {pair.converted: stored(pair.converted, pair.source, pair.axes) for pair in cuts}
 
 
 def _run_twice(
-    reference: Reference, pairs: list[Pair], file: Path, folder: Path, progress: Progress
+    reference: Reference, model: ir.Model, pairs: list[Pair], file: Path, folder: Path, progress: Progress
 ) -> tuple[Capture, Capture]:
-    known = [pair for pair in pairs if _has_reference(pair, reference)]
-    cuts = {pair.converted: Stored(reference.files[pair.source], pair.axes) for pair in known if pair.is_cut}
-    given = {pair.converted: cuts[pair.converted] for pair in known if pair.is_cut and pair.gap}
-    fetch = [pair.converted for pair in known if not pair.gap]
+    cuts = feeds_at_cuts(reference, model, pairs)
+    uncomputed = {*map(name_of, model.graph.inputs), *(pair.converted for pair in pairs if pair.gap)}
+    given = {name: stored for name, stored in cuts.items() if name in uncomputed}
+    fetch = [pair.converted for pair in pairs if pair.converted and not pair.gap and _has_reference(pair, reference)]
     is_whole = not any(pair.gap and pair.gap.kind == "foreign" for pair in pairs)
     progress.report("Running the converted model")
-    runnable = Runnable(ONNX_RUNTIME, file, {"as_written": is_whole})
-    whole = runnable.capture(reference.inputs | given, fetch, folder / "whole", progress)
+    whole = Runnable(ONNX_RUNTIME, file, {"as_written": is_whole}).capture(given, fetch, folder / "whole", progress)
     progress.report("Running each layer alone")
-    return whole, Runnable(ONNX_RUNTIME, file).capture(reference.inputs | cuts, fetch, folder / "local", progress)
+    return whole, Runnable(ONNX_RUNTIME, file).capture(cuts, fetch, folder / "local", progress)
 
 
 def _has_reference(pair: Pair, reference: Reference) -> bool:
@@ -96,10 +115,19 @@ def _expected(pair: Pair, reference: Reference) -> np.ndarray:
     return load_tensor(reference.files[pair.source], pair.axes)
 
 
-def _judge(pair: Pair, reference: Reference, whole: Capture, local: Capture) -> tuple[Layer, Difference]:
+def _judge(
+    pair: Pair, reference: Reference, whole: Capture, local: Capture, override: float | None, may_cast: bool
+) -> tuple[Layer, Difference]:
     """The row, and the tensor's difference in the uncut run."""
     name, node, nothing = pair.converted, pair.node, Difference()
-    layer = Layer(pair.source, name, "unchecked", node=node.name if node else None, is_output=pair.is_output)
+    layer = Layer(
+        pair.source,
+        name,
+        "unchecked",
+        node=node.name if node else None,
+        is_output=pair.is_output,
+        is_unsure=pair.is_unsure,
+    )
     if pair.is_output and name not in whole.outputs:
         return replace(layer, converted="", status="fault", note="The converted model lacks this output"), nothing
     if pair.source not in reference.files:
@@ -112,17 +140,28 @@ def _judge(pair: Pair, reference: Reference, whole: Capture, local: Capture) -> 
         return replace(layer, note=pair.gap.reason), nothing
     if (failure := local.failures.get(name)) is not None:
         return replace(layer, status="fault" if failure.is_models_fault else "unchecked", note=failure.reason), nothing
-    own = measure(expected, load_tensor(local.files[name]))
-    drift = measure(expected, load_tensor(whole.files[name])) if name in whole.files else nothing
-    tolerance = max(tolerance_for(expected.dtype), pair.tolerance if expected.dtype.kind == "f" else 0)
-    remark = f"Its op declares a tolerance of {tolerance:g}" if tolerance > tolerance_for(expected.dtype) else None
+
+    def measured(run: Capture) -> Difference:
+        actual = load_tensor(run.files[name])
+        return measure(expected, as_dtype_of(expected, actual) if may_cast else actual)
+
+    own, drift = measured(local), measured(whole) if name in whole.files else nothing
+    usual = override if override and expected.dtype.kind == "f" else tolerance_for(expected.dtype)
+    tolerance = max(usual, pair.tolerance if expected.dtype.kind == "f" else 0)
+    remark = f"Its op declares a tolerance of {tolerance:g}" if tolerance > usual else None
     if own.error and own.max_abs and own.finding is None and own.exceeds(tolerance):
         noise = rounding_noise(reference.tensor_named(pair.source), expected, reference.load)
         if own.max_abs <= noise:
             tolerance = own.error * noise / own.max_abs
             remark = f"The result is so small that rounding, up to {noise:.0e}, sets the tolerance"
     layer = replace(
-        layer, error=drift.error, local_error=own.error, max_abs=drift.max_abs, cosine=drift.cosine, tolerance=tolerance
+        layer,
+        error=drift.error,
+        local_error=own.error,
+        max_abs=drift.max_abs,
+        cosine=drift.cosine,
+        tolerance=tolerance,
+        snr=own.snr,
     )
     if own.exceeds(tolerance):
         return replace(layer, status="fault", note=own.finding), drift
@@ -132,7 +171,10 @@ def _judge(pair: Pair, reference: Reference, whole: Capture, local: Capture) -> 
         return replace(
             layer, status="inherited", note=f"Not reached in the uncut run: {whole.failures[name][0]}"
         ), drift
-    note = drift.finding or own.weakness or remark or caveat(node)
+    turned = (
+        f"This output has the source's axes in the order {list(pair.axes)}" if pair.is_output and pair.axes else None
+    )
+    note = drift.finding or own.weakness or turned or remark or caveat(node)
     return replace(layer, status="inherited" if drift.exceeds(tolerance) else "ok", note=note), drift
 
 

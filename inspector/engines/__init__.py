@@ -14,10 +14,11 @@ TENSORFLOW = Worker("TensorFlow", "inspector.engines.tensorflow")
 
 
 class Stored(NamedTuple):
-    """A tensor in a .npy file, to be read in this axis order."""
+    """A tensor in a .npy file, to be read in this axis order and dtype."""
 
     file: Path
     axes: Sequence[int] | None = None
+    dtype: str | None = None
 
 
 class Failure(NamedTuple):
@@ -55,7 +56,7 @@ class Runnable:
             "capture",
             progress,
             model=str(self.file.resolve()),
-            feeds={name: [str(stored.file), stored.axes] for name, stored in feeds.items()},
+            feeds={name: [str(stored.file), stored.axes, stored.dtype] for name, stored in feeds.items()},
             fetch=list(dict.fromkeys(fetch)),
             folder=str(folder),
             **self.settings,

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 
-def load_tensor(file: Path | str, axes: Sequence[int] | None = None) -> np.ndarray:
+def load_tensor(file: Path | str, axes: Sequence[int] | None = None, dtype: str | None = None) -> np.ndarray:
     array = np.load(file, mmap_mode="r")
+    array = array if dtype is None else array.astype(dtype, copy=False)
     return array if axes is None else array.transpose(axes)
 
 

@@ -17,6 +17,8 @@ class Origin:
     node: str
     index: int
     axes: Perm | None = None
+    is_unsure: bool = False
+    """For a pair in another tool's conversion that rests on weak evidence."""
 
     def transposed(self, perm: Perm) -> "Origin":
         axes = permute(self.axes, perm) if self.axes else perm

@@ -1,0 +1,80 @@
+"""Pair the inputs and outputs of two models, which may be renamed or in the other layout."""
+
+from collections.abc import Mapping
+
+import onnx_ir as ir
+
+from inspector.compare.foreign.twins import Twin, Twins, usual_orders
+from inspector.errors import InspectorError
+from inspector.graph.nodes import Dims, dims, name_of, numpy_type, shape_text
+from inspector.graph.permutations import Perm, permute
+
+
+def _plain(value: ir.Value) -> str:
+    return name_of(value).removesuffix(":0")
+
+
+def _fitting_orders(source: tuple[int, ...], declared: Dims | None) -> list[Perm | None]:
+    def fits(order: Perm | None) -> bool:
+        shape = permute(source, order) if order else source
+        return all(isinstance(a, str) or a == b for a, b in zip(declared or (), shape, strict=True))
+
+    if declared is None:
+        return [None]
+    return list(filter(fits, usual_orders(len(source)))) if len(declared) == len(source) else []
+
+
+def _in_other_layout(value: ir.Value) -> bool:
+    """With dynamic sizes both layouts can fit, but a Conv that reads the input directly wants channels first."""
+    return any(reader.op_type == "Conv" for reader in value.consumers())
+
+
+def pair_inputs(twins: Twins, graph: ir.Graph) -> dict[ir.Value, Twin]:
+    """By name, then in order among those whose shape and kind of dtype fit."""
+    source = twins.reference.source
+    free, paired = list(source.model.graph.inputs), {}
+    named = {_plain(value) for value in free}
+    for value in sorted(graph.inputs, key=lambda each: _plain(each) not in named):
+        for other in [each for each in free if _plain(each) == _plain(value)] or free:
+            array, dtype = twins.array(other), numpy_type(value)
+            orders = _fitting_orders(array.shape, dims(value))
+            if orders and (dtype is None or (dtype.kind == "f") == (array.dtype.kind == "f")):
+                is_moved = len(orders) > 1 and source.framework != "ONNX" and _in_other_layout(value)
+                paired[value] = Twin(other, orders[1 if is_moved and orders[0] is None else 0])
+                free.remove(other)
+                break
+        else:
+            offered = ", ".join(
+                f"{each.name} {shape_text(twins.array(each).shape)}" for each in source.model.graph.inputs
+            )
+            raise InspectorError(
+                f"its input {value.name} {shape_text(dims(value))} fits none of the source's: {offered}."
+            )
+    return paired
+
+
+def pair_outputs(
+    twins: Twins, graph: ir.Graph, found: Mapping[ir.Value, Twin], shapes: Mapping[ir.Value, tuple[int, ...]]
+) -> dict[ir.Value, Twin]:
+    """By name, then by value, then by shape, then by position. The layout counts unless the shape tells of another."""
+    free, paired = list(twins.reference.source.model.graph.outputs), dict[ir.Value, Twin]()
+
+    def orders(value: ir.Value, other: ir.Value) -> list[Perm | None]:
+        is_known = other.name in twins.reference.files and value in shapes
+        return _fitting_orders(twins.array(other).shape, shapes[value]) if is_known else []
+
+    def has_same_numbers(value: ir.Value, other: ir.Value) -> bool:
+        twin = found.get(value)
+        if twin is None or other.name not in twins.reference.files:
+            return False
+        return twins.best(twins.array(twin.source), [other], [None], any_order=True) is not None
+
+    for fits in (lambda a, b: _plain(a) == _plain(b), has_same_numbers, orders, lambda a, b: True):
+        for value in (value for value in graph.outputs if value not in paired):
+            if (other := next((each for each in free if fits(value, each)), None)) is not None:
+                is_guess = (
+                    len(graph.outputs) > 1 and _plain(value) != _plain(other) and not has_same_numbers(value, other)
+                )
+                paired[value] = Twin(other, next(iter(orders(value, other)), None), is_unsure=is_guess)
+                free.remove(other)
+    return paired

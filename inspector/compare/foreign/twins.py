@@ -1,0 +1,119 @@
+"""Find the source tensor that holds the same numbers as a converted one, in whatever axis order."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector.compare.metrics import as_dtype_of, measure, tolerance_for
+from inspector.compare.reference import Reference
+from inspector.graph.nodes import name_of
+from inspector.graph.permutations import Perm, channels_first, inverse, is_identity, permute
+from inspector.lowering import rule_for
+
+_HEAVY = re.compile(r".*(Conv|MatMul|Gemm|Einsum).*")
+_MOST_CANDIDATES = 160
+_SAMPLES = 64
+
+
+class Twin(NamedTuple):
+    source: ir.Value
+    axes: Perm | None
+    error: float = 0.0
+    is_unsure: bool = False
+
+
+def is_heavy(node: ir.Node) -> bool:
+    """Converters add and drop small ops freely, but keep these, so they measure distance in both graphs."""
+    return _HEAVY.fullmatch(node.op_type) is not None
+
+
+def usual_orders(rank: int) -> list[Perm | None]:
+    return [None, *dict.fromkeys([channels_first(rank), inverse(channels_first(rank))])] if rank > 2 else [None]
+
+
+def orders_giving(
+    source: Sequence[int], shape: Sequence[int], preferred: Iterable[Perm | None]
+) -> Iterator[Perm | None]:
+    """The axis orders that turn one shape into the other and differ in more than axes of size 1."""
+    if sorted(source) != sorted(shape):
+        return
+    seen, plain = set(), tuple(range(len(source)))
+    others = itertools.permutations(plain) if len(plain) <= 6 else ()
+    for order in itertools.chain((each or plain for each in preferred), others):
+        if len(order) == len(source) and permute(source, order) == tuple(shape):
+            essence = tuple(axis for axis in order if source[axis] != 1)
+            if essence not in seen:
+                seen.add(essence)
+                yield None if is_identity(order) else order
+
+
+class Twins:
+    def __init__(self, reference: Reference, tolerance: float | None) -> None:
+        self.reference, self._tolerance = reference, tolerance
+        graph = reference.source.model.graph
+        values = [*graph.inputs, *(value for node in graph for value in node.outputs)]
+        self.position = {value: index for index, value in enumerate(values)}
+        self._random = np.random.default_rng(0)
+
+    def array(self, value: ir.Value, axes: Perm | None = None) -> np.ndarray:
+        array = self.reference.load(name_of(value))
+        assert array is not None
+        return array if axes is None else array.transpose(axes)
+
+    def below(self, anchors: Iterable[ir.Value], heavy_ops: int) -> list[ir.Value]:
+        """The anchors, and the tensors at most this many heavy ops downstream of them, earliest first."""
+        spent = dict.fromkeys(sorted(anchors, key=self.position.__getitem__), 0)
+        frontier = list(spent)
+        for value in frontier:
+            for node in value.consumers():
+                cost = spent[value] + is_heavy(node)
+                if cost <= heavy_ops and len(spent) < _MOST_CANDIDATES:
+                    for output in node.outputs:
+                        if output not in spent and output in self.position:
+                            spent[output] = cost
+                            frontier.append(output)
+        return sorted((value for value in spent if value.name in self.reference.files), key=self.position.__getitem__)
+
+    def tolerance(self, value: ir.Value, dtype: np.dtype) -> float:
+        if dtype.kind != "f":
+            return 0.0
+        rule = rule_for(node) if (node := value.producer()) is not None else None
+        return self._tolerance or max(tolerance_for(dtype), rule.tolerance or 0 if rule else 0)
+
+    def best(
+        self, actual: np.ndarray, candidates: Iterable[ir.Value], orders: Sequence[Perm | None], any_order: bool
+    ) -> Twin | None:
+        """The lowest error within tolerance, then the earliest tensor. Most candidates fail on a few elements."""
+        if actual.size == 0 or actual.dtype.kind not in "fiub":
+            return None
+        probe = tuple(self._random.integers(0, size, _SAMPLES) for size in actual.shape)
+        sample, scale = actual[probe].astype(float), float(np.abs(actual.astype(np.float32, copy=False)).max())
+        found: list[Twin] = []
+        for value in candidates:
+            whole = self.array(value)
+            if (whole.dtype.kind == "f") != (actual.dtype.kind == "f") or whole.dtype.kind == "U":
+                continue
+            tolerance = self.tolerance(value, whole.dtype)
+            for axes in orders_giving(whole.shape, actual.shape, orders):
+                expected = whole if axes is None else whole.transpose(axes)
+                if not any_order and not any(_is_same_order(whole, axes, each) for each in orders):
+                    continue
+                with np.errstate(invalid="ignore"):
+                    if (np.abs(expected[probe] - sample) > 2 * tolerance * scale).any():
+                        continue
+                difference = measure(expected, as_dtype_of(expected, actual))
+                if not difference.exceeds(tolerance) and not difference.proves_nothing:
+                    found.append(Twin(value, axes, difference.error or 0.0, bool(np.ptp(actual.astype(float)) == 0)))
+                    break
+        return min(found, key=lambda twin: twin.error, default=None)
+
+
+def _is_same_order(array: np.ndarray, found: Perm | None, wanted: Perm | None) -> bool:
+    plain = tuple(range(array.ndim))
+    if len(wanted or plain) != array.ndim:
+        return False
+    return [a for a in found or plain if array.shape[a] != 1] == [a for a in wanted or plain if array.shape[a] != 1]

@@ -1,0 +1,48 @@
+"""One layer with its inputs and expected output, as an archive to attach to a bug report."""
+
+import io
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector.compare.pairing import pair_tensors
+from inspector.compare.reference import Reference
+from inspector.compare.report import Layer, error_text
+from inspector.compare.verification import feeds_at_cuts
+from inspector.engines.tensor_files import load_tensor
+from inspector.errors import InspectorError
+from inspector.files import ScratchFolder, staged
+from inspector.graph.boundary import tensors_by_name
+from inspector.graph.excerpts import excerpt
+from inspector.graph.nodes import name_of
+from inspector.graph.shapes import set_shape, set_type
+from inspector.targets.onnx import write_onnx
+
+
+def write_reproduction(path: Path, reference: Reference, model: ir.Model, layer: Layer) -> None:
+    pairs, tensors = pair_tensors(reference.source.model, model), tensors_by_name(model.graph)
+    pair = next((each for each in pairs if (each.source, each.converted) == (layer.source, layer.converted)), None)
+    if pair is None or pair.node is None or pair.gap or pair.source not in reference.files:
+        raise InspectorError(f"{layer.source} was not compared, so there is nothing to reproduce.")
+    cuts = feeds_at_cuts(reference, model, pairs)
+    part = excerpt(model, [tensors[pair.converted]], {tensors[name] for name in cuts})
+    inputs = {name: load_tensor(*cuts[name]) for name in map(name_of, part.graph.inputs)}
+    for value, array in zip(part.graph.inputs, inputs.values(), strict=True):
+        set_type(value, value.dtype or ir.DataType.from_numpy(array.dtype))
+        set_shape(value, array.shape)
+    scratch = ScratchFolder()
+    write_onnx(part, scratch.path / "model.onnx")
+    about = (
+        f"model.onnx computes {layer.converted}, which should equal {layer.source} of {reference.source.path.name}.\n"
+        f"inputs.npz and expected.npz were computed by {reference.engine}.\n"
+        f"Error {error_text(layer.local_error)}, tolerance {error_text(layer.tolerance)}. {layer.note or ''}\n"
+    )
+    expected = {pair.converted: load_tensor(reference.files[pair.source], pair.axes)}
+    with staged(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write(scratch.path / "model.onnx", "model.onnx")
+        archive.writestr("README.txt", about)
+        for name, arrays in (("inputs.npz", inputs), ("expected.npz", expected)):
+            np.savez(buffer := io.BytesIO(), **arrays)  # type: ignore[arg-type]
+            archive.writestr(name, buffer.getvalue())

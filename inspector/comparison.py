@@ -1,0 +1,190 @@
+"""A source beside a conversion that another tool made."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector.compare.foreign.causes import Fix
+from inspector.compare.foreign.diagnosis import Diagnosis
+from inspector.compare.foreign.dumps import compare_dump, pair_dump, read_dump
+from inspector.compare.foreign.facts import SourceFacts
+from inspector.compare.foreign.interface import pair_inputs, pair_outputs
+from inspector.compare.foreign.twins import Twin, Twins, orders_giving, usual_orders
+from inspector.compare.foreign.walk import Walk
+from inspector.compare.metrics import tolerance_of_precision
+from inspector.compare.pairing import Counterpart, set_counterparts
+from inspector.compare.report import Report
+from inspector.compare.verification import TensorSink
+from inspector.conversion import Conversion, PathLike
+from inspector.engines import ONNX_RUNTIME
+from inspector.errors import InspectorError
+from inspector.graph.boundary import find_tensor, tensors_by_name
+from inspector.graph.editor import Scope
+from inspector.graph.nodes import dims, name_of, static_size
+from inspector.graph.origins import origin_of, set_origin
+from inspector.opening import InputShapes, open_source
+from inspector.passes.base import Findings, Match, Pass, run_pass
+from inspector.progress import Progress
+from inspector.steps import Step
+
+
+class Comparison(Conversion):
+    """Its steps are the source, the conversion with its tensors paired, and any repairs.
+
+    `converted` is an ONNX file. It may also be an .npz or a folder of .npy files, and then the source is the only step.
+    """
+
+    def __init__(
+        self,
+        path: PathLike,
+        converted: PathLike,
+        *,
+        inputs: InputShapes | None = None,
+        outputs: Sequence[str] = (),
+        signature: str | None = None,
+        feed: PathLike | None = None,
+        tolerance: float | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        progress = progress or Progress()
+        super().__init__(path, inputs=inputs, outputs=outputs, signature=signature, feed=feed, progress=progress)
+        self.converted, self.tolerance = Path(converted), tolerance
+        self.is_dump = self.converted.is_dir() or self.converted.suffix.lower() == ".npz"
+        self._plans = {self.current: ()}
+        self._pins: dict[str, str | None] = {}
+        self._fixes: WeakKeyDictionary[Step, list[Fix]] = WeakKeyDictionary()
+        self.source.runnable.engine.start()
+        if self.is_dump:
+            try:
+                self._dump = read_dump(self.converted)
+            except InspectorError as error:
+                raise InspectorError(f"Cannot open {self.converted}: {error}") from error
+            return
+        if self.converted.suffix.lower() != ".onnx":
+            raise InspectorError(f"Cannot compare with {self.converted}: it is not .onnx, .npz or a folder of .npy.")
+        ONNX_RUNTIME.start()
+        self._model = open_source(self.converted, {}, (), None, {}, progress).model
+        self._take_static_shapes()
+        self._pair(progress)
+
+    def pin(self, converted_tensor: str, source_tensor: str | None, *, progress: Progress | None = None) -> Step:
+        """Say what a converted tensor stands for, or with None that it has no twin. Repairs are dropped."""
+        earlier, self._pins = self._pins, self._pins | {converted_tensor: source_tensor}
+        try:
+            return self._pair(progress or Progress())
+        except BaseException:
+            self._pins = earlier
+            raise
+
+    def repair(self, *, progress: Progress | None = None) -> Step:
+        """Apply the fixes that were proven on the current step, as a new step."""
+        progress, broken = progress or Progress(), self.current
+        if self.is_dump or broken.previous is None:
+            raise InspectorError("Only a converted model can be repaired.")
+        if broken not in self._fixes:
+            self.compare(broken, progress=progress)
+
+        def find(scope: Scope) -> Findings:
+            nodes = {node.name: node for node in scope.model.graph}
+            return [Match([nodes[fix.node]], f"{fix.sentence}.", fix.apply) for fix in self._fixes[broken]]
+
+        outcome = run_pass(Pass("repair", "Repair", "", find), broken.model, (), progress)
+        return self._add(Step("repair", "Repair", outcome.model, broken, outcome.sites, failure=outcome.failure))
+
+    def export(self, path: PathLike, *arguments: Step | None, **options: object) -> Report:  # type: ignore[override]
+        if Path(path).exists() and Path(path).samefile(self.converted):
+            raise InspectorError(f"Cannot export to {path}: it is the model under comparison.")
+        return super().export(path, *arguments, **options)  # type: ignore[arg-type]
+
+    def _add(self, step: Step) -> Step:
+        self._plans[step] = ()
+        self.current, self._undone = step, []
+        return step
+
+    def _take_static_shapes(self) -> None:
+        """A conversion often fixes sizes that its source leaves open, and random data must suit both."""
+        ours, theirs = self.source.model.graph.inputs, self._model.graph.inputs
+        shapes = {}
+        for value, other in zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ():
+            other = next((each for each in theirs if each.name == value.name), other)
+            own, fixed = dims(value), dims(other)
+            for order in usual_orders(len(fixed)) if fixed is not None and static_size(fixed) else ():
+                shape = [int(fixed[axis]) for axis in order or range(len(fixed))]  # type: ignore[index, arg-type]
+                if own is None or (
+                    len(own) == len(shape)
+                    and all(isinstance(a, str) or a == b for a, b in zip(own, shape, strict=True))
+                ):
+                    shapes.setdefault(name_of(value), shape)
+        self.feed = replace(self.feed, shapes=shapes)
+
+    def _twins(self, progress: Progress) -> Twins:
+        return Twins(self._run_reference(progress), self._tolerance_in_force())
+
+    def _tolerance_in_force(self) -> float | None:
+        return self.tolerance or (None if self.is_dump else tolerance_of_precision(self._model))
+
+    def _pair(self, progress: Progress) -> Step:
+        twins, model = self._twins(progress), self._model.clone()
+        graph, walk = model.graph, Walk(model, twins, SourceFacts(twins, progress), progress)
+        try:
+            inputs = pair_inputs(twins, graph)
+            walk.run(inputs, self._pinned_twins(twins, graph))
+        except InspectorError as error:
+            raise InspectorError(f"Cannot compare with {self.converted}: {error}") from error
+        ends = inputs | pair_outputs(twins, graph, walk.pairs, walk.shapes)
+        for value in (*graph.inputs, *(value for node in graph for value in node.outputs)):
+            twin = walk.pairs.get(value)
+            if value in ends and not value.uses():
+                twin = ends[value]  # one row for an output, and by the stricter pairing
+            origin = origin_of(twin.source) if twin else None
+            set_origin(value, replace(origin, axes=twin.axes, is_unsure=twin.is_unsure) if origin and twin else None)
+        for node in graph:
+            node.meta["sources"] = tuple(origin.node for value in node.outputs if (origin := origin_of(value)))
+        set_counterparts(graph, {name_of(v): Counterpart(name_of(twin.source), twin.axes) for v, twin in ends.items()})
+        return self._add(Step("converted", self.converted.name, model, self.steps[0]))
+
+    def _pinned_twins(self, twins: Twins, graph: ir.Graph) -> dict[ir.Value, Twin | None]:
+        ours, theirs = tensors_by_name(self.source.model.graph), tensors_by_name(graph)
+        pinned: dict[ir.Value, Twin | None] = {}
+        for converted, source in self._pins.items():
+            value = find_tensor(theirs, converted)
+            pinned[value] = None
+            if source is not None:
+                twin = find_tensor(ours, source)
+                if twin.name not in twins.reference.files:
+                    raise InspectorError(f"{source} is a constant, or was not computed.")
+                shape, own = twins.array(twin).shape, dims(value) or ()
+                usual = usual_orders(len(shape))
+                usual = usual[1:2] + usual if self.source.framework != "ONNX" else usual
+                wanted = [a if isinstance(a, int) else b for a, b in zip(own, shape[:1] + (0,) * 8, strict=False)]
+                pinned[value] = Twin(twin, next(orders_giving(shape, wanted, usual), usual[0]))
+        return pinned
+
+    def _compare(self, step: Step, progress: Progress, sink: TensorSink | None = None) -> Report:
+        if self.is_dump:
+            return self._compare_dump(progress, sink)
+        if step.name == "converted":  # the file as given, not as we would write it
+            return self._verify(step, self.converted, progress, sink)
+        return super()._compare(step, progress, sink)
+
+    def _verify(self, step: Step, file: Path, progress: Progress, sink: TensorSink | None = None) -> Report:
+        report = super()._verify(step, file, progress, sink)
+        if step.previous is None or sink is not None:
+            return report
+        diagnosis = Diagnosis(step.model, SourceFacts(self._twins(progress), progress), progress)
+        report = diagnosis.explain(report)
+        self._fixes[step] = list(diagnosis.fixes.values())
+        return replace(report, step=self.converted.name + (", repaired" if step.name == "repair" else ""))
+
+    def _compare_dump(self, progress: Progress, sink: TensorSink | None) -> Report:
+        twins = self._twins(progress)
+        pairs = pair_dump(twins, self._dump, progress)
+        report = compare_dump(twins, self._dump, pairs, self.converted.name, self.tolerance)
+        for layer in report.layers if sink else ():
+            if sink and (twin := pairs.get(layer.converted)):
+                sink(layer, twins.array(twin.source, twin.axes), np.asarray(self._dump[layer.converted]))
+        return report
