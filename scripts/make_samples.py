@@ -1,8 +1,9 @@
-"""Write the two sample models of the welcome view, with seeded random weights."""
+"""Write the sample models of the welcome view, with seeded random weights."""
 
 from pathlib import Path
 
 import numpy as np
+import onnx
 import tensorflow as tf
 from onnx import TensorProto, helper, numpy_helper
 
@@ -99,6 +100,32 @@ def onnx_sample() -> bytes:
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString()
 
 
+def broken_conversion(source: bytes) -> bytes:
+    """The residual net as a careless converter leaves it: renamed, with one wrong epsilon and one flipped kernel."""
+    model = onnx.load_from_string(source)
+    graph = model.graph
+    arrays = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
+    nodes = {node.name: node for node in graph.node}
+    for norm in [node for node in graph.node if node.op_type == "BatchNormalization"]:
+        conv = nodes[norm.input[0]]
+        kernel, bias, gamma, beta, mean, variance = (arrays.pop(name) for name in [*conv.input[1:], *norm.input[1:]])
+        scale = gamma / np.sqrt(variance + (1e-3 if norm.name == "layer1.a.bn" else 1e-5))
+        kernel = kernel[:, :, ::-1, ::-1] if conv.name == "layer2.b.conv" else kernel
+        arrays[conv.input[1]], arrays[conv.input[2]] = kernel * scale[:, None, None, None], (bias - mean) * scale + beta
+        conv.output[0] = norm.output[0]
+        del nodes[norm.name]
+    names = {value.name: value.name for value in [*graph.input, *graph.output]}
+    for index, node in enumerate(nodes.values()):
+        node.name = f"{node.op_type}_{index}"
+        for tensors in (node.input, node.output):
+            tensors[:] = [names.setdefault(name, f"t{len(names)}") for name in tensors]
+    initializers = [numpy_helper.from_array(array, names[name]) for name, array in arrays.items()]
+    graph = helper.make_graph(list(nodes.values()), "converted", graph.input, graph.output, initializers)
+    return helper.make_model(graph, opset_imports=model.opset_import, ir_version=8).SerializeToString()
+
+
 if __name__ == "__main__":
     (FOLDER / "mobile_net.pb").write_bytes(tensorflow_sample())
-    (FOLDER / "residual_net.onnx").write_bytes(onnx_sample())
+    residual_net = onnx_sample()
+    (FOLDER / "residual_net.onnx").write_bytes(residual_net)
+    (FOLDER / "residual_net_broken.onnx").write_bytes(broken_conversion(residual_net))

@@ -8,71 +8,16 @@ import onnx
 import pytest
 import tensorflow as tf
 from oracle import assert_same, run_onnx
-from PySide6.QtCore import QMimeData, QPoint, QPointF, QSettings, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QImage
-from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QMessageBox
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu
+from window_user import LEFT, user_fixture  # noqa: F401
 
 from inspector.passes import linear_layers
 from ui.canvas.painting import rectangle
 from ui.dialogs.boundary import BoundaryDialog
 from ui.dialogs.inputs import InputsDialog
-from ui.main_window import MainWindow
-from ui.theme import apply_theme
 from ui.welcome import recent_files, sample_path
-
-LEFT = Qt.MouseButton.LeftButton
-
-
-class User:
-    def __init__(self, window, qtbot, monkeypatch):
-        self.window, self.qtbot, self._monkeypatch = window, qtbot, monkeypatch
-
-    def wait(self):
-        self.qtbot.waitUntil(lambda: not any(lane.is_busy for lane in self.window.lanes), timeout=120_000)
-
-    def do(self, command, file=None):
-        for dialog in ("getOpenFileName", "getSaveFileName"):
-            self._monkeypatch.setattr(QFileDialog, dialog, lambda *arguments: (str(file), ""))
-        assert self.window.commands[command].isEnabled(), command
-        self.window.commands[command].trigger()
-        self.wait()
-
-    def click_row(self, table, row, tick=False):
-        index = table.model().index(row, 0)
-        table.scrollTo(index)
-        cell = table.visualRect(index)
-        self.qtbot.mouseClick(
-            table.viewport(), LEFT, pos=QPoint(cell.left() + 13, cell.center().y()) if tick else cell.center()
-        )
-        self.wait()
-
-    def go_to_pass(self, name):
-        while self.window.workspace.conversion.next_pass != name:
-            self.do("apply")
-
-    def on_screen(self, box):
-        canvas = self.window.canvas
-        return canvas.to_widget(rectangle(canvas.scene.area_of([box])).center()).toPoint()
-
-    def message(self):
-        (box,) = [box for box in self.window.findChildren(QMessageBox) if box.isVisible()]
-        text = box.text()
-        box.accept()
-        return text
-
-
-@pytest.fixture
-def user(qtbot, qapp, monkeypatch, tmp_path):
-    qapp.setOrganizationName("tests")
-    QSettings.setDefaultFormat(QSettings.Format.IniFormat)
-    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "settings"))
-    apply_theme(qapp)
-    window = MainWindow()
-    qtbot.addWidget(window)
-    window.resize(1560, 940)
-    window.show()
-    yield User(window, qtbot, monkeypatch)
-    assert [box.text() for box in window.findChildren(QMessageBox) if box.isVisible()] == []
 
 
 def marks(window):

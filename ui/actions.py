@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from ui.views import earlier_self, is_foreign
+
 Window = Any
 """The main window, which imports this module."""
 
@@ -41,6 +43,28 @@ def _has_sites(window: Window) -> bool:
     return _has_model(window) and window.workspace.view.shows_changes and bool(window.workspace.view.step.sites)
 
 
+def _has_faults(window: Window) -> bool:
+    return bool(window.selection.faults)
+
+
+def _has_pairs(window: Window) -> bool:
+    return _can_edit(window) and is_foreign(window.workspace.view.step)
+
+
+def _can_repair(window: Window) -> bool:
+    is_latest = _has_pairs(window) and window.workspace.view.step is window.workspace.conversion.current
+    return is_latest and any(layer.cause for layer in window.selection.faults)
+
+
+def _has_layer(window: Window) -> bool:
+    return _can_edit(window) and window.selection.layer is not None and bool(window.selection.layer.converted)
+
+
+def _has_graph(window: Window) -> bool:
+    """A dump of tensors has none, and the source's is no conversion."""
+    return _has_pairs(window) if window.workspace.comparison else _can_edit(window)
+
+
 def _toggle_changes(window: Window) -> None:
     view = window.workspace.view
     window.workspace.show_step(view.step, not view.shows_changes)
@@ -65,7 +89,7 @@ MENUS: dict[str, list[Command | None]] = {
             "undo",
             "&Undo pass",
             lambda w: w.workspace.undo(),
-            lambda w: _can_edit(w) and w.workspace.conversion.current.previous,
+            lambda w: _can_edit(w) and earlier_self(w.workspace.conversion.current),
             "Ctrl+Z",
             "Undo the last pass",
             "◀ Back",
@@ -90,11 +114,20 @@ MENUS: dict[str, list[Command | None]] = {
             "show_changes",
             "Show &changes",
             _toggle_changes,
-            lambda w: _can_edit(w) and w.workspace.view.step.previous,
+            lambda w: _can_edit(w) and earlier_self(w.workspace.view.step),
             "Ctrl+D",
             "Switch between what the pass changed and the graph that it leaves",
             "Changes",
             lambda w: _has_model(w) and w.workspace.view.shows_changes,
+        ),
+        Command(
+            "side_by_side",
+            "&Side by side",
+            lambda w: w.workspace.toggle_side_by_side(),
+            lambda w: _can_edit(w) and w.workspace.view.step.previous,
+            "Ctrl+B",
+            "Show the source, or the graph before the pass, on the left",
+            checked=lambda w: _has_model(w) and w.workspace.view.beside,
         ),
     ],
     "&Passes": [
@@ -155,13 +188,58 @@ MENUS: dict[str, list[Command | None]] = {
         Command(
             "inputs", "&Inputs…", lambda w: w.choose_inputs(), _has_model, "Ctrl+I", "Choose shapes and data", "Inputs…"
         ),
+        Command("tolerance", "&Tolerance…", lambda w: w.fault_finding.choose_tolerance(), _has_model),
+        None,
+        Command(
+            "compare_with",
+            "With &another model…",
+            lambda w: w.fault_finding.choose_converted(),
+            _can_edit,
+            "Ctrl+Shift+L",
+            "Compare the source with an ONNX model from any tool, or with an .npz of its tensors",
+            "Compare with…",
+        ),
+        Command("compare_with_folder", "With a f&older of .npy…", lambda w: w.fault_finding.choose_dump(), _can_edit),
+        Command("pin", "&Pin a pair…", lambda w: w.fault_finding.pin(), _has_pairs),
+        Command(
+            "break_pair",
+            "&Break this pair",
+            lambda w: w.fault_finding.break_pair(),
+            lambda w: _has_pairs(w) and _has_layer(w),
+        ),
+        Command(
+            "repair",
+            "&Repair",
+            lambda w: w.workspace.repair(),
+            _can_repair,
+            "Ctrl+Shift+R",
+            "Fix every fault whose cause is proven, and check again",
+        ),
+        None,
+        Command(
+            "next_fault", "&Next fault", lambda w: w.selection.move_fault(1), _has_faults, "Shift+F8", short_title="▶"
+        ),
+        Command(
+            "previous_fault",
+            "Pre&vious fault",
+            lambda w: w.selection.move_fault(-1),
+            _has_faults,
+            "Shift+F7",
+            short_title="◀",
+        ),
+        Command(
+            "find_breaking_step",
+            "&Find the step that broke it",
+            lambda w: w.fault_finding.find_breaking_step(),
+            lambda w: _can_edit(w) and not w.workspace.comparison and w.workspace.conversion.current.previous,
+        ),
     ],
     "E&xport": [
         Command(
             "export_model",
             "&Model as ONNX…",
             lambda w: w.exports.model(),
-            _can_edit,
+            _has_graph,
             "Ctrl+E",
             "Write the model, and check the written file",
             "Export model…",
@@ -177,6 +255,12 @@ MENUS: dict[str, list[Command | None]] = {
         _export("csv", "Comparison as &CSV…", lambda exports: exports.report(".csv")),
         _export("json", "Comparison as &JSON…", lambda exports: exports.report(".json")),
         _export("tensors", "Paired &tensors as .npz…", lambda exports: exports.tensors()),
+        Command(
+            "export_reproduction",
+            "Minimal &reproduction of this layer…",
+            lambda w: w.exports.reproduction(w.selection.layer),
+            lambda w: _has_graph(w) and _has_layer(w),
+        ),
         None,
         _export("svg", "Graph as &SVG…", lambda exports: exports.image(".svg")),
         _export("png", "Graph as &PNG…", lambda exports: exports.image(".png")),

@@ -13,6 +13,13 @@ from pathlib import Path
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="inspector-gui", description="Open the Graph Inspector window.")
     parser.add_argument("model", nargs="?", type=Path, metavar="MODEL")
+    parser.add_argument(
+        "converted",
+        nargs="?",
+        type=Path,
+        metavar="CONVERTED",
+        help="compare MODEL with this ONNX model, .npz file or folder of .npy files",
+    )
     arguments = parser.parse_args(argv)
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
         print("inspector-gui: there is no display. The `inspector` command works without one.", file=sys.stderr)
@@ -39,5 +46,5 @@ def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(50_000, 20, 20)
     window.show()
     if arguments.model:
-        window.open_model(arguments.model)
+        window.open_model(arguments.model, arguments.converted)
     return application.exec()

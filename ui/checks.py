@@ -1,6 +1,7 @@
 """The comparisons of the open model's steps. Once the source has been run, they follow the step on screen."""
 
 from collections.abc import Callable
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import QObject, Signal
@@ -25,9 +26,10 @@ class Checks(QObject):
         self._workspace = workspace
         self._reports: WeakKeyDictionary[Step, Report] = WeakKeyDictionary()
         self._site_layers: WeakKeyDictionary[Step, dict[str, Layer]] = WeakKeyDictionary()
+        self._source_nodes: WeakKeyDictionary[Step, dict[str, str]] = WeakKeyDictionary()
         self._is_wanted = False
         self._is_paused = False
-        workspace.opened.connect(self._forget)
+        workspace.opened.connect(self._start_afresh)
         workspace.view_changed.connect(self._follow)
 
     @property
@@ -35,6 +37,12 @@ class Checks(QObject):
         """Of the step on screen, and never of another."""
         view = self._workspace.view
         return self._reports.get(view.step) if view else None
+
+    @property
+    def source_nodes(self) -> dict[str, str]:
+        """For each compared node of the step on screen, the source node that it stands for."""
+        view = self._workspace.view
+        return self._source_nodes.get(view.step, {}) if view else {}
 
     def layer_of_site(self, site_id: str) -> Layer | None:
         """The worst layer that a site of the pass on screen touches, from a run in which it was ticked."""
@@ -52,6 +60,21 @@ class Checks(QObject):
             self._workspace.conversion.feed = feed
             self.compare()
 
+    def set_tolerance(self, tolerance: float | None) -> None:
+        if self._workspace.conversion is not None:
+            self._forget()
+            self._workspace.conversion.tolerance = tolerance
+            self.compare()
+
+    def submit(self, work: Callable[[Progress], Any], done: Callable[[Any], None]) -> None:
+        """Queue a job that ends in no report. The step on screen may have changed by then."""
+
+        def finish(result: Any) -> None:
+            done(result)
+            self._follow()
+
+        self.lane.submit(work, finish, self._follow)
+
     def run(
         self, step: Step, work: Callable[[Conversion, Progress], Report], done: Callable[[Report], None] | None = None
     ) -> None:
@@ -59,15 +82,19 @@ class Checks(QObject):
         conversion = self._workspace.conversion
         if conversion is None:
             return
-        feed = conversion.feed
+        settings = _settings(conversion)
 
-        def measure(progress: Progress) -> tuple[Report, dict[str, Layer]]:
+        def measure(progress: Progress) -> tuple[Report, dict[str, Layer], dict[str, str]]:
             report = work(conversion, progress)
-            return report, layers_of_sites(step.model, [s for s in step.sites if s.id not in step.declined], report)
+            sites = layers_of_sites(step.model, [s for s in step.sites if s.id not in step.declined], report)
+            twins = {
+                each.node: twin for each in report.layers if each.node and (twin := conversion.source_node_of(each))
+            }
+            return report, sites, twins
 
-        def finish(result: tuple[Report, dict[str, Layer]]) -> None:
-            if conversion is self._workspace.conversion and conversion.feed == feed:
-                self._reports[step] = result[0]
+        def finish(result: tuple[Report, dict[str, Layer], dict[str, str]]) -> None:
+            if settings == _settings(self._workspace.conversion):
+                self._reports[step], self._source_nodes[step] = result[0], result[2]
                 if step.previous is not None:
                     self._site_layers.setdefault(step.previous, {}).update(result[1])
             self._workspace.said.emit(f"{result[0].summary()}, at {result[0].step}.")
@@ -75,7 +102,7 @@ class Checks(QObject):
                 done(result[0])
             self._follow()
 
-        self.lane.submit(measure, finish, lambda: self._pause(conversion, feed))
+        self.lane.submit(measure, finish, lambda: self._pause(settings))
         self.changed.emit()
 
     def _follow(self) -> None:
@@ -87,14 +114,24 @@ class Checks(QObject):
                 self.run(step, lambda conversion, progress: conversion.compare(step, progress=progress))
         self.changed.emit()
 
-    def _pause(self, conversion: Conversion, feed: Feed) -> None:
+    def _pause(self, settings: object) -> None:
         """After a failure or Cancel, wait to be asked again."""
-        self._is_paused = conversion is self._workspace.conversion and conversion.feed == feed
+        self._is_paused = settings == _settings(self._workspace.conversion)
         self._follow()
+
+    def _start_afresh(self) -> None:
+        self._forget()
+        self._is_wanted = self._workspace.comparison is not None
 
     def _forget(self) -> None:
         if self._is_wanted:
             self.lane.cancel()
         self._reports.clear()
         self._site_layers.clear()
+        self._source_nodes.clear()
         self._is_wanted = self._is_paused = False
+
+
+def _settings(conversion: Conversion | None) -> object:
+    """All that a step's report depends on."""
+    return conversion and (conversion, conversion.feed, conversion.tolerance)

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 from PySide6.QtWidgets import QFileDialog, QWidget
 
-from inspector.compare.report import Report
+from inspector.compare.report import Layer, Report
 from inspector.conversion import Conversion
+from inspector.files import staged
 from inspector.progress import Progress
 from ui.canvas.image_files import save_image
 from ui.canvas.view import Canvas
@@ -20,6 +22,8 @@ _KINDS = {
     ".json": "JSON report",
     ".html": "HTML page",
     ".npz": "NumPy archive",
+    ".npy": "NumPy array",
+    ".zip": "ZIP archive",
     ".svg": "SVG image",
     ".png": "PNG image",
 }
@@ -65,6 +69,23 @@ class Exports:
                 self._announcer(path),
             )
 
+    def reproduction(self, layer: Layer) -> None:
+        view, conversion = self._workspace.view, self._workspace.conversion
+        if view is not None and conversion is not None and (path := self._ask("reproduction", ".zip")):
+            self._checks.submit(
+                lambda progress: conversion.export_reproduction(path, layer, view.step, progress=progress),
+                self._announcer(path),
+            )
+
+    def array(self, kind: str, array: np.ndarray) -> None:
+        if path := self._ask(kind, ".npy"):
+
+            def work(progress: Progress) -> None:
+                with staged(path) as draft, draft.open("wb") as file:
+                    np.save(file, array)
+
+            self._checks.submit(work, self._announcer(path))
+
     def image(self, suffix: str) -> None:
         scene, highlights = self._canvas.scene, self._canvas.highlights
         if scene is not None and (path := self._ask("graph", suffix)):
@@ -73,7 +94,7 @@ class Exports:
                 progress.report(f"Drawing {path.name}")
                 save_image(scene, highlights, path)
 
-            self._checks.lane.submit(work, self._announcer(path))
+            self._checks.submit(work, self._announcer(path))
 
     def _announcer(self, path: Path) -> Callable[[object], None]:
         return lambda result: self._workspace.said.emit(f"Wrote {path}.")

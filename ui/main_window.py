@@ -27,16 +27,20 @@ from ui.canvas.area import GraphArea
 from ui.checks import Checks
 from ui.dialogs.boundary import BoundaryDialog
 from ui.dialogs.inputs import InputsDialog
-from ui.dialogs.messages import show_error, show_message
+from ui.dialogs.messages import show_dialog, show_error, show_message
 from ui.exports import Exports
+from ui.fault_finding import FaultFinding
 from ui.jobs import Lane
+from ui.layer_selection import LayerSelection
 from ui.menus import Menus
 from ui.node_menu import show_node_menu
+from ui.panels.faults import FaultsPanel
 from ui.panels.fold import FoldPanel
 from ui.panels.layers import LayersPanel
 from ui.panels.node import NodePanel
 from ui.panels.problems import ProblemsPanel
 from ui.panels.sites import SitesPanel
+from ui.panels.tensor import TensorPanel
 from ui.panels.timeline import Timeline
 from ui.search import SearchBox
 from ui.status import StatusBar
@@ -52,6 +56,9 @@ inputs, and inherited if it only carries an earlier error.
 
 3. Export writes the step on screen, and checks the written file.
 
+For a model that another tool converted, open its source and use Compare > With another model. Repair fixes the \
+faults whose cause is proven.
+
 Drag or scroll to move the graph, and hold Ctrl while scrolling to zoom."""
 
 
@@ -63,8 +70,10 @@ class MainWindow(QMainWindow):
         self.workspace = Workspace(self)
         self.checks = Checks(self.workspace)
         self.status = StatusBar([self.workspace.lane, self.checks.lane])
-        self.graph_area, self.search = GraphArea(self.workspace, self.checks), SearchBox(self.workspace)
-        self.canvas = self.graph_area.canvas
+        self.selection = LayerSelection(self.workspace, self.checks)
+        self.graph_area, self.search = GraphArea(self.workspace, self.checks, self.selection), SearchBox(self.workspace)
+        self.canvas = self.graph_area.graphs.canvas
+        self.fault_finding = FaultFinding(self, self.workspace, self.checks, self.selection)
         self.exports = Exports(self, self.workspace, self.checks, self.canvas)
         self.menus = Menus(self)
         self.commands = self.menus.actions
@@ -92,15 +101,17 @@ class MainWindow(QMainWindow):
         workspace, checks = self.workspace, self.checks
         self.timeline, self.sites = Timeline(workspace), SitesPanel(workspace, checks)
         self.node_panel, self.fold_panel = NodePanel(workspace), FoldPanel(workspace, checks)
-        self.layers = LayersPanel(workspace, checks, self.commands["compare"], self.commands["inputs"])
+        self.layers = LayersPanel(workspace, checks, self.selection, self.commands)
+        self.faults, self.tensor_panel = FaultsPanel(self.selection), TensorPanel(workspace, self.selection)
         self.problems, self.log = ProblemsPanel(workspace), QPlainTextEdit(readOnly=True)
-        passes = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        passes = self._passes = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         passes.addWidget(self.timeline)
         passes.addWidget(self.sites)
-        passes.setSizes([5400, 4600])
+        passes.addWidget(self.faults)
         self.details, self.results = QTabWidget(documentMode=True), QTabWidget(documentMode=True)
         self.details.addTab(self.node_panel, "Node")
         self.details.addTab(self.fold_panel, "Fold")
+        self.details.addTab(self.tensor_panel, "Tensor")
         for panel, title in ((self.layers, "Layers"), (self.problems, "Problems"), (self.log, "Log")):
             self.results.addTab(panel, title)
         self.results.setCornerWidget(self.layers.heading)
@@ -123,7 +134,11 @@ class MainWindow(QMainWindow):
         workspace = self.workspace
         self.welcome.chosen.connect(self.open_model)
         self._recent.aboutToShow.connect(self._list_recent)
-        self.canvas.menu_wanted.connect(partial(show_node_menu, self, workspace))
+        pairing = [self.commands["pin"], self.commands["break_pair"]]
+        self.canvas.menu_wanted.connect(partial(show_node_menu, self, workspace, pairing))
+        self.node_panel.followed_beside.connect(self.graph_area.graphs.go_beside)
+        self.tensor_panel.save_wanted.connect(self.exports.array)
+        self.selection.changed.connect(self._refresh_commands)
         workspace.opened.connect(self._show_model)
         workspace.surveyed.connect(self._show_problems)
         workspace.view_changed.connect(self._refresh_commands)
@@ -135,8 +150,8 @@ class MainWindow(QMainWindow):
         for lane in self.lanes:
             lane.failed.connect(self.report_error)
 
-    def open_model(self, path: Path) -> None:
-        self.workspace.open(Request(path))
+    def open_model(self, path: Path, converted: Path | None = None) -> None:
+        self.workspace.open(Request(path, converted=converted))
 
     def choose_model(self) -> None:
         start = next((str(path.parent) for path in recent_files()), "")
@@ -151,17 +166,13 @@ class MainWindow(QMainWindow):
     def choose_inputs(self) -> None:
         if conversion := self.workspace.conversion:
             dialog = InputsDialog(self, conversion.source.model.graph, conversion.feed)
-            dialog.accepted.connect(lambda: self.checks.set_feed(dialog.feed))
-            dialog.finished.connect(dialog.deleteLater)
-            dialog.open()
+            show_dialog(dialog, lambda: self.checks.set_feed(dialog.feed))
 
     def choose_boundary(self) -> None:
         conversion, request = self.workspace.conversion, self.workspace.request
         if conversion and request:
             dialog = BoundaryDialog(self, conversion.source, request)
-            dialog.accepted.connect(lambda: self.workspace.open(dialog.request))
-            dialog.finished.connect(dialog.deleteLater)
-            dialog.open()
+            show_dialog(dialog, lambda: self.workspace.open(dialog.request))
 
     def compare(self) -> None:
         self.results.setCurrentWidget(self.layers)
@@ -187,7 +198,15 @@ class MainWindow(QMainWindow):
         request = self.workspace.request
         assert request is not None
         remember(request.path)
-        self.setWindowTitle(f"{request.path.name} – {TITLE}")
+        against = f" against {request.converted.name}" if request.converted else ""
+        self.setWindowTitle(f"{request.path.name}{against} – {TITLE}")
+        is_ours = request.converted is None
+        self.menus.offer_passes(is_ours)
+        self.faults.setVisible(not is_ours)
+        self._passes.setSizes([5400, 4600, 0] if is_ours else [2000, 3500, 4500])
+        self.details.setTabVisible(self.details.indexOf(self.fold_panel), is_ours)
+        self.results.setTabVisible(self.results.indexOf(self.problems), is_ours)
+        self.results.setCurrentWidget(self.layers)
         self.results.setTabText(1, "Problems")
         if self._pages.currentWidget() is self.welcome:
             self._pages.setCurrentWidget(self.graph_area)
@@ -205,11 +224,17 @@ class MainWindow(QMainWindow):
     def _choose_details(self) -> None:
         view = self.workspace.view
         shows_folds = view and view.shows_changes and any(isinstance(site.detail, Fold) for site in view.step.sites)
-        self.details.setCurrentWidget(self.fold_panel if shows_folds else self.node_panel)
+        if self.details.currentWidget() is not self.tensor_panel:
+            self.details.setCurrentWidget(self.fold_panel if shows_folds else self.node_panel)
+        self.sites.setVisible(not self.workspace.comparison or bool(view and view.shows_changes))
 
     def _refresh_commands(self) -> None:
         is_previewing, is_through = self.workspace.is_previewing, self.workspace.is_through
-        self.menus.refresh("apply" if is_previewing else "export_model" if is_through else "preview")
+        if comparison := self.workspace.comparison:
+            is_repaired = comparison.current.name == "repair" and not any(each.cause for each in self.selection.faults)
+            self.menus.refresh("export_model" if is_repaired else "repair")
+        else:
+            self.menus.refresh("apply" if is_previewing else "export_model" if is_through else "preview")
         if step := self.workspace.accepted_step:
             self.commands["export_model"].setText(f"&Model at step {len(step.history) - 1} ({step.title}) as ONNX…")
 

@@ -34,11 +34,11 @@ class Menus:
         return action
 
     def toolbar(self, search: QWidget) -> QToolBar:
-        bar = QToolBar("Toolbar", movable=False)
+        bar = self._bar = QToolBar("Toolbar", movable=False)
         bar.toggleViewAction().setVisible(False)
         bar.addActions([self.actions["open"], self.actions["undo"]])
         bar.addWidget(self.next_button)
-        bar.addActions([self.actions[name] for name in ("skip", "run_all", "compare")])
+        bar.addActions([self.actions[name] for name in ("skip", "run_all", "compare", "compare_with")])
         export = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
         export.setText("Export ▾")
         export.setMenu(self.menus["Export"])
@@ -48,6 +48,13 @@ class Menus:
         bar.addWidget(space)
         bar.addWidget(search)
         return bar
+
+    def offer_passes(self, are_offered: bool) -> None:
+        """Another tool's model has none, so their buttons make way."""
+        for name in ("skip", "run_all"):
+            self._bar.removeAction(self.actions[name])
+            if are_offered:
+                self._bar.insertAction(self.actions["compare"], self.actions[name])
 
     def refresh(self, next_command: str) -> None:
         """`next_command` goes on the prominent button."""

@@ -1,24 +1,31 @@
-"""A node's context menu: reopen the model so that it starts or ends there."""
+"""A node's context menu: reopen the model so that it starts or ends there, or change its pair."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu, QWidget
 
 from inspector.graph.nodes import name_of
+from ui.views import is_foreign
 from ui.workspace import Workspace
 
 
-def show_node_menu(parent: QWidget, workspace: Workspace, box: str, place: QPoint) -> None:
+def show_node_menu(parent: QWidget, workspace: Workspace, pairing: Sequence[QAction], box: str, place: QPoint) -> None:
     """Cuts are made in the source, so they are offered for nodes whose result the source has too."""
     request, conversion = workspace.request, workspace.conversion
     if request is None or conversion is None or workspace.view is None:
         return
-    tensors = conversion.source_tensors_of(workspace.view.step, box)
-    outputs = tuple(map(name_of, conversion.source.model.graph.outputs))
     menu = QMenu(parent)
     menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if is_foreign(workspace.view.step):
+        menu.addActions(pairing)
+        menu.popup(place)
+        return
+    tensors = conversion.source_tensors_of(workspace.view.step, box)
+    outputs = tuple(map(name_of, conversion.source.model.graph.outputs))
     for title, changed in (
         ("Start the model after this node", replace(request, inputs={**request.inputs, **dict.fromkeys(tensors)})),
         ("End the model at this node", replace(request, outputs=tensors)),

@@ -1,7 +1,7 @@
 """A table of Python objects, described by its columns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, QTimer, Signal
@@ -147,6 +147,12 @@ class Table(QTableView):
     def selected(self) -> Any:
         chosen = self.selectionModel().selectedRows()
         return self.rows[chosen[0].row()] if chosen else None
+
+    def set_titles(self, titles: Sequence[str]) -> None:
+        self._model.columns = [
+            replace(each, title=title) for each, title in zip(self._model.columns, titles, strict=True)
+        ]
+        self._model.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, len(titles) - 1)
 
     def show_rows(self, rows: Sequence[Any], selected: Any = None) -> None:
         self._given, header = list(rows), self.horizontalHeader()

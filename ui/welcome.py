@@ -14,6 +14,8 @@ SAMPLES = {
     "mobile_net.pb": "TensorFlow, MobileNet-style, with one batch norm that cannot fold",
     "residual_net.onnx": "ONNX, a residual net as an exporter leaves it",
 }
+BROKEN_PAIR = ("residual_net.onnx", "residual_net_broken.onnx")
+_ABOUT_THE_PAIR = "A conversion of it with two faults to find and repair"
 _MOST_RECENT = 6
 
 
@@ -32,7 +34,8 @@ def remember(path: Path) -> None:
 
 
 class Welcome(QWidget):
-    chosen = Signal(Path)
+    chosen = Signal(object, object)
+    """A model, and a conversion to compare it with or None."""
 
     def __init__(self, open_action: QAction, formats: str) -> None:
         super().__init__()
@@ -52,18 +55,21 @@ class Welcome(QWidget):
         lines = (open_button, Label("or drop one here", theme.MUTED), Label(formats, theme.FAINT))
         drop.setLayout(column(*(row(None, each, None) for each in lines), margins=(20, 34, 20, 30), spacing=10))
         samples = [self._entry(sample_path(name), about) for name, about in SAMPLES.items()]
+        source, converted = map(sample_path, BROKEN_PAIR)
+        samples.append(self._entry(source, _ABOUT_THE_PAIR, converted))
         recent = [self._entry(path, str(path.parent)) for path in recent_files() if path.parent != sample_path("")]
         lists = [_heading("Try a sample"), *samples, *([_heading("Recent"), *recent] if recent else [])]
         card = holding(column(title, motto, holding(column(drop, margins=(0, 18, 0, 0))), *lists, spacing=4))
         card.setFixedWidth(640)
         self.setLayout(column(None, row(None, card, None), None))
 
-    def _entry(self, path: Path, about: str) -> QWidget:
-        button = self.buttons[path.name] = QPushButton(path.name.replace("&", "&&"))
+    def _entry(self, path: Path, about: str, converted: Path | None = None) -> QWidget:
+        name = (converted or path).name
+        button = self.buttons[name] = QPushButton(name.replace("&", "&&"))
         button.setStyleSheet(f"border: none; color: {theme.ACCENT}; text-align: left; padding: 3px 0;")
         button.setCursor(Qt.CursorShape.PointingHandCursor)
-        button.setMinimumWidth(130)
-        button.clicked.connect(lambda: self.chosen.emit(path))
+        button.setMinimumWidth(175)
+        button.clicked.connect(lambda: self.chosen.emit(path, converted))
         return holding(row(button, ElidedLabel(about, theme.MUTED), None, spacing=14))
 
 

@@ -1,25 +1,23 @@
 """What the window is showing: the open conversion, one of its steps, and the selection. Panels subscribe to it."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import onnx_ir as ir
 from PySide6.QtCore import QObject, Signal
 
+from inspector.compare.feeds import Feed
+from inspector.comparison import Comparison
 from inspector.conversion import Conversion
-from inspector.graph.nodes import all_nodes, name_of
 from inspector.opening import InputShapes
 from inspector.passes.base import Site, counted
-from inspector.passes.fold_review import Fold
 from inspector.problems import Unsupported
 from inspector.progress import Progress
 from inspector.steps import Step
 from ui.canvas.layout import LAYOUT
-from ui.canvas.picture import picture_of
-from ui.canvas.scene import Scene, build_scene
 from ui.jobs import Lane
+from ui.views import View, view_of
 
 
 @dataclass(frozen=True)
@@ -30,29 +28,18 @@ class Request:
     inputs: InputShapes = field(default_factory=dict)
     outputs: tuple[str, ...] = ()
     signature: str | None = None
+    converted: Path | None = None
+    """Another tool's conversion of it, or tensors dumped from one."""
+    feed: Feed = field(default_factory=Feed)
 
-
-@dataclass(frozen=True)
-class View:
-    step: Step
-    scene: Scene
-    shows_changes: bool
-    owners: dict[str, str]
-    """For each node of this step and the one before, the top-level node that is or holds it."""
-
-    def node(self, name: str | None, before: bool = False) -> ir.Node | None:
-        step = self.step.previous if before else self.step
-        return next((node for node in all_nodes(step.model.graph) if node.name == name), None) if step else None
-
-
-def _view_of(step: Step, shows_changes: bool, progress: Progress) -> View:
-    progress.report("Laying out the graph")
-    before = step.previous.model.graph if step.previous and shows_changes else None
-    rescaled = {site.detail.layer for site in step.sites if isinstance(site.detail, Fold)}
-    scene = build_scene(picture_of(step.model.graph, before, step.diff, rescaled), progress)
-    graphs = [step.model.graph, *([step.previous.model.graph] if step.previous else [])]
-    owners = {name_of(inner): name_of(node) for graph in graphs for node in graph for inner in all_nodes([node])}
-    return View(step, scene, before is not None, owners)
+    def load(self, progress: Progress) -> Conversion:
+        options: dict[str, Any] = {"inputs": self.inputs, "outputs": self.outputs, "signature": self.signature}
+        if self.converted is None:
+            return Conversion(self.path, **options, progress=progress)
+        comparison = Comparison(self.path, self.converted, **options, feed=self.feed.file, progress=progress)
+        comparison.feed = replace(self.feed, shapes={**self.feed.shapes, **comparison.feed.shapes})
+        comparison.survey(progress=progress)  # for the source's shapes
+        return comparison
 
 
 class Workspace(QObject):
@@ -74,11 +61,25 @@ class Workspace(QObject):
         self.is_surveyed = False
         self.view: View | None = None
         self.selected: str | None = None
+        self.selected_beside: str | None = None
+        """The box of the left graph that the user picked. `selected` is then its twin."""
+        self.is_side_by_side = False
         self.site: Site | None = None
         self.declined: frozenset[str] = frozenset()
         """The unticked sites, which are ahead of `view` while a new preview is being made."""
         self.is_editing = False
         self.nearest_box: Callable[[Collection[str]], str | None] = lambda names: None
+
+    @property
+    def comparison(self) -> Comparison | None:
+        return self.conversion if isinstance(self.conversion, Comparison) else None
+
+    @property
+    def focus(self) -> tuple[View | None, str | None]:
+        """The graph that was last picked in, and its selected box."""
+        if self.view and self.view.beside and self.selected_beside:
+            return self.view.beside, self.selected_beside
+        return self.view, self.selected
 
     @property
     def is_previewing(self) -> bool:
@@ -101,16 +102,19 @@ class Workspace(QObject):
 
         def work(progress: Progress) -> tuple[Conversion, View]:
             LAYOUT.start()
-            ends: dict[str, Any] = {"inputs": request.inputs, "outputs": request.outputs}
-            conversion = Conversion(request.path, **ends, signature=request.signature, progress=progress)
-            return conversion, _view_of(conversion.current, False, progress)
+            conversion = request.load(progress)
+            return conversion, view_of(conversion.current, False, request.converted is not None, progress)
 
         def done(result: tuple[Conversion, View]) -> None:
             self.conversion, self.view = result
             self.request, self.selected, self.site, self.problems, self.is_surveyed = request, None, None, [], False
+            self.selected_beside, self.is_side_by_side = None, request.converted is not None
             self.opened.emit()
-            self.said.emit(f"Opened {request.path.name}: {self.view.step.node_count:,} nodes.")
-            self._survey(self.conversion)
+            self.said.emit(f"Opened {(request.converted or request.path).name}: {self.view.step.node_count:,} nodes.")
+            if self.comparison:  # what our own lowering lacks is of no concern there
+                self.is_editing = False
+            else:
+                self._survey(self.conversion)
             self.view_changed.emit()
             self.selection_changed.emit()
 
@@ -123,7 +127,7 @@ class Workspace(QObject):
 
         def work(progress: Progress) -> tuple[list[Unsupported], View]:
             progress.report("Working out shapes")
-            return conversion.survey(progress=progress), _view_of(conversion.current, False, progress)
+            return conversion.survey(progress=progress), self._view_of(conversion.current, False, progress)
 
         def done(result: tuple[list[Unsupported], View]) -> None:
             self.problems, self.is_surveyed = result[0], True
@@ -132,14 +136,24 @@ class Workspace(QObject):
 
         self.lane.submit(work, done, self._recover)
 
-    def show_step(self, step: Step, shows_changes: bool = True) -> None:
+    def show_step(self, step: Step, shows_changes: bool = True, site: Site | None = None) -> None:
+        def done(view: View) -> None:
+            self._show(view)
+            if site is not None:
+                self.select_site(site)
+
         if not self.is_editing:
-            self.lane.replace(lambda progress: _view_of(step, shows_changes, progress), self._show)
+            self.lane.replace(lambda progress: self._view_of(step, shows_changes, progress), done)
+
+    def toggle_side_by_side(self) -> None:
+        self.is_side_by_side = not self.is_side_by_side
+        if self.view is not None:
+            self.show_step(self.view.step, self.view.shows_changes)
 
     def preview(self, declined: Collection[str] | None = None) -> None:
         conversion = self.conversion
         if conversion is not None and conversion.upcoming and not self.is_editing:
-            self.lane.replace(lambda p: _view_of(conversion.preview(declined, progress=p), True, p), self._show)
+            self.lane.replace(lambda p: self._view_of(conversion.preview(declined, progress=p), True, p), self._show)
 
     def toggle_site(self, site: Site) -> None:
         if self.is_previewing and not self.is_editing:
@@ -179,8 +193,18 @@ class Workspace(QObject):
     def redo(self) -> None:
         self._edit(lambda conversion, progress: conversion.redo())
 
-    def select(self, box: str | None, reveal: bool = True) -> None:
+    def repair(self) -> None:
+        if comparison := self.comparison:
+            self._edit(lambda _, progress: comparison.repair(progress=progress))
+
+    def pin(self, converted: str, source: str | None) -> None:
+        """With no `source`, the tensor is left unpaired."""
+        if comparison := self.comparison:
+            self._edit(lambda _, progress: comparison.pin(converted, source, progress=progress))
+
+    def select(self, box: str | None, reveal: bool = True, beside: str | None = None) -> None:
         """Selecting a node also selects the site that it belongs to."""
+        self.selected_beside = beside
         self.selected = box = self.view.owners.get(box or "", box) if self.view else None
         sites = self.view.step.sites if self.view else ()
         if self.site is None or box not in self.site.nodes:
@@ -191,7 +215,7 @@ class Workspace(QObject):
 
     def select_site(self, site: Site) -> None:
         boxes = self.boxes_of(site)
-        self.site, self.selected = site, next(iter(boxes), None)
+        self.site, self.selected, self.selected_beside = site, next(iter(boxes), None), None
         self.selection_changed.emit()
         self.revealed.emit(boxes)
 
@@ -203,7 +227,10 @@ class Workspace(QObject):
     def boxes_of(self, site: Site) -> list[str]:
         view = self.view
         names = dict.fromkeys(view.owners.get(name, name) for name in site.nodes) if view else {}
-        return [name for name in names if view and name in view.scene.index]
+        return [name for name in names if view and view.draws(name)]
+
+    def _view_of(self, step: Step, shows_changes: bool, progress: Progress) -> View:
+        return view_of(step, shows_changes, self.is_side_by_side, progress)
 
     def _edit(self, change: Callable[[Conversion, Progress], object], declined: Collection[str] | None = None) -> None:
         """Change the steps, then preview the next pass, or show the result if the recipe is through."""
@@ -214,9 +241,11 @@ class Workspace(QObject):
 
         def work(progress: Progress) -> View:
             change(conversion, progress)
+            if isinstance(conversion, Comparison):
+                return self._view_of(conversion.current, True, progress)
             if self.is_through and declined is None:
-                return _view_of(conversion.current, False, progress)
-            return _view_of(conversion.preview(declined, progress=progress), True, progress)
+                return self._view_of(conversion.current, False, progress)
+            return self._view_of(conversion.preview(declined, progress=progress), True, progress)
 
         def done(view: View) -> None:
             for step in conversion.steps[len(before) :]:
@@ -243,8 +272,7 @@ class Workspace(QObject):
         earlier, self.view = self.site, view
         self.is_editing, self.declined = False, view.step.declined
         self.site = next((site for site in view.step.sites if earlier and site.id == earlier.id), None)
-        if self.selected not in view.scene.index:
-            self.selected = None
+        self.selected, self.selected_beside = self.selected if view.draws(self.selected) else None, None
         self.view_changed.emit()
         if self.site is None and view.shows_changes and view.step.sites:
             # The nearest site, not the first, so that the view keeps its place in the model.

@@ -1,4 +1,4 @@
-"""The middle of the window: the canvas, under a banner that says what it shows."""
+"""The middle of the window: the graphs, under a banner that says what they show."""
 
 from collections.abc import Mapping
 
@@ -8,18 +8,21 @@ from PySide6.QtWidgets import QWidget
 
 from inspector.passes.base import counted
 from ui import theme
-from ui.canvas.painting import MARKS, Highlights
-from ui.canvas.view import Canvas
+from ui.canvas.graphs import Graphs
+from ui.canvas.legend import Legend
+from ui.canvas.painting import MARKS
 from ui.checks import Checks
+from ui.layer_selection import LayerSelection
+from ui.views import earlier_self
 from ui.widgets import ElidedLabel, Label, column, flat_button, holding, row
 from ui.workspace import Workspace
 
 
 class GraphArea(QWidget):
-    def __init__(self, workspace: Workspace, checks: Checks) -> None:
+    def __init__(self, workspace: Workspace, checks: Checks, selection: LayerSelection) -> None:
         super().__init__()
         self._workspace, self._checks = workspace, checks
-        self.canvas = Canvas()
+        self.graphs, self.legend = Graphs(workspace, checks), Legend(selection)
         self.title, self.note, self.position = ElidedLabel(bold=True), ElidedLabel(), Label(colour=theme.MUTED)
         self.counts = {mark: Label(colour=colour) for mark, (_, colour, _) in MARKS.items()}
         self._stepper = holding(row(self.position, spacing=0))
@@ -30,33 +33,27 @@ class GraphArea(QWidget):
         self._banner.setObjectName("banner")
         self._banner.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self._banner.setFixedHeight(self.fontMetrics().height() + 20)
-        self.setLayout(column(self._banner, self.canvas, spacing=0))
-        workspace.nearest_box = self.canvas.nearest_box
-        workspace.opened.connect(self._forget_place)
+        layout = column(self._banner, self.graphs, self.legend, spacing=0)
+        layout.setStretchFactor(self.graphs, 1)
+        self.setLayout(layout)
         workspace.view_changed.connect(self._show_view)
-        workspace.selection_changed.connect(self._show_highlights)
-        workspace.revealed.connect(self.canvas.reveal)
-        checks.changed.connect(self._show_highlights)
-        self.canvas.clicked.connect(lambda box: workspace.select(box, reveal=False))
+        selection.changed.connect(self._show_positions)
 
     def add_controls(self, actions: Mapping[str, QAction]) -> None:
-        self._bar.insertWidget(self._bar.count() - 1, flat_button(actions["show_changes"]))
+        for name in ("show_changes", "side_by_side"):
+            self._bar.insertWidget(self._bar.count() - 1, flat_button(actions[name]))
+        self.legend.add_controls(actions["previous_fault"], actions["next_fault"])
         self._stepper.layout().insertWidget(0, flat_button(actions["previous_site"]))  # type: ignore[union-attr]
         self._stepper.layout().addWidget(flat_button(actions["next_site"]))  # type: ignore[union-attr]
-
-    def _forget_place(self) -> None:
-        self.canvas.scene = None
 
     def _show_view(self) -> None:
         view, is_preview = self._workspace.view, self._workspace.is_previewing
         if view is None:
             return
-        if view.scene is not self.canvas.scene:
-            self.canvas.show_scene(view.scene)
         step = view.step
         prefix = "Preview: " if is_preview else f"Step {len(step.history) - 1}: " if step.previous else ""
         if not view.shows_changes and step.previous:
-            prefix = "With " if is_preview else "After "
+            prefix = "With " if is_preview else "After " if earlier_self(step) else ""
         self.title.show_text(prefix + step.title, theme.ACCENT if is_preview else theme.TEXT)
         has_counts = view.shows_changes and bool(step.diff)
         for mark, label in self.counts.items():
@@ -70,16 +67,12 @@ class GraphArea(QWidget):
         self._banner.setProperty("preview", is_preview)
         self._banner.style().polish(self._banner)
 
-    def _show_highlights(self) -> None:
-        workspace, report = self._workspace, self._checks.report
-        if workspace.view is None:
+    def _show_positions(self) -> None:
+        view, site = self._workspace.view, self._workspace.site
+        if view is None:
             return
-        owners, sites, site = workspace.view.owners, workspace.view.step.sites, workspace.site
-        flags = {owners.get(problem.node, problem.node): "unsupported" for problem in workspace.problems}
-        flags |= {layer.node or "": "fault" for layer in (report.faults if report else ())}
-        self.canvas.show_highlights(
-            Highlights(workspace.selected, set(workspace.boxes_of(site) if site else ()), flags)
-        )
+        self.legend.refresh(self._checks.report is not None and not view.shows_changes)
+        sites = view.step.sites
         is_chosen = site is not None and site in sites
         self.position.setText(
             f"site {sites.index(site) + 1} of {len(sites)}" if is_chosen else counted(len(sites), "site")

@@ -1,5 +1,6 @@
 """The whole graph as an SVG or a PNG file."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtCore import QRectF
@@ -38,4 +39,4 @@ def _paint(painter: QPainter, scene: Scene, highlights: Highlights, bounds: QRec
         painter.scale(zoom, zoom)
         painter.translate(-bounds.topLeft())
         painter.fillRect(bounds, QColor(theme.CANVAS))
-        paint_scene(painter, scene, scene.bounds, zoom, Highlights(flags=highlights.flags), in_full=True)
+        paint_scene(painter, scene, scene.bounds, zoom, replace(highlights, selected=None, site=()), in_full=True)

@@ -13,6 +13,7 @@ from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, 
 from ui import theme
 from ui.canvas.picture import Box
 from ui.canvas.scene import HEAD_HEIGHT, LINE_HEIGHT, Area, Point, Scene, overlapping
+from ui.canvas.tints import BANDS, Band
 
 MARKS = {
     "removed": ("−", theme.BAD, theme.BAD_TINT),
@@ -31,6 +32,7 @@ class Highlights:
     site: Collection[str] = ()
     flags: Mapping[str, str] = field(default_factory=dict)
     """Boxes with something wrong, and the word for it."""
+    tints: Mapping[str, Band] = field(default_factory=dict)
 
 
 def rectangle(area: Any) -> QRectF:
@@ -67,11 +69,14 @@ def paint_scene(
 def paint_blocks(painter: QPainter, scene: Scene, visible: np.ndarray, highlights: Highlights, least: float) -> None:
     """Boxes as plain rectangles, at least `least` high, in one call per colour. Marked ones go on top."""
     painter.setPen(Qt.PenStyle.NoPen)
-    has_marks = any(mark for mark, _ in scene.palette)
+    has_marks = any(mark for mark, _ in scene.palette) or bool(highlights.tints)
     groups = []
     for tone, (mark, colour) in sorted(enumerate(scene.palette), key=lambda entry: bool(entry[1][0])):
         shade = MARKS[mark][1] if mark else theme.BOX_BORDER if has_marks or highlights.flags else colour or theme.TEXT
         groups.append((shade, visible[scene.tones[visible] == tone], 1))
+    for band in BANDS:
+        tinted = [scene.index[name] for name, each in highlights.tints.items() if each is band and name in scene.index]
+        groups.append((band.strong, np.array(tinted, int), 1))
     groups.append((theme.BAD, np.array([scene.index[n] for n in highlights.flags if n in scene.index], int), 2))
     groups.append((theme.ACCENT, np.array([scene.index[n] for n in [highlights.selected] if n in scene.index], int), 2))
     for shade, rows, boost in groups:
@@ -121,7 +126,7 @@ def _paint_frame(painter: QPainter, box: Box, frame: QRectF, highlights: Highlig
     is_flagged = box.id in highlights.flags
     style = Qt.PenStyle.DashLine if box.mark == "removed" else Qt.PenStyle.SolidLine
     painter.setPen(QPen(QColor(theme.BAD if is_flagged else border), 1.8 if box.mark or is_flagged else 1, style))
-    painter.setBrush(QColor(fill))
+    painter.setBrush(QColor(band.fill if (band := highlights.tints.get(box.id)) else fill))
     painter.drawRoundedRect(frame, radius, radius)
     if box.colour:
         painter.setPen(Qt.PenStyle.NoPen)

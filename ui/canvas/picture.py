@@ -1,7 +1,7 @@
 """What to draw for a step: boxes and links, with the step before it overlaid."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import onnx_ir as ir
@@ -72,6 +72,16 @@ def picture_of(graph: ir.Graph, before: ir.Graph | None, diff: Diff, rescaled: C
     drawn = {box.id for box in boxes}
     links = _overlaid(_links(graph), _links(before), diff) if before is not None else [Link(*e) for e in _links(graph)]
     return Picture(boxes, [link for link in links if link.source in drawn and link.target in drawn])
+
+
+def split_overlay(overlay: Picture, before: ir.Graph, after: ir.Graph) -> tuple[Picture, Picture]:
+    """The two graphs of an overlay apart, each with the marks that concern it."""
+    marks = {box.id: box.mark for box in overlay.boxes}
+    old = picture_of(before, None, Diff())
+    kept = [box for box in overlay.boxes if box.mark != "removed"]
+    drawn = {box.id for box in kept}
+    links = [Link(*ends) for ends in _links(after) if drawn.issuperset(ends)]
+    return Picture([replace(box, mark=marks.get(box.id, "")) for box in old.boxes], old.links), Picture(kept, links)
 
 
 def _only_reads_a_weight(node: ir.Node) -> bool:

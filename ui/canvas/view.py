@@ -39,6 +39,7 @@ class Canvas(QWidget):
     clicked = Signal(object)
     """A box's id, or None for the background."""
     menu_wanted = Signal(str, QPoint)
+    moved = Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -51,7 +52,7 @@ class Canvas(QWidget):
         self._pressed_at: QPointF | None = None
         self._dragged_to: QPointF | None = None
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
-        self.setMinimumSize(300, 200)
+        self.setMinimumSize(220, 160)
 
     @property
     def sight(self) -> Area:
@@ -120,6 +121,12 @@ class Canvas(QWidget):
         return min((self.width() - 2 * _BORDER) / bounds.width(), (self.height() - 2 * _BORDER) / bounds.height())
 
     def _look_at(self, centre: QPointF) -> None:
+        self.place(centre, self.zoom)
+        self.moved.emit()
+
+    def place(self, centre: QPointF, zoom: float) -> None:
+        """Move without emitting `moved`."""
+        self.zoom = zoom
         if self.scene:  # some of the graph always stays within reach
             left, top, right, bottom = self.scene.bounds
             across, down = (size / self.zoom / 2 for size in (self.width(), self.height()))
@@ -143,7 +150,7 @@ class Canvas(QWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._minimap.move(self.width() - self._minimap.width() - 10, self.height() - self._minimap.height() - 10)
         grown = event.size().height() - event.oldSize().height() if event.oldSize().isValid() else 0
-        self._look_at(self.centre + QPointF(0, grown / 2 / self.zoom))  # the top edge stays put
+        self.place(self.centre + QPointF(0, grown / 2 / self.zoom), self.zoom)  # the top edge stays put
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         turn = QPointF(event.angleDelta())

@@ -1,10 +1,12 @@
 """What to run the models on: sizes for the dynamic dimensions, and random data or a file."""
 
+import math
 import re
 from pathlib import Path
 
 import onnx_ir as ir
 from PySide6.QtWidgets import (
+    QComboBox,
     QDialog,
     QDialogButtonBox,
     QFileDialog,
@@ -16,11 +18,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from inspector.compare.feeds import IMAGE_SUFFIXES, Feed, default_shapes
+from inspector.compare.feeds import IMAGE_SUFFIXES, Feed, ImageSettings, default_shapes
 from inspector.errors import InspectorError
 from inspector.graph.nodes import dims, name_of, shape_text, static_size, type_text
 from ui import theme
-from ui.widgets import Label, column, row
+from ui.widgets import Label, column, holding, row
 
 
 class InputsDialog(QDialog):
@@ -49,7 +51,13 @@ class InputsDialog(QDialog):
         )
         data = (Label("Data", bold=True), row(self.random, self.seed, None), row(self.from_file, self.file, browse))
         shapes = (Label("Shapes", bold=True), self._shape_rows(), hint)
-        self.setLayout(column(*shapes, *data, self.error, None, buttons, margins=(16, 14, 16, 14), spacing=10))
+        self.image = self._image_settings(feed.image)
+        self.file.textChanged.connect(self._enable_image_settings)
+        self.from_file.toggled.connect(self._enable_image_settings)
+        self._enable_image_settings()
+        self.setLayout(
+            column(*shapes, *data, self.image, self.error, None, buttons, margins=(16, 14, 16, 14), spacing=10)
+        )
 
     def _shape_rows(self) -> QGridLayout:
         grid, shapes = QGridLayout(), {**default_shapes(self._graph), **self.feed.shapes}
@@ -63,6 +71,31 @@ class InputsDialog(QDialog):
                 grid.addWidget(widget, position, place)
         return grid
 
+    def _image_settings(self, image: ImageSettings) -> QWidget:
+        self.mean = QLineEdit(", ".join(f"{each:g}" for each in image.mean), placeholderText="0, 0, 0")
+        self.scale = QLineEdit("" if image.scale is None else f"{image.scale:.9g}", placeholderText="1/255 for floats")
+        self.order = QComboBox()
+        self.order.addItems(["RGB", "BGR"])
+        self.order.setCurrentIndex(int(image.is_bgr))
+        hint = "It is resized to the shape above. A float input gets (pixel − mean) × scale, for pixels of 0 to 255."
+        fields = row(Label("Mean"), self.mean, Label("Scale"), self.scale, self.order)
+        return holding(column(Label("Image", bold=True), fields, Label(hint, theme.MUTED, wrap=True)))
+
+    def _enable_image_settings(self) -> None:
+        self.image.setEnabled(self.from_file.isChecked() and Path(self.file.text()).suffix.lower() in IMAGE_SUFFIXES)
+
+    def _chosen_image_settings(self) -> ImageSettings:
+        if not self.image.isEnabled():
+            return self.feed.image
+        mean = [_number(part) for part in re.split(r"[\s,]+", self.mean.text().strip(" ,[]()") or "0")]
+        if len(mean) not in (1, 3) or not all(map(math.isfinite, mean)):
+            raise InspectorError("The mean must be one number or three, like 123.7, 116.3, 103.5.")
+        scale = _number(self.scale.text()) if self.scale.text().strip() else None
+        if scale is not None and not (scale and math.isfinite(scale)):
+            raise InspectorError("The scale must be a number other than zero, like 0.017 or 1/127.5.")
+        first, second, third = (mean * 3)[:3]
+        return ImageSettings((first, second, third), scale, self.order.currentText() == "BGR")
+
     def _browse(self) -> None:
         patterns = " ".join(f"*{suffix}" for suffix in (".npz", ".npy", *IMAGE_SUFFIXES))
         if name := QFileDialog.getOpenFileName(self, "Inputs to run on", self.file.text(), f"Inputs ({patterns})")[0]:
@@ -73,7 +106,8 @@ class InputsDialog(QDialog):
             shapes = {
                 name_of(v): self._shape_of(v) for v in self._graph.inputs if self.shapes[name_of(v)].text().strip()
             }
-            feed = Feed(Path(self.file.text()) if self.from_file.isChecked() else None, self.seed.value(), shapes)
+            file = Path(self.file.text()) if self.from_file.isChecked() else None
+            feed = Feed(file, self.seed.value(), shapes, image=self._chosen_image_settings())
             if feed.file is not None:
                 feed.arrays(self._graph)
         except InspectorError as error:
@@ -94,3 +128,12 @@ class InputsDialog(QDialog):
         if not fits:
             raise InspectorError(f"{shape_text(shape)} does not fit {value.name}, which is {shape_text(declared)}.")
         return shape
+
+
+def _number(text: str) -> float:
+    """A decimal or a fraction. NaN for anything else."""
+    above, slash, below = text.partition("/")
+    try:
+        return float(above) / float(below if slash else 1)
+    except (ValueError, ZeroDivisionError):
+        return math.nan

@@ -1,9 +1,10 @@
 """Messages that do not block the event loop, and show a model's names as text."""
 
 import traceback
+from collections.abc import Callable
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMessageBox, QWidget
+from PySide6.QtWidgets import QDialog, QMessageBox, QWidget
 
 from inspector.errors import InspectorError
 
@@ -16,6 +17,12 @@ def show_message(
     box.setDetailedText(details)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.open()
+
+
+def show_dialog(dialog: QDialog, accepted: Callable[[], object]) -> None:
+    dialog.accepted.connect(accepted)
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
 
 
 def show_error(parent: QWidget, error: BaseException) -> None:

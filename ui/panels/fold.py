@@ -16,8 +16,9 @@ from ui import theme
 from ui.checks import Checks
 from ui.jobs import Lane
 from ui.tables import Column, Table
+from ui.views import View
 from ui.widgets import Label, column, empty_state, holding, row, still_plot
-from ui.workspace import View, Workspace
+from ui.workspace import Workspace
 
 _BINS = 60
 

@@ -1,7 +1,9 @@
 """The source against the step on screen, as a table and a plot that share the canvas's selection."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QPushButton, QSplitter, QStackedWidget, QWidget
 
@@ -9,12 +11,14 @@ from inspector.compare.report import Layer, Report, error_text
 from inspector.graph.nodes import shape_text
 from ui import theme
 from ui.checks import Checks
+from ui.layer_selection import LayerSelection
 from ui.panels.error_plot import ErrorPlot
 from ui.tables import Column, Table
 from ui.widgets import ElidedLabel, Label, column, empty_state, flat_button, holding, row
 from ui.workspace import Workspace
 
 _WORST_LAST = {"ok": 0, "inherited": 1, "unchecked": 2, "fault": 3}
+_UNSURE = "\nThis pair is a guess. Right-click to pin it or break it."
 
 
 def _number_column(title: str, field: str, width: int, text: Callable[[float | None], str] = error_text) -> Column:
@@ -29,12 +33,24 @@ def _status(layer: Layer) -> str:
 
 _COLUMNS = [
     Column("source tensor", lambda layer: layer.source),
-    Column("converted tensor", lambda layer: layer.converted or "(missing)"),
+    Column(
+        "converted tensor",
+        lambda layer: (layer.converted or "(missing)") + (" (unsure)" if layer.is_unsure else ""),
+        sort_key=lambda layer: (not layer.is_unsure, layer.converted),
+        colour=lambda layer: theme.WARNING if layer.is_unsure else None,
+        hint=lambda layer: layer.converted + (_UNSURE if layer.is_unsure else ""),
+    ),
     Column("shape", lambda layer: "" if layer.shape is None else shape_text(layer.shape), 14),
     _number_column("max abs", "max_abs", 8),
     _number_column("cosine", "cosine", 8, lambda number: "" if number is None else f"{number:.6f}"),
     _number_column("accum.", "error", 7),
     _number_column("local", "local_error", 7),
+    Column(
+        "SNR dB",
+        lambda layer: "" if layer.snr is None else "∞" if layer.snr == math.inf else f"{layer.snr:.1f}",
+        7,
+        sort_key=lambda layer: math.inf if layer.snr is None else layer.snr,
+    ),
     Column(
         "status",
         _status,
@@ -43,13 +59,23 @@ _COLUMNS = [
         colour=lambda layer: theme.STATUS[layer.status][1],
         hint=lambda layer: layer.note or layer.status,
     ),
+    Column(
+        "cause",
+        lambda layer: layer.cause or "",
+        15,
+        sort_key=lambda layer: (layer.cause is None, layer.cause or ""),
+        colour=lambda layer: theme.BAD,
+        hint=lambda layer: layer.note or "",
+    ),
 ]
 
 
 class LayersPanel(QStackedWidget):
-    def __init__(self, workspace: Workspace, checks: Checks, compare: QAction, inputs: QAction) -> None:
+    def __init__(
+        self, workspace: Workspace, checks: Checks, selection: LayerSelection, actions: Mapping[str, QAction]
+    ) -> None:
         super().__init__()
-        self._workspace, self._checks = workspace, checks
+        self._workspace, self._checks, self._selection = workspace, checks, selection
         self._report: Report | None = None
         self.table = Table(
             _COLUMNS, sortable=True, tint=lambda layer: theme.BAD_TINT if layer.status == "fault" else None
@@ -57,32 +83,27 @@ class LayersPanel(QStackedWidget):
         self.plot, self.note = ErrorPlot(), ElidedLabel()
         self.note.setContentsMargins(12, 2, 12, 4)
         self.subject, self.verdict = ElidedLabel(colour=theme.MUTED), Label(bold=True)
-        self.heading: QWidget = holding(row(self.subject, flat_button(inputs), self.verdict, margins=(0, 0, 14, 6)))
+        settings = (flat_button(actions["inputs"]), flat_button(actions["tolerance"]))
+        self.table.addActions([actions[name] for name in ("pin", "break_pair", "export_reproduction")])
+        self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
+        self.heading: QWidget = holding(row(self.subject, *settings, self.verdict, margins=(0, 0, 14, 6)))
         self._message, self._start = empty_state(), QPushButton("Compare layers")
         self._message.setMargin(4)
-        self._start.clicked.connect(compare.trigger)
+        self._start.clicked.connect(actions["compare"].trigger)
         results = QSplitter()
         results.addWidget(holding(column(self.table, self.note, spacing=0)))
         results.addWidget(self.plot)
-        results.setSizes([6600, 3400])
+        results.setSizes([7500, 2500])
         self.addWidget(holding(column(None, self._message, row(None, self._start, None), None)))
         self.addWidget(results)
-        self.table.chosen.connect(self._choose)
-        self.plot.chosen.connect(self._choose)
+        self.table.chosen.connect(selection.choose)
+        self.plot.chosen.connect(selection.choose)
         checks.changed.connect(self._refresh)
         checks.lane.changed.connect(self._refresh)
-        workspace.selection_changed.connect(self._follow_selection)
+        selection.changed.connect(self._highlight)
 
-    def _choose(self, layer: Layer) -> None:
-        self._highlight(layer)
-        self._workspace.select(layer.node)
-
-    def _follow_selection(self) -> None:
-        chosen, node = self.table.selected, self._workspace.selected
-        if chosen is None or chosen.node != node:
-            self._highlight(next((layer for layer in self.table.rows if node and layer.node == node), None))
-
-    def _highlight(self, layer: Layer | None) -> None:
+    def _highlight(self) -> None:
+        layer = self._selection.layer
         self.table.select(layer)
         self.plot.mark(layer)
         notes = self._report.notes if self._report else ()
@@ -107,8 +128,8 @@ class LayersPanel(QStackedWidget):
         self.plot.show_layers(report.layers if report else ())
         if report is not None:
             sign, colour = theme.VERDICT[report.verdict]
-            self.subject.show_text(f"{report.reference} against {report.step}, on {report.feed}", theme.MUTED)
+            own = f", within {conversion.tolerance:g}" if conversion and conversion.tolerance else ""
+            self.subject.show_text(f"{report.reference} against {report.step}, on {report.feed}{own}", theme.MUTED)
             self.verdict.show_text(f"{sign} {report.summary()}", colour)
-            self._follow_selection()
-            if report.faults:
-                self._highlight(report.faults[0])
+            self.table.setColumnHidden(len(_COLUMNS) - 1, not any(layer.cause for layer in report.layers))
+            self._highlight()

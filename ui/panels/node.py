@@ -5,7 +5,7 @@ from html import escape
 from urllib.parse import quote
 
 import onnx_ir as ir
-from PySide6.QtCore import QUrl
+from PySide6.QtCore import QUrl, Signal
 from PySide6.QtGui import QTextOption
 from PySide6.QtWidgets import QTextBrowser
 
@@ -18,7 +18,8 @@ from ui.canvas.painting import MARKS
 from ui.canvas.picture import input_id, output_id
 from ui.descriptions import attribute_text, input_role, statistics_text, weight_behind
 from ui.jobs import Lane
-from ui.workspace import View, Workspace
+from ui.views import View, is_foreign
+from ui.workspace import Workspace
 
 _MOST_LISTED = 12
 _UNCHANGED = NodeChange(False, (), ())
@@ -28,6 +29,9 @@ Rows = Iterable[tuple[str, str]]
 
 
 class NodePanel(QTextBrowser):
+    followed_beside = Signal(str)
+    """A link to a box of the left graph was clicked."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, self.lane = workspace, Lane(self)
@@ -39,10 +43,13 @@ class NodePanel(QTextBrowser):
         workspace.selection_changed.connect(self._refresh)
 
     def _follow_link(self, link: QUrl) -> None:
-        self._workspace.select(link.path())
+        if self._workspace.selected_beside:
+            self.followed_beside.emit(link.path())
+        else:
+            self._workspace.select(link.path())
 
     def _refresh(self) -> None:
-        view, selected, site = self._workspace.view, self._workspace.selected, self._workspace.site
+        (view, selected), site = self._workspace.focus, self._workspace.site
         if view is None:
             return
         remarks = [(site.explanation, theme.TEXT)] if site and view.shows_changes else []
@@ -82,6 +89,7 @@ def _page(view: View, selected: str | None, remarks: list[tuple[str, str]]) -> s
                 return _heading(title, name_of(value)) + _section("Tensor", [("type", _tensor(value)), *_ends(value)])
         return _overview(view)
     mark = view.scene.boxes[view.scene.index[selected]].mark if selected in view.scene.index else ""
+    mark = "removed" if node is None else mark
     change = view.step.diff.changed.get(selected or "", _UNCHANGED) if view.shows_changes else _UNCHANGED
     if problem := shape_problem(shown):
         remarks = [*remarks, (f"Invalid: {problem}", theme.BAD)]
@@ -97,7 +105,7 @@ def _page(view: View, selected: str | None, remarks: list[tuple[str, str]]) -> s
             _section("Attributes", _attributes(shown, old, change)),
             _section("Inputs", _inputs(shown, old, change)),
             _section("Outputs", _outputs(shown)),
-            _section("Came from", sources if view.step.previous else ()),
+            _section("Came from", sources if view.step.previous and not is_foreign(view.step) else ()),
         ]
     )
 

@@ -9,10 +9,12 @@ from inspector.steps import Step
 from ui import theme
 from ui.jobs import Lane
 from ui.tables import Column, Table
+from ui.views import earlier_self
 from ui.widgets import Label, column, row
 from ui.workspace import Workspace
 
 _LARGEST_FORECAST = 20_000
+_OTHER_STEPS = {"converted": "The other tool's model, as it is in its file.", "repair": "The proven fixes, applied."}
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,8 @@ class Timeline(QWidget):
             ],
             header=False,
         )
-        self.setLayout(column(row(Label("Passes", bold=True), margins=(12, 8, 12, 0)), self.table))
+        self._title = Label(bold=True)
+        self.setLayout(column(row(self._title, margins=(12, 8, 12, 0)), self.table))
         self.table.chosen.connect(self._go_to)
         workspace.view_changed.connect(self._update_forecast)
         workspace.view_changed.connect(self._refresh)
@@ -87,7 +90,8 @@ class Timeline(QWidget):
         conversion, view = self._workspace.conversion, self._workspace.view
         if conversion is None or view is None:
             return
-        summaries = {each.name: each.summary for each in conversion.recipe.passes}
+        self._title.setText("Steps" if self._workspace.comparison else "Passes")
+        summaries = _OTHER_STEPS | {each.name: each.summary for each in conversion.recipe.passes}
         entries = [
             _taken(step, summaries.get(step.name, "The model as it is in the file.")) for step in conversion.steps
         ]
@@ -107,7 +111,7 @@ class Timeline(QWidget):
 
 
 def _taken(step: Step, summary: str) -> Entry:
-    if step.previous is None:
+    if step.previous is None or earlier_self(step) is None:
         return Entry("●", theme.TEXT, step.title, counted(step.node_count, "node"), summary, step)
     if step.failure or step.skipped:
         sign, colour, figure = ("✕", theme.BAD, "failed") if step.failure else ("–", theme.MUTED, "skipped")

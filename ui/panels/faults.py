@@ -1,0 +1,58 @@
+"""Each fault of a comparison with its explanation in full."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
+
+from inspector.compare.report import Layer, Report, error_text
+from ui import theme
+from ui.layer_selection import LayerSelection
+from ui.widgets import Label, column, empty_state, row, tooltip
+
+_MOST_LISTED = 500
+
+
+class FaultsPanel(QWidget):
+    def __init__(self, selection: LayerSelection) -> None:
+        super().__init__()
+        self._selection = selection
+        self._report: Report | None = None
+        self.title, self._empty = Label("Faults", bold=True), empty_state("Not compared yet.")
+        self.list = QListWidget()
+        self.list.setWordWrap(True)
+        self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
+        self.list.setResizeMode(QListWidget.ResizeMode.Adjust)
+        self.list.setStyleSheet("QListView::item { padding: 6px 8px; }")
+        self.list.hide()
+        layout = column(row(self.title, margins=(12, 8, 12, 0)), self.list, self._empty, spacing=4)
+        for widget in (self.list, self._empty):
+            layout.setStretchFactor(widget, 1)
+        self.setLayout(layout)
+        self.list.currentRowChanged.connect(self._choose)
+        selection.changed.connect(self._refresh)
+
+    def _choose(self, position: int) -> None:
+        if position >= 0:
+            self._selection.choose(self._selection.faults[position])
+
+    def _refresh(self) -> None:
+        report, layer, faults = self._selection.report, self._selection.layer, self._selection.faults
+        self.list.blockSignals(True)
+        if report is not self._report:
+            self._report = report
+            self.list.clear()
+            for fault in faults[:_MOST_LISTED]:
+                item = QListWidgetItem(_text(fault), self.list)
+                item.setToolTip(tooltip(item.text()))
+            self.title.show_text(*((f"Faults ({len(faults)})", theme.BAD) if faults else ("Faults",)))
+            self._empty.setText("No layer is at fault." if report else "Not compared yet.")
+            self.list.setVisible(bool(faults))
+            self._empty.setVisible(not faults)
+        self.list.setCurrentRow(faults.index(layer) if layer is not None and layer in faults else -1)
+        self.list.blockSignals(False)
+
+
+def _text(fault: Layer) -> str:
+    error = error_text(fault.error if fault.local_error is None else fault.local_error)
+    return f"✕ {fault.source}\n{fault.note or f'Its error is {error}'}"
