@@ -12,8 +12,8 @@ from inspector.compare.foreign.causes import Fix
 from inspector.compare.foreign.diagnosis import Diagnosis
 from inspector.compare.foreign.dumps import compare_dump, pair_dump, read_dump
 from inspector.compare.foreign.facts import SourceFacts
-from inspector.compare.foreign.interface import pair_inputs, pair_outputs
-from inspector.compare.foreign.twins import Twin, Twins, orders_giving, usual_orders
+from inspector.compare.foreign.interface import likeliest_order, pair_inputs, pair_outputs, shapes_that_suit
+from inspector.compare.foreign.twins import Twin, Twins
 from inspector.compare.foreign.walk import Walk
 from inspector.compare.metrics import tolerance_of_precision
 from inspector.compare.pairing import Counterpart, set_counterparts
@@ -24,7 +24,7 @@ from inspector.engines import ONNX_RUNTIME
 from inspector.errors import InspectorError
 from inspector.graph.boundary import find_tensor, tensors_by_name
 from inspector.graph.editor import Scope
-from inspector.graph.nodes import dims, name_of, static_size
+from inspector.graph.nodes import name_of
 from inspector.graph.origins import origin_of, set_origin
 from inspector.opening import InputShapes, open_source
 from inspector.passes.base import Findings, Match, Pass, run_pass
@@ -68,7 +68,8 @@ class Comparison(Conversion):
             raise InspectorError(f"Cannot compare with {self.converted}: it is not .onnx, .npz or a folder of .npy.")
         ONNX_RUNTIME.start()
         self._model = open_source(self.converted, {}, (), None, {}, progress).model
-        self._take_static_shapes()
+        self._read_files.append(self.converted)
+        self.feed = replace(self.feed, shapes=shapes_that_suit(self.source.model.graph, self._model.graph))
         self._pair(progress)
 
     def pin(self, converted_tensor: str, source_tensor: str | None, *, progress: Progress | None = None) -> Step:
@@ -95,31 +96,10 @@ class Comparison(Conversion):
         outcome = run_pass(Pass("repair", "Repair", "", find), broken.model, (), progress)
         return self._add(Step("repair", "Repair", outcome.model, broken, outcome.sites, failure=outcome.failure))
 
-    def export(self, path: PathLike, *arguments: Step | None, **options: object) -> Report:  # type: ignore[override]
-        if Path(path).exists() and Path(path).samefile(self.converted):
-            raise InspectorError(f"Cannot export to {path}: it is the model under comparison.")
-        return super().export(path, *arguments, **options)  # type: ignore[arg-type]
-
     def _add(self, step: Step) -> Step:
         self._plans[step] = ()
         self.current, self._undone = step, []
         return step
-
-    def _take_static_shapes(self) -> None:
-        """A conversion often fixes sizes that its source leaves open, and random data must suit both."""
-        ours, theirs = self.source.model.graph.inputs, self._model.graph.inputs
-        shapes = {}
-        for value, other in zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ():
-            other = next((each for each in theirs if each.name == value.name), other)
-            own, fixed = dims(value), dims(other)
-            for order in usual_orders(len(fixed)) if fixed is not None and static_size(fixed) else ():
-                shape = [int(fixed[axis]) for axis in order or range(len(fixed))]  # type: ignore[index, arg-type]
-                if own is None or (
-                    len(own) == len(shape)
-                    and all(isinstance(a, str) or a == b for a, b in zip(own, shape, strict=True))
-                ):
-                    shapes.setdefault(name_of(value), shape)
-        self.feed = replace(self.feed, shapes=shapes)
 
     def _twins(self, progress: Progress) -> Twins:
         return Twins(self._run_reference(progress), self._tolerance_in_force())
@@ -157,11 +137,7 @@ class Comparison(Conversion):
                 twin = find_tensor(ours, source)
                 if twin.name not in twins.reference.files:
                     raise InspectorError(f"{source} is a constant, or was not computed.")
-                shape, own = twins.array(twin).shape, dims(value) or ()
-                usual = usual_orders(len(shape))
-                usual = usual[1:2] + usual if self.source.framework != "ONNX" else usual
-                wanted = [a if isinstance(a, int) else b for a, b in zip(own, shape[:1] + (0,) * 8, strict=False)]
-                pinned[value] = Twin(twin, next(orders_giving(shape, wanted, usual), usual[0]))
+                pinned[value] = Twin(twin, likeliest_order(twins, twin, value))
         return pinned
 
     def _compare(self, step: Step, progress: Progress, sink: TensorSink | None = None) -> Report:

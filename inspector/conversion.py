@@ -58,6 +58,7 @@ class Conversion:
         self.recipe = recipe_for(self.source.framework)
         self.current = Step("source", f"Source ({self.source.framework})", self.source.model)
         self._plans = {self.current: self.recipe.passes}
+        self._read_files = [self.source.path]
         self._undone: list[Step] = []
         self._reference: Reference | None = None
 
@@ -175,8 +176,8 @@ class Conversion:
         if unsupported and not keep_unsupported:
             ops = ", ".join(dict.fromkeys(problem.op for problem in unsupported))
             raise InspectorError(f"Cannot export {destination}: these are not ONNX ops: {ops}.")
-        if destination.exists() and destination.samefile(self.source.path):
-            raise InspectorError(f"Cannot export to {destination}: it is the source model.")
+        if destination.exists() and any(file.exists() and destination.samefile(file) for file in self._read_files):
+            raise InspectorError(f"Cannot export to {destination}: that would overwrite the model being read.")
         with staged(destination) as draft:
             progress.report(f"Writing {destination.name}")
             write_onnx(step.model, draft, opset)

@@ -22,7 +22,8 @@ def describe_error(expected: np.ndarray, actual: np.ndarray, tolerance: float) -
             if not is_wrong[(slice(None), slice(None), *[slice(width, -width)] * (is_wrong.ndim - 2))].any():
                 return f"Only the border is wrong, {width} deep"
     for axis in dict.fromkeys([1, a.ndim - 1]) if a.ndim > 1 else ():
-        if text := _by_channel(*(np.moveaxis(each, axis, 0).reshape(a.shape[axis], -1) for each in (a, b)), limit):
+        rows = [np.moveaxis(each, axis, 0).reshape(a.shape[axis], -1) for each in (a, b)]
+        if text := _by_channel(rows[0], rows[1], limit):
             return text
     return f"{is_wrong.mean():.0%} of the elements are wrong, by up to {error_text(float(np.abs(a - b).max()))}"
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import onnx_ir as ir
 
+from inspector.compare.feeds import default_shapes
 from inspector.compare.foreign.twins import Twin, Twins, usual_orders
 from inspector.errors import InspectorError
 from inspector.graph.nodes import Dims, dims, name_of, numpy_type, shape_text
@@ -27,6 +28,25 @@ def _fitting_orders(source: tuple[int, ...], declared: Dims | None) -> list[Perm
 def _in_other_layout(value: ir.Value) -> bool:
     """With dynamic sizes both layouts can fit, but a Conv that reads the input directly wants channels first."""
     return any(reader.op_type == "Conv" for reader in value.consumers())
+
+
+def shapes_that_suit(source: ir.Graph, converted: ir.Graph) -> dict[str, tuple[int, ...]]:
+    """A conversion often fixes sizes that its source leaves open, and random data must suit both."""
+    shapes, defaults = {}, default_shapes(converted)
+    pairs = zip(source.inputs, converted.inputs, strict=True) if len(source.inputs) == len(converted.inputs) else ()
+    for value, in_order in pairs:
+        other = next((each for each in converted.inputs if _plain(each) == _plain(value)), in_order)
+        shape = defaults.get(name_of(other))
+        if shape is not None and (orders := _fitting_orders(shape, dims(value))):
+            shapes[name_of(value)] = permute(shape, orders[0]) if orders[0] else shape
+    return shapes
+
+
+def likeliest_order(twins: Twins, source: ir.Value, value: ir.Value) -> Perm | None:
+    """For a pair that the user pins. Where the shapes allow both, a TensorFlow source is taken to be channels-last."""
+    orders = _fitting_orders(twins.array(source).shape, dims(value))
+    is_moved = len(orders) > 1 and orders[0] is None and twins.reference.source.framework != "ONNX"
+    return orders[int(is_moved)] if orders else None
 
 
 def pair_inputs(twins: Twins, graph: ir.Graph) -> dict[ir.Value, Twin]:

@@ -19,6 +19,7 @@ from inspector.engines import Stored
 from inspector.engines.tensor_files import load_tensor
 from inspector.graph.editor import Scope
 from inspector.graph.nodes import attribute, dependencies, is_read, name_of, numpy_type, upstream
+from inspector.graph.op_kinds import ACTIVATIONS
 from inspector.graph.permutations import Perm, is_identity, permute
 from inspector.progress import Progress
 
@@ -136,13 +137,14 @@ class Walk:
         suspects = [node for node in trail if node.outputs[0] not in self._decided][:_SUSPECTS]
         entries = dict.fromkeys(value for node in suspects for value in dependencies(node) if value in self.pairs)
         entering = [value for value in entries if value.producer() is not None and value not in self._decided]
+        # If an activation reads it, that one is to blame rather than a missing one before it.
+        entering = [v for v in entering if not any(node.op_type in ACTIVATIONS for node in trail if v in node.inputs)]
         inner = [node.outputs[0] for node in suspects if node.outputs[0] in self._known]
         searches = (
             (self._by_what_follows(value, trail) for value in entering),
             (self._by_lost_activation(value, trail) for value in entering),
             (self._by_repair(node, trail, {}) for node in suspects),
-            (self._by_what_follows(value, trail) for value in inner),
-            (self._by_what_follows(value, trail, with_repairs=True) for value in inner[:2]),
+            (self._by_what_follows(value, trail, repairs) for value in inner for repairs in (False, True)),
         )
         return next((culprit for search in searches for culprit in search if culprit), None)
 

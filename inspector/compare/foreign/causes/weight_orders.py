@@ -39,7 +39,7 @@ def kernel_flipped(suspect: Suspect) -> Proposals:
     if (kernel := _kernel(suspect)) is not None:
         axes, size = [axis for axis in range(2, kernel.ndim) if kernel.shape[axis] > 1], shape_text(kernel.shape[2:])
         if axes:
-            yield f"Its {size} kernel is flipped, as for a true convolution", new_weights(np.flip(kernel, axes))
+            yield f"Its {size} kernel is flipped, as for a true convolution", new_weights(np.flip(kernel, tuple(axes)))
         for axis in axes if len(axes) > 1 else ():
             yield f"Its {size} kernel is flipped along axis {axis}", new_weights(np.flip(kernel, axis))
 
