@@ -105,7 +105,10 @@ class Comparison(Conversion):
         return Twins(self._run_reference(progress), self._tolerance_in_force())
 
     def _tolerance_in_force(self) -> float | None:
-        return self.tolerance or (None if self.is_dump else tolerance_of_precision(self._model))
+        if self.tolerance or self.is_dump:
+            return self.tolerance
+        theirs, ours = tolerance_of_precision(self._model), tolerance_of_precision(self.source.model)
+        return theirs if (theirs or 0) > (ours or 0) else None  # only precision that was given up excuses anything
 
     def _pair(self, progress: Progress) -> Step:
         twins, model = self._twins(progress), self._model.clone()
@@ -154,6 +157,8 @@ class Comparison(Conversion):
         diagnosis = Diagnosis(step.model, SourceFacts(self._twins(progress), progress), progress)
         report = diagnosis.explain(report)
         self._fixes[step] = list(diagnosis.fixes.values())
+        if not self.tolerance and (loose := self._tolerance_in_force()):
+            report = replace(report, notes=(*report.notes, f"It has less precision, so the tolerance is {loose:g}"))
         return replace(report, step=self.converted.name + (", repaired" if step.name == "repair" else ""))
 
     def _compare_dump(self, progress: Progress, sink: TensorSink | None) -> Report:

@@ -263,3 +263,12 @@ def test_an_image_with_mean_scale_and_bgr(net, tmp_path):
     graph = Conversion(net.save(net.op("Relu", net.input(1, 3, 4, 6)))).source.model.graph
     fed = Feed(tmp_path / "picture.png", image=ImageSettings((1, 2, 3), 0.5, is_bgr=True)).arrays(graph)["x"]
     assert (fed.shape, fed[0, :, 0, 0].tolist()) == ((1, 3, 4, 6), [14.5, 9, 3.5])
+
+
+def test_a_quantised_source_earns_its_conversion_no_slack(tmp_path):
+    def build(name, factor):
+        net = Net(tmp_path)
+        y = net.op("QuantizeLinear", net.input(4, 5), np.float32(0.05), np.int8(0))
+        return net.save(net.op("Mul", net.op("DequantizeLinear", y, np.float32(0.05)), np.float32(factor)), name=name)
+
+    assert Comparison(build("source.onnx", 2), build("other.onnx", 2.01)).compare().verdict == "mismatch"

@@ -54,7 +54,7 @@ class Report:
     step: str
     feed: str | None = None
     notes: tuple[str, ...] = ()
-    """What could not be checked."""
+    """What could not be checked, or limits the verdict."""
 
     @property
     def faults(self) -> list[Layer]:
