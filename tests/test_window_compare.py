@@ -1,6 +1,7 @@
 """Finding faults in the window: another tool's model, two graphs side by side, and the Tensor panel."""
 
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -101,6 +102,14 @@ def test_selection_and_scrolling_are_linked(compared):
     assert not left.isVisible()
 
 
+def test_the_source_alone_gets_no_verdict(compared):
+    window = compared.window
+    compared.click_row(window.timeline.table, 0)
+    assert window.layers.verdict.text() == "" and not window.commands["export_html"].isEnabled()
+    compared.do("compare")
+    assert window.layers.verdict.text().startswith("✕ Mismatch")
+
+
 def test_a_pass_side_by_side(user):
     user.do("open", SOURCE)
     user.go_to_pass("fold-batch-norm")
@@ -138,6 +147,14 @@ def test_a_pair_can_be_broken_and_pinned(compared):
     dialog.accept()
     compared.wait()
     assert table.rows[row_of(window, "stem.relu")].converted == tensor
+
+
+def test_unsure_pairs_are_marked_and_sort_first(compared):
+    table = compared.window.layers.table
+    table.show_rows([replace(layer, is_unsure=layer.source == "head.relu") for layer in table.rows])
+    table.sortByColumn(1, Qt.SortOrder.AscendingOrder)
+    assert [text.endswith("(unsure)") for text in cells(table, "converted tensor")[:2]] == [True, False]
+    assert table.rows[0].source == "head.relu"
 
 
 def test_the_tolerance_can_be_set(compared):
@@ -243,7 +260,7 @@ def test_the_step_that_broke_it_is_found_and_reproduced(user, monkeypatch, tmp_p
     user.do("open", SOURCE)
     user.do("apply")
     user.do("find_breaking_step")
-    assert "None of the applied steps has a fault." in window.log.toPlainText()
+    assert "The latest step has no fault" in window.log.toPlainText()
     user.do("run_all")
     user.do("find_breaking_step")
     assert (window.workspace.view.step.name, window.sites.table.selected.title) == ("fold-batch-norm", "layer2.a.conv")

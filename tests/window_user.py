@@ -59,7 +59,8 @@ def user_fixture(qtbot, qapp, monkeypatch, tmp_path):
     qapp.setOrganizationName("tests")
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / "settings"))
-    apply_theme(qapp)
+    if not qapp.styleSheet():  # a new style sheet polishes every widget that earlier tests left
+        apply_theme(qapp)
     window = MainWindow()
     qtbot.addWidget(window)
     window.resize(1560, 940)

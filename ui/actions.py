@@ -70,8 +70,12 @@ def _toggle_changes(window: Window) -> None:
     window.workspace.show_step(view.step, not view.shows_changes)
 
 
+def _can_export(window: Window) -> bool:
+    return _can_edit(window) and not window.workspace.shows_only_the_reference
+
+
 def _export(name: str, title: str, run: Callable[[Any], object]) -> Command:
-    return Command(f"export_{name}", title, lambda w: run(w.exports), _can_edit)
+    return Command(f"export_{name}", title, lambda w: run(w.exports), _can_export)
 
 
 MENUS: dict[str, list[Command | None]] = {

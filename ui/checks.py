@@ -106,7 +106,7 @@ class Checks(QObject):
         self.changed.emit()
 
     def _follow(self) -> None:
-        view = self._workspace.view
+        view = None if self._workspace.shows_only_the_reference else self._workspace.view
         if view is not None and self.report is None and not self.lane.is_busy and not self._is_paused:
             step = view.step
             if self._is_wanted or any(isinstance(site.detail, Fold) for site in step.sites):

@@ -55,7 +55,7 @@ class FaultFinding:
             if conversion is not workspace.conversion:
                 return
             if found is None:
-                workspace.said.emit("None of the applied steps has a fault.")
+                workspace.said.emit("The latest step has no fault, so there is nothing to find.")
                 return
             step, site = found
             place = f"at {site.title}" if site else "though no single site does"

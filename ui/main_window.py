@@ -176,6 +176,8 @@ class MainWindow(QMainWindow):
 
     def compare(self) -> None:
         self.results.setCurrentWidget(self.layers)
+        if self.workspace.conversion and self.workspace.shows_only_the_reference:
+            self.workspace.show_step(self.workspace.conversion.current)
         self.checks.compare()
 
     def show_guide(self) -> None:

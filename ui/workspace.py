@@ -75,6 +75,13 @@ class Workspace(QObject):
         return self.conversion if isinstance(self.conversion, Comparison) else None
 
     @property
+    def shows_only_the_reference(self) -> bool:
+        """The source would match itself, and that must not be taken for the other model's verdict."""
+        return (
+            self.comparison is not None and not self.comparison.is_dump and not (self.view and self.view.step.previous)
+        )
+
+    @property
     def focus(self) -> tuple[View | None, str | None]:
         """The graph that was last picked in, and its selected box."""
         if self.view and self.view.beside and self.selected_beside:

@@ -18,7 +18,7 @@ class Graphs(QSplitter):
     def __init__(self, workspace: Workspace, checks: Checks) -> None:
         super().__init__(childrenCollapsible=False)
         self._workspace, self._checks = workspace, checks
-        self.beside, self.canvas = Canvas(), Canvas()
+        self.beside, self.canvas = Canvas(has_minimap=False), Canvas()
         self.captions = [ElidedLabel(colour=theme.MUTED), ElidedLabel(colour=theme.MUTED)]
         for caption, canvas in zip(self.captions, (self.beside, self.canvas), strict=True):
             caption.setContentsMargins(12, 3, 12, 3)

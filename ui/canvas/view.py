@@ -25,6 +25,7 @@ from ui.widgets import tooltip
 
 _LARGEST_ZOOM, _READABLE_ZOOM = 3.0, 0.6
 _BORDER = 24
+_ROOM_FOR_MINIMAP = 400
 _KEY_STEPS = {
     Qt.Key.Key_Left: (-80, 0),
     Qt.Key.Key_Right: (80, 0),
@@ -41,8 +42,9 @@ class Canvas(QWidget):
     menu_wanted = Signal(str, QPoint)
     moved = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, has_minimap: bool = True) -> None:
         super().__init__()
+        self._has_minimap = has_minimap
         self.scene: Scene | None = None
         self.highlights = Highlights()
         self.zoom = 1.0
@@ -148,6 +150,7 @@ class Canvas(QWidget):
                 paint_scene(painter, self.scene, self.sight, self.zoom, self.highlights)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
+        self._minimap.setVisible(self._has_minimap and self.width() >= _ROOM_FOR_MINIMAP)
         self._minimap.move(self.width() - self._minimap.width() - 10, self.height() - self._minimap.height() - 10)
         grown = event.size().height() - event.oldSize().height() if event.oldSize().isValid() else 0
         self.place(self.centre + QPointF(0, grown / 2 / self.zoom), self.zoom)  # the top edge stays put

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QPushButton, QSplitter, QStackedWidget, QWidget
 
 from inspector.compare.report import Layer, Report, error_text
@@ -18,6 +18,7 @@ from ui.widgets import ElidedLabel, Label, column, empty_state, flat_button, hol
 from ui.workspace import Workspace
 
 _WORST_LAST = {"ok": 0, "inherited": 1, "unchecked": 2, "fault": 3}
+_ROOM_FOR_ALL_COLUMNS = 1450
 _UNSURE = "\nThis pair is a guess. Right-click to pin it or break it."
 
 
@@ -25,6 +26,12 @@ def _number_column(title: str, field: str, width: int, text: Callable[[float | N
     return Column(
         title, lambda layer: text(getattr(layer, field)), width, sort_key=lambda layer: getattr(layer, field) or 0
     )
+
+
+def _snr_text(layer: Layer) -> str:
+    if layer.snr is None or layer.snr == math.inf:
+        return "∞" if layer.snr or (layer.local_error == 0 and layer.status != "unchecked") else ""
+    return f"{layer.snr:.1f}"
 
 
 def _status(layer: Layer) -> str:
@@ -45,12 +52,7 @@ _COLUMNS = [
     _number_column("cosine", "cosine", 8, lambda number: "" if number is None else f"{number:.6f}"),
     _number_column("accum.", "error", 7),
     _number_column("local", "local_error", 7),
-    Column(
-        "SNR dB",
-        lambda layer: "" if layer.snr is None else "∞" if layer.snr == math.inf else f"{layer.snr:.1f}",
-        7,
-        sort_key=lambda layer: math.inf if layer.snr is None else layer.snr,
-    ),
+    Column("SNR dB", _snr_text, 7, sort_key=lambda layer: math.inf if layer.snr is None else layer.snr),
     Column(
         "status",
         _status,
@@ -102,6 +104,17 @@ class LayersPanel(QStackedWidget):
         checks.lane.changed.connect(self._refresh)
         selection.changed.connect(self._highlight)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._choose_columns()
+
+    def _choose_columns(self) -> None:
+        """In a small window, the causes take the place of figures that say less."""
+        has_causes = any(layer.cause for layer in self.table.rows)
+        is_tight = has_causes and self.width() < _ROOM_FOR_ALL_COLUMNS
+        hidden = ("max abs", "cosine") if is_tight else () if has_causes else ("cause",)
+        for position, each in enumerate(_COLUMNS):
+            self.table.setColumnHidden(position, each.title in hidden)
+
     def _highlight(self) -> None:
         layer = self._selection.layer
         self.table.select(layer)
@@ -117,6 +130,8 @@ class LayersPanel(QStackedWidget):
         if report is None and conversion is not None:
             framework = conversion.source.runnable.engine.title
             idle = f"Run the source in {framework} and this step in ONNX Runtime, and compare every layer."
+            if self._workspace.shows_only_the_reference:
+                idle = "This is the source, which the other model is compared with."
             self._message.setText(f"{lane.activity or 'Comparing'}…" if lane.is_busy else idle)
             self._start.setVisible(not lane.is_busy)
             self.subject.show_text(f"On {conversion.feed}", theme.MUTED)
@@ -131,5 +146,5 @@ class LayersPanel(QStackedWidget):
             own = f", within {conversion.tolerance:g}" if conversion and conversion.tolerance else ""
             self.subject.show_text(f"{report.reference} against {report.step}, on {report.feed}{own}", theme.MUTED)
             self.verdict.show_text(f"{sign} {report.summary()}", colour)
-            self.table.setColumnHidden(len(_COLUMNS) - 1, not any(layer.cause for layer in report.layers))
+            self._choose_columns()
             self._highlight()

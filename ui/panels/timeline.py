@@ -118,4 +118,6 @@ def _taken(step: Step, summary: str) -> Entry:
         return Entry(sign, colour, step.title, figure, step.failure or summary, step)
     growth = step.node_count - step.previous.node_count
     figure = f"{growth:+,}".replace("-", "−") if growth else "±0" if step.sites else "none"
+    if step.name == "repair":
+        figure = counted(len(step.sites), "site")
     return Entry("✓", theme.GOOD, step.title, figure, f"{summary}\n{counted(step.node_count, 'node')} after it.", step)

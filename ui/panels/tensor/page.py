@@ -7,6 +7,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSlider, QWidget
 
+from inspector.compare.report import error_text
 from ui import theme
 from ui.panels.tensor.heat_map import HeatMap
 from ui.panels.tensor.study import Index, Study
@@ -43,7 +44,7 @@ class StudyPage(QWidget):
         self.batch, self.channel = _Slider(), _Slider()
         self.histogram, self.channel_plot = still_plot(), still_plot()
         self.histogram.hideAxis("left")
-        self.channel_plot.getAxis("left").setWidth(38)
+        self.channel_plot.getAxis("left").setWidth(44)
         self._marker = pg.InfiniteLine(pen=pg.mkPen(theme.WARNING))
         for plot in (self.histogram, self.channel_plot):
             plot.setFixedHeight(72)
@@ -110,7 +111,9 @@ class StudyPage(QWidget):
         self.channel_plot.plot(edges, heights, stepMode="center", fillLevel=0, brush=theme.SELECTED, pen=theme.ACCENT)
         self.channel_plot.addItem(self._marker, ignoreBounds=True)
         self.channel_plot.setYRange(0, top, padding=0.12)
-        self.channel_plot.getAxis("left").setTicks([[(0, "0"), *([(top, f"{top:.2g}")] if heights.any() else [])]])
+        self.channel_plot.getAxis("left").setTicks(
+            [[(0, "0"), *([(top, f"{top:.3g}" if 0.01 <= top < 1000 else error_text(top))] if heights.any() else [])]]
+        )
         self.channel_plot.getAxis("bottom").setTicks(
             [[(n, str(n)) for n in range(0, len(heights), len(heights) // 8 or 1)]]
         )
