@@ -85,10 +85,10 @@ def compare_with_polygraphy(file: Path, peer_python: str, repeats: int, scratch:
     theirs, copy = scratch / "theirs.onnx", scratch / "copy.onnx"
     measure(tf2onnx(peer_python, file, theirs), 1)
     shutil.copy(theirs, copy)
-    run = [Path(peer_python).with_name("polygraphy"), "run", "--onnxrt", "--onnx-outputs", "mark", "all"]
+    run, every = [Path(peer_python).with_name("polygraphy"), "run"], ["--onnxrt", "--onnx-outputs", "mark", "all"]
     saved = ["--save-inputs", scratch / "in.json", "--save-outputs", scratch / "out.json"]
     loaded = ["--load-inputs", scratch / "in.json", "--load-outputs", scratch / "out.json"]
-    first, second = measure([*run, theirs, *saved], repeats), measure([*run, copy, *loaded], repeats)
+    first, second = measure([*run, theirs, *every, *saved], repeats), measure([*run, copy, *every, *loaded], repeats)
     costs = {
         "Polygraphy, all tensors of an ONNX pair (two commands)": (first[0] + second[0], max(first[1], second[1])),
         "`inspector compare`, the same pair": measure([INSPECTOR, "compare", theirs, copy], repeats),
