@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import onnx_ir as ir
 
+from inspector.compare.feeds import Feed
 from inspector.compare.foreign.causes import Fix
 from inspector.compare.foreign.diagnosis import Diagnosis
 from inspector.compare.foreign.dumps import compare_dump, pair_dump, read_dump
@@ -15,9 +16,10 @@ from inspector.compare.foreign.facts import SourceFacts
 from inspector.compare.foreign.interface import likeliest_order, pair_inputs, pair_outputs, shapes_that_suit
 from inspector.compare.foreign.twins import Twin, Twins
 from inspector.compare.foreign.walk import Walk
+from inspector.compare.foreign.weights import our_stages, weight_of_twin
 from inspector.compare.metrics import tolerance_of_precision
 from inspector.compare.pairing import Counterpart, set_counterparts
-from inspector.compare.report import Report
+from inspector.compare.report import Layer, Report
 from inspector.compare.verification import TensorSink
 from inspector.conversion import Conversion, PathLike
 from inspector.engines import ONNX_RUNTIME
@@ -46,7 +48,7 @@ class Comparison(Conversion):
         inputs: InputShapes | None = None,
         outputs: Sequence[str] = (),
         signature: str | None = None,
-        feed: PathLike | None = None,
+        feed: PathLike | Feed | None = None,
         tolerance: float | None = None,
         progress: Progress | None = None,
     ) -> None:
@@ -55,6 +57,7 @@ class Comparison(Conversion):
         self.converted, self.tolerance = Path(converted), tolerance
         self.is_dump = self.converted.is_dir() or self.converted.suffix.lower() == ".npz"
         self._plans = {self.current: ()}
+        self._our_stages: list[ir.Model] = []
         self._pins: dict[str, str | None] = {}
         self._fixes: WeakKeyDictionary[Step, list[Fix]] = WeakKeyDictionary()
         self.source.runnable.engine.start()
@@ -69,7 +72,8 @@ class Comparison(Conversion):
         ONNX_RUNTIME.start()
         self._model = open_source(self.converted, {}, (), None, {}, progress).model
         self._read_files.append(self.converted)
-        self.feed = replace(self.feed, shapes=shapes_that_suit(self.source.model.graph, self._model.graph))
+        suitable = shapes_that_suit(self.source.model.graph, self._model.graph)
+        self.feed = replace(self.feed, shapes={**suitable, **self.feed.shapes})
         self._pair(progress)
 
     def pin(self, converted_tensor: str, source_tensor: str | None, *, progress: Progress | None = None) -> Step:
@@ -95,6 +99,22 @@ class Comparison(Conversion):
 
         outcome = run_pass(Pass("repair", "Repair", "", find), broken.model, (), progress)
         return self._add(Step("repair", "Repair", outcome.model, broken, outcome.sites, failure=outcome.failure))
+
+    def layer_tensors(
+        self, layer: Layer, step: Step | None = None, *, progress: Progress | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if not self.is_dump:
+            return super().layer_tensors(layer, step, progress=progress)
+        progress = progress or Progress()
+        twins = self._twins(progress)
+        for name, twin in pair_dump(twins, {layer.converted: self._dump[layer.converted]}, progress).items():
+            return np.array(twins.array(twin.source, twin.axes)), self._dump[name]
+        raise InspectorError(f"{layer.converted} was not compared, so it has no tensors.")
+
+    def expected_weight(self, node: ir.Node, index: int, *, progress: Progress | None = None) -> np.ndarray | None:
+        """What a converted node's weight should hold, if our own conversion has such a node too."""
+        self._our_stages = self._our_stages or our_stages(self.source, progress or Progress())
+        return weight_of_twin(self._our_stages, node, index)
 
     def _add(self, step: Step) -> Step:
         self._plans[step] = ()

@@ -12,7 +12,7 @@ from inspector.blame import find_breaking_step
 from inspector.compare.feeds import IMAGE_SUFFIXES, Feed, read_arrays
 from inspector.compare.reference import Reference
 from inspector.compare.report import Layer, Report
-from inspector.compare.reproduction import write_reproduction
+from inspector.compare.reproduction import run_up_to, write_reproduction
 from inspector.compare.verification import TensorSink, verify
 from inspector.errors import InspectorError
 from inspector.files import staged
@@ -44,17 +44,18 @@ class Conversion:
         inputs: InputShapes | None = None,
         outputs: Sequence[str] = (),
         signature: str | None = None,
-        feed: PathLike | None = None,
+        feed: PathLike | Feed | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self.feed = Feed(None if feed is None else Path(feed))
+        self.feed = feed if isinstance(feed, Feed) else Feed(None if feed is None else Path(feed))
         self.source = open_source(
             Path(path), inputs or {}, outputs, signature, self._fed_arrays(), progress or Progress()
         )
-        if feed is not None:
+        if self.feed.file is not None:
             self.feed.arrays(self.source.model.graph)  # a feed that does not fit should fail now
         self.tolerance: float | None = None
         """For floating-point layers, in place of the one that their dtype sets."""
+        self._source_tensors = tensors_by_name(self.source.model.graph)
         self.recipe = recipe_for(self.source.framework)
         self.current = Step("source", f"Source ({self.source.framework})", self.source.model)
         self._plans = {self.current: self.recipe.passes}
@@ -210,19 +211,11 @@ class Conversion:
         self, layer: Layer, step: Step | None = None, *, progress: Progress | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """A layer's reference and converted tensor from the uncut run, both in the converted layout."""
-        found = []
-
-        def keep(each: Layer, reference: np.ndarray, converted: np.ndarray) -> None:
-            if (each.source, each.converted) == (layer.source, layer.converted):
-                found.append((np.array(reference), np.array(converted)))
-
-        self._compare(step or self.current, progress or Progress(), keep)
-        if not found:
-            raise InspectorError(f"{layer.source} was not compared, so it has no tensors to show.")
-        return found[0]
+        progress = progress or Progress()
+        return run_up_to(self._run_reference(progress), (step or self.current).model, layer, progress)
 
     def source_node_of(self, layer: Layer) -> str | None:
-        value = tensors_by_name(self.source.model.graph).get(layer.source)
+        value = self._source_tensors.get(layer.source)
         producer = value.producer() if value else None
         return producer.name if producer else None
 

@@ -1,4 +1,4 @@
-"""Write docs/window.png: the TensorFlow sample, previewing its batch-norm folds."""
+"""Write the pictures in docs: a preview of batch-norm folds, and the faults of the broken sample."""
 
 import os
 import tempfile
@@ -11,6 +11,9 @@ from PySide6.QtWidgets import QApplication
 from ui.main_window import MainWindow
 from ui.theme import apply_theme
 from ui.welcome import sample_path
+from ui.workspace import Request
+
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 def settle(window: MainWindow) -> None:
@@ -38,7 +41,14 @@ def main(settings_folder: str) -> None:
     window.canvas.reveal(["block1/project_bn"])
     settle(window)
     settle(window)
-    window.grab().save(str(Path(__file__).parents[1] / "docs" / "window.png"))
+    window.grab().save(str(DOCS / "window.png"))
+    window.workspace.open(Request(sample_path("residual_net.onnx"), converted=sample_path("residual_net_broken.onnx")))
+    settle(window)
+    window.details.setCurrentIndex(window.details.count() - 1)
+    window.commands["next_fault"].trigger()
+    settle(window)
+    settle(window)
+    window.grab().save(str(DOCS / "faults.png"))
     window.close()
 
 

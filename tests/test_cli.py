@@ -143,7 +143,8 @@ def test_converting_a_frozen_graph_loads_no_framework_and_no_qt(tmp_path):
 
 def test_the_public_names():
     assert [getattr(inspector, name).__name__ for name in inspector.__all__] == [
-        "Comparison", "Conversion",
+        "Comparison",
+        "Conversion",
         "InspectorError",
         "Layer",
         "Report",

@@ -272,3 +272,10 @@ def test_a_quantised_source_earns_its_conversion_no_slack(tmp_path):
         return net.save(net.op("Mul", net.op("DequantizeLinear", y, np.float32(0.05)), np.float32(factor)), name=name)
 
     assert Comparison(build("source.onnx", 2), build("other.onnx", 2.01)).compare().verdict == "mismatch"
+
+
+def test_a_faulty_kernel_can_be_seen_beside_the_one_it_should_be(source_file, tmp_path):
+    comparison = Comparison(source_file, conversion_of_source(tmp_path, [("c", "kernel-flipped")]))
+    node = next(node for node in comparison.current.model.graph if node.name == "c")
+    flipped_back = node.inputs[1].const_value.numpy()[:, :, ::-1, ::-1]
+    np.testing.assert_allclose(comparison.expected_weight(node, 1), flipped_back, rtol=1e-5)

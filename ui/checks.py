@@ -1,6 +1,7 @@
 """The comparisons of the open model's steps. Once the source has been run, they follow the step on screen."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -55,16 +56,25 @@ class Checks(QObject):
         self._follow()
 
     def set_feed(self, feed: Feed) -> None:
-        if self._workspace.conversion is not None:
+        if self._workspace.comparison is not None:
+            self._pair_again(feed=feed)
+        elif self._workspace.conversion is not None:
             self._forget()
             self._workspace.conversion.feed = feed
             self.compare()
 
     def set_tolerance(self, tolerance: float | None) -> None:
-        if self._workspace.conversion is not None:
+        if self._workspace.comparison is not None:
+            self._pair_again(tolerance=tolerance)
+        elif self._workspace.conversion is not None:
             self._forget()
             self._workspace.conversion.tolerance = tolerance
             self.compare()
+
+    def _pair_again(self, **changes: Any) -> None:
+        """Tensors that agree on one input, or within one tolerance, need not be twins under another."""
+        if request := self._workspace.request:
+            self._workspace.open(replace(request, **changes))
 
     def submit(self, work: Callable[[Progress], Any], done: Callable[[Any], None]) -> None:
         """Queue a job that ends in no report. The step on screen may have changed by then."""

@@ -1,7 +1,7 @@
 """What the window is showing: the open conversion, one of its steps, and the selection. Panels subscribe to it."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -31,13 +31,14 @@ class Request:
     converted: Path | None = None
     """Another tool's conversion of it, or tensors dumped from one."""
     feed: Feed = field(default_factory=Feed)
+    tolerance: float | None = None
 
     def load(self, progress: Progress) -> Conversion:
         options: dict[str, Any] = {"inputs": self.inputs, "outputs": self.outputs, "signature": self.signature}
         if self.converted is None:
             return Conversion(self.path, **options, progress=progress)
-        comparison = Comparison(self.path, self.converted, **options, feed=self.feed.file, progress=progress)
-        comparison.feed = replace(self.feed, shapes={**self.feed.shapes, **comparison.feed.shapes})
+        options |= {"feed": self.feed, "tolerance": self.tolerance}
+        comparison = Comparison(self.path, self.converted, **options, progress=progress)
         comparison.survey(progress=progress)  # for the source's shapes
         return comparison
 

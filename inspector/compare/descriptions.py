@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from inspector.compare.report import error_text
-
 
 def describe_error(expected: np.ndarray, actual: np.ndarray, tolerance: float) -> str:
     """Both in the converted layout, whose channels are taken to be axis 1 or, failing that, the last."""
@@ -25,7 +23,7 @@ def describe_error(expected: np.ndarray, actual: np.ndarray, tolerance: float) -
         rows = [np.moveaxis(each, axis, 0).reshape(a.shape[axis], -1) for each in (a, b)]
         if text := _by_channel(rows[0], rows[1], limit):
             return text
-    return f"{is_wrong.mean():.0%} of the elements are wrong, by up to {error_text(float(np.abs(a - b).max()))}"
+    return f"{is_wrong.mean():.0%} of the elements are wrong, by up to {np.abs(a - b).max():.3g}"
 
 
 def _by_channel(a: np.ndarray, b: np.ndarray, limit: float) -> str | None:

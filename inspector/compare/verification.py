@@ -92,12 +92,15 @@ def feeds_at_cuts(reference: Reference, model: ir.Model, pairs: list[Pair]) -> d
     return feeds | {pair.converted: stored(pair.converted, pair.source, pair.axes) for pair in cuts}
 
 
+def feeds_of_uncut_run(reference: Reference, model: ir.Model, pairs: list[Pair]) -> dict[str, Stored]:
+    """The inputs, and the results of ops that are random or not lowered."""
+    return feeds_at_cuts(reference, model, [pair for pair in pairs if pair.gap])
+
+
 def _run_twice(
     reference: Reference, model: ir.Model, pairs: list[Pair], file: Path, folder: Path, progress: Progress
 ) -> tuple[Capture, Capture]:
-    cuts = feeds_at_cuts(reference, model, pairs)
-    uncomputed = {*map(name_of, model.graph.inputs), *(pair.converted for pair in pairs if pair.gap)}
-    given = {name: stored for name, stored in cuts.items() if name in uncomputed}
+    cuts, given = feeds_at_cuts(reference, model, pairs), feeds_of_uncut_run(reference, model, pairs)
     fetch = [pair.converted for pair in pairs if pair.converted and not pair.gap and _has_reference(pair, reference)]
     is_whole = not any(pair.gap and pair.gap.kind == "foreign" for pair in pairs)
     progress.report("Running the converted model")

@@ -23,7 +23,7 @@ class FaultsPanel(QWidget):
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.list.setResizeMode(QListWidget.ResizeMode.Adjust)
-        self.list.setStyleSheet("QListView::item { padding: 6px 8px; }")
+        self.list.setStyleSheet("QListView { padding: 0 8px; } QListView::item { padding: 6px 0; }")
         self.list.hide()
         layout = column(row(self.title, margins=(12, 8, 12, 0)), self.list, self._empty, spacing=4)
         for widget in (self.list, self._empty):

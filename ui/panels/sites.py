@@ -37,7 +37,7 @@ class SitesPanel(QWidget):
         self.refusals.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.refusals.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
         self.refusals.setResizeMode(QListWidget.ResizeMode.Adjust)
-        self.refusals.setStyleSheet("QListView::item { padding: 2px 8px; }")
+        self.refusals.setStyleSheet("QListView { padding: 0 8px; } QListView::item { padding: 2px 0; }")
         self.refusals_title = Label(colour=theme.WARNING, bold=True)
         self.refusals_title.setContentsMargins(12, 2, 12, 0)
         self._errors_title, self._empty = Label("local error", theme.MUTED), empty_state()

@@ -79,7 +79,7 @@ class StudyPage(QWidget):
 
     def show_study(self, study: Study, is_weight: bool) -> None:
         has_twin = "difference" in study.arrays
-        titles = ("before", "after" if has_twin else "values", "difference") if is_weight else _SIDES
+        titles = _SIDES if has_twin or not is_weight else (_SIDES[0], "values", _SIDES[2])
         self.study, self.titles = None, dict(zip(_SIDES, titles, strict=True))  # the sliders must not draw yet
         self.table.show_rows(())
         self.batch.reset("Output" if is_weight else "Batch", study.planes.sizes[0])

@@ -8,6 +8,7 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.report import Layer
+from inspector.comparison import Comparison
 from inspector.graph.nodes import name_of, optional_input
 from inspector.progress import Progress
 from ui.descriptions import input_role, weight_behind
@@ -52,6 +53,8 @@ def subjects_of(workspace: Workspace, layer: Layer | None) -> list[Subject]:
         if node is not None and value is not None and (weight := weight_behind(value)) is not None:
             before = weight_behind(optional_input(earlier, index)) if earlier and view.shows_changes else None
             load = partial(_load_weights, None if before is weight else before, weight)
+            if workspace.comparison is not None and view.step.name == "converted":
+                load = partial(_load_beside_expected, workspace.comparison, node, index, weight)
             title = f"{input_role(node, index)}  {name_of(value)}"
             subjects.append(Subject(title, (view.step, view.shows_changes), load, _is_tensorflow(node), True))
     return subjects
@@ -59,6 +62,12 @@ def subjects_of(workspace: Workspace, layer: Layer | None) -> list[Subject]:
 
 def _is_tensorflow(node: ir.Node | None) -> bool:
     return node is not None and node.domain == "tensorflow"
+
+
+def _load_beside_expected(
+    comparison: Comparison, node: ir.Node, index: int, weight: ir.TensorProtocol, progress: Progress
+) -> tuple[np.ndarray | None, np.ndarray]:
+    return comparison.expected_weight(node, index, progress=progress), weight.numpy()
 
 
 def _load_weights(

@@ -83,5 +83,5 @@ def resize_mode(suspect: Suspect) -> Proposals:
         for rounding in (_ROUNDINGS if mode == "nearest" else [used["nearest_mode"]])
     ]
     for changed in sorted(filter(None, options), key=len):
-        has = " and ".join(f"{name} {used[name]}" for name in changed)
+        has = " and ".join(used[name] for name in changed)
         yield f"It resizes with {has}; the source has {' and '.join(changed.values())}", new_attributes(**changed)
