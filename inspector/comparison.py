@@ -13,7 +13,7 @@ from inspector.compare.foreign.causes import Fix
 from inspector.compare.foreign.diagnosis import Diagnosis
 from inspector.compare.foreign.dumps import compare_dump, pair_dump, read_dump
 from inspector.compare.foreign.facts import SourceFacts
-from inspector.compare.foreign.interface import likeliest_order, pair_inputs, pair_outputs, shapes_that_suit
+from inspector.compare.foreign.interface import input_pairings, likeliest_order, pair_outputs, shapes_that_suit
 from inspector.compare.foreign.twins import Twin, Twins
 from inspector.compare.foreign.walk import Walk
 from inspector.compare.foreign.weights import our_stages, weight_of_twin
@@ -132,22 +132,30 @@ class Comparison(Conversion):
 
     def _pair(self, progress: Progress) -> Step:
         twins, model = self._twins(progress), self._model.clone()
-        graph, walk = model.graph, Walk(model, twins, SourceFacts(twins, progress), progress)
+        graph, facts = model.graph, SourceFacts(twins, progress)
         try:
-            inputs = pair_inputs(twins, graph)
-            walk.run(inputs, self._pinned_twins(twins, graph))
+            pins, attempts = self._pinned_twins(twins, graph), []
+            for inputs in input_pairings(twins, graph):
+                attempts.append((Walk(model, twins, facts, progress), inputs))
+                attempts[-1][0].run(inputs, pins)
+                if all(value in attempts[-1][0].pairs for value in graph.outputs) and not attempts[-1][0].culprits:
+                    break
         except InspectorError as error:
             raise InspectorError(f"Cannot compare with {self.converted}: {error}") from error
-        ends = inputs | pair_outputs(twins, graph, walk.pairs, walk.shapes)
+        walk, inputs = max(attempts, key=lambda attempt: len(attempt[0].pairs) - 2 * attempt[0].culprits)
+        outputs = pair_outputs(twins, graph, walk.pairs, walk.results)
         for value in (*graph.inputs, *(value for node in graph for value in node.outputs)):
             twin = walk.pairs.get(value)
-            if value in ends and not value.uses():
-                twin = ends[value]  # one row for an output, and by the stricter pairing
+            if value in outputs and not value.uses() and value not in inputs:
+                twin = outputs[value]  # one row for an output, and by the stricter pairing
             origin = origin_of(twin.source) if twin else None
             set_origin(value, replace(origin, axes=twin.axes, is_unsure=twin.is_unsure) if origin and twin else None)
         for node in graph:
             node.meta["sources"] = tuple(origin.node for value in node.outputs if (origin := origin_of(value)))
-        set_counterparts(graph, {name_of(v): Counterpart(name_of(twin.source), twin.axes) for v, twin in ends.items()})
+        ends = [
+            {name_of(v): Counterpart(name_of(t.source), t.axes) for v, t in side.items()} for side in (inputs, outputs)
+        ]
+        set_counterparts(graph, ends[0], ends[1])
         return self._add(Step("converted", self.converted.name, model, self.steps[0]))
 
     def _pinned_twins(self, twins: Twins, graph: ir.Graph) -> dict[ir.Value, Twin | None]:

@@ -279,3 +279,69 @@ def test_a_faulty_kernel_can_be_seen_beside_the_one_it_should_be(source_file, tm
     node = next(node for node in comparison.current.model.graph if node.name == "c")
     flipped_back = node.inputs[1].const_value.numpy()[:, :, ::-1, ::-1]
     np.testing.assert_allclose(comparison.expected_weight(node, 1), flipped_back, rtol=1e-5)
+
+
+def compared(tmp_path, build):
+    """`build(net, is_source)` returns the outputs of each model in turn."""
+    paths = [(net := Net(tmp_path)).save(*build(net, name == "s.onnx"), name=name) for name in ("s.onnx", "c.onnx")]
+    return Comparison(*paths).compare()
+
+
+@pytest.mark.parametrize("last", ["ArgMax", "Softmax"])
+def test_a_confident_output_does_not_hide_a_fault_above_it(tmp_path, last):
+    def build(net, is_source):
+        kernel = net.array(4, 3, 3, 3)
+        y = net.op("Conv", net.input(1, 3, 6, 7), kernel if is_source else kernel[:, :, ::-1, ::-1], name="conv")
+        y = net.op("Gemm", net.op("Flatten", net.op("Relu", y)), net.array(80, 3) * 0.01, np.array([0, 90, 0], "f"))
+        return [net.op(last, y, axis=1)]
+
+    assert causes(compared(tmp_path, build)) == [("conv", "kernel-flipped")]
+
+
+def test_an_attention_mask_does_not_hide_wrong_scores(tmp_path):
+    def build(net, is_source):
+        scores = net.op("Mul", net.input(4, 4), np.float32(1 if is_source else 1.003))
+        return [net.op("Softmax", net.op("Add", scores, np.triu(np.full((4, 4), -1e9, "f"), 1)))]
+
+    assert compared(tmp_path, build).verdict == "mismatch"
+
+
+def test_random_ids_reach_the_whole_table(tmp_path):
+    def build(net, is_source):
+        table = net.array(10, 4) * (np.arange(10)[:, None] < (10 if is_source else 2))
+        return [net.op("Gather", table, net.input(30, value=np.zeros(30, np.int64)))]
+
+    assert compared(tmp_path, build).verdict == "mismatch"
+
+
+def test_relu_for_relu6_is_no_match_even_if_the_input_stays_low(tmp_path):
+    def build(net, is_source):
+        x = net.input(3, 4)
+        return [net.op("Exp", net.op("Clip", x, np.float32(0), np.float32(6)) if is_source else net.op("Relu", x))]
+
+    report = compared(tmp_path, build)
+    assert report.verdict == "incomplete" and "applies Relu and the source Relu6" in report.notes[0]
+
+
+def test_a_wrong_stride_is_blamed_where_it_is(tmp_path):
+    def build(net, is_source):
+        y = net.op("Relu", net.conv(net.input(1, 3, 15, 16), name="first", strides=[2 if is_source else 1] * 2))
+        return [net.conv(net.conv(y, 4), 4)]
+
+    assert causes(compared(tmp_path, build)) == [("first", None)]
+
+
+def test_renamed_inputs_that_changed_places(tmp_path):
+    def build(net, is_source):
+        a, b = (net.input(2, 3, name=name) for name in ("ab" if is_source else "pq"))
+        return [net.op("Sub", *([a, b] if is_source else [b, a]))]
+
+    assert compared(tmp_path, build).verdict == "match"
+
+
+def test_a_faulty_conversion_with_external_data_is_repaired(source_file, tmp_path):
+    model = onnx.load(conversion_of_source(tmp_path, [("b", "kernel-flipped")]))
+    onnx.save(model, tmp_path / "split.onnx", save_as_external_data=True, size_threshold=200)
+    comparison = Comparison(source_file, tmp_path / "split.onnx")
+    comparison.repair()
+    assert comparison.export(tmp_path / "fixed.onnx").verdict == "match"

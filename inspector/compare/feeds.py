@@ -10,7 +10,7 @@ import onnx_ir as ir
 
 from inspector.errors import InspectorError, first_line
 from inspector.graph.boundary import declared_shapes
-from inspector.graph.nodes import dims, name_of, numpy_type, shape_text
+from inspector.graph.nodes import attribute, dims, input_of, name_of, numpy_type, optional_input, shape_text
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
 MAX_RANDOM_ELEMENTS = 2**28
@@ -100,8 +100,30 @@ def _random(random: np.random.Generator, value: ir.Value, shape: Sequence[int] |
     if dtype.kind in "biu":
         # Wider integers are mostly indices, masks and counts, for which 0 and 1 are safe.
         high = np.iinfo(dtype).max + 1 if dtype.name in ("uint8", "int8") else 2
+        high = min(_table_length(value) or high, 2 if dtype.kind == "b" else np.iinfo(dtype).max + 1)
         return np.asarray(random.integers(0 if np.prod(shape) > 1 else 1, high, shape)).astype(dtype)
     return np.asarray(random.standard_normal(shape)).astype(dtype)
+
+
+def _table_length(ids: ir.Value) -> int | None:
+    """The rows of the smallest table that these integers are looked up in."""
+    lengths, pending = [], [ids]
+    while pending:
+        for node, index in pending.pop().uses():
+            if index == 0 and node.op_type in ("Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "ExpandDims"):
+                pending.append(node.outputs[0])
+            elif index == 1 and node.op_type in ("Gather", "GatherV2"):
+                table = input_of(node)
+                while (producer := table.producer()) is not None and producer.op_type == "Identity":
+                    table = input_of(producer)
+                if table.const_value is not None:
+                    shape = table.const_value.shape.numpy()
+                    axis = optional_input(node, 2)
+                    is_first = not attribute(node, "axis", 0) and (
+                        axis is None or (axis.const_value is not None and not axis.const_value.numpy().any())
+                    )
+                    lengths.append(shape[0] if is_first and shape else 2)
+    return max(min(lengths), 2) if lengths else None
 
 
 def _only_input(graph: ir.Graph) -> ir.Value:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import onnx_ir as ir
 
-from inspector.graph.nodes import all_nodes, present_inputs, shape_text
+from inspector.graph.nodes import all_nodes, present_inputs, shape_text, upstream
 from inspector.graph.op_kinds import QUANTISERS
 
 _TOLERANCES = {"float16": 5e-3, "float32": 1e-4, "float64": 1e-6, "complex64": 1e-4, "complex128": 1e-6}
@@ -41,7 +41,7 @@ def tolerance_for(dtype: np.dtype) -> float:
 
 def tolerance_of_precision(model: ir.Model) -> float | None:
     """For a conversion that computes in less precision than float32."""
-    nodes = list(all_nodes(model.graph))
+    nodes = list(all_nodes(upstream(model.graph.outputs)))
     if any(node.op_type in QUANTISERS or node.op_type.startswith("QLinear") for node in nodes):
         return INT8_TOLERANCE
     halves = (value.dtype == ir.DataType.FLOAT16 for node in nodes for value in present_inputs(node))

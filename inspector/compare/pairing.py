@@ -40,17 +40,17 @@ class Counterpart(NamedTuple):
     axes: Perm | None
 
 
-def set_counterparts(graph: ir.Graph, by_name: dict[str, Counterpart]) -> None:
-    graph.meta["counterparts"] = by_name
+def set_counterparts(graph: ir.Graph, inputs: dict[str, Counterpart], outputs: dict[str, Counterpart]) -> None:
+    graph.meta["counterparts"] = {True: inputs, False: outputs}
 
 
 def is_from_another_tool(graph: ir.Graph) -> bool:
     return "counterparts" in graph.meta
 
 
-def counterpart(graph: ir.Graph, name: str) -> Counterpart | None:
+def counterpart(graph: ir.Graph, name: str, is_input: bool = False) -> Counterpart | None:
     """Our own steps keep the source's names and layouts."""
-    return graph.meta["counterparts"].get(name) if is_from_another_tool(graph) else Counterpart(name, None)
+    return graph.meta["counterparts"][is_input].get(name) if is_from_another_tool(graph) else Counterpart(name, None)
 
 
 @dataclass(frozen=True)

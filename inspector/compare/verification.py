@@ -28,6 +28,7 @@ UNEXPLAINED_DRIFT = 100
 """An output this many tolerances off is a fault even if every layer passes alone."""
 
 _LARGEST_DRIFT = 0.5
+_DOUBTFUL_DRIFT = 5  # in tolerances; it matters in reduced precision, where 100 of them excuse nearly anything
 
 TensorSink = Callable[[Layer, np.ndarray, np.ndarray], None]
 
@@ -61,6 +62,14 @@ def verify(
             note = "No single layer is off, but the errors add up to far more than the tolerance"
             layers[index] = replace(layers[index], status="fault", note=note)
     notes = _gaps(pairs, layers, whole)
+    if is_from_another_tool(model.graph):
+        notes += tuple(
+            f"Each layer passes alone, but the output {layer.source} is off by {layer.error:.0%} of its range"
+            for layer in layers
+            if layer.is_output and layer.status == "inherited" and layer.tolerance and layer.error
+            if layer.error > max(_DOUBTFUL_DRIFT * layer.tolerance, 0.01)
+            and not any(each.status == "fault" for each in layers)
+        )
     if reference.feed.file is None and any(pair.is_output and pair.source not in reference.files for pair in pairs):
         notes += ("If random data does not suit this model, feed it real inputs or set their shapes",)
     verdict: Verdict = "incomplete" if notes or unsupported else "match"
@@ -86,7 +95,7 @@ def feeds_at_cuts(reference: Reference, model: ir.Model, pairs: list[Pair]) -> d
         dtype = numpy_type(tensors[name]) if is_from_another_tool(graph) else None
         return Stored(reference.files[source], axes, dtype.name if dtype is not None and dtype.kind in "fiu" else None)
 
-    inputs = {name: end for name in map(name_of, graph.inputs) if (end := counterpart(graph, name))}
+    inputs = {name: end for name in map(name_of, graph.inputs) if (end := counterpart(graph, name, is_input=True))}
     feeds = {name: stored(name, *end) for name, end in inputs.items() if end.source in reference.inputs}
     cuts = [pair for pair in pairs if pair.is_cut and _has_reference(pair, reference)]
     return feeds | {pair.converted: stored(pair.converted, pair.source, pair.axes) for pair in cuts}

@@ -189,6 +189,15 @@ def make_weight(name: str, array: Any) -> ir.Value:
     return ir.Value(name=name, type=ir.TensorType(tensor.dtype), shape=ir.Shape(array.shape), const_value=tensor)
 
 
+def with_weights_inside(model: ir.Model) -> ir.Model:
+    """Ready a clone for saving as one file. The library's way closes memory maps that other steps still read."""
+    for graph in all_graphs(model.graph):
+        for value in graph.initializers.values():
+            if isinstance(tensor := value.const_value, ir.ExternalTensor):
+                value.const_value = ir.Tensor(tensor.numpy(), dtype=tensor.dtype, name=value.name)
+    return model
+
+
 def can_become_output(value: ir.Value, output: ir.Value) -> bool:
     """Inputs, weights, outer values and other outputs must keep their own names."""
     return value.producer() is not None and value.graph is output.graph and not value.is_graph_output()

@@ -21,11 +21,18 @@ _SAMPLES = 512
 
 def read_dump(path: Path) -> dict[str, np.ndarray]:
     files = sorted(file for file in path.rglob("*") if file.suffix.lower() == ".npy") if path.is_dir() else []
-    arrays = {file.relative_to(path).with_suffix("").as_posix(): read_arrays(file)[""] for file in files}
+    arrays = {file.relative_to(path).with_suffix("").as_posix(): _one_array(file) for file in files}
     arrays = arrays if path.is_dir() else read_arrays(path)
     if not arrays:
         raise InspectorError("it holds no arrays.")
     return arrays
+
+
+def _one_array(file: Path) -> np.ndarray:
+    try:
+        return read_arrays(file)[""]
+    except (InspectorError, KeyError) as error:
+        raise InspectorError(f"{file.name} is not an .npy file of one plain array.") from error
 
 
 def _key(name: str) -> str:

@@ -1,11 +1,14 @@
 """Pair the inputs and outputs of two models, which may be renamed or in the other layout."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import onnx_ir as ir
 
 from inspector.compare.feeds import default_shapes
 from inspector.compare.foreign.twins import Twin, Twins, usual_orders
+from inspector.engines.tensor_files import load_tensor
 from inspector.errors import InspectorError
 from inspector.graph.nodes import Dims, dims, name_of, numpy_type, shape_text
 from inspector.graph.permutations import Perm, permute
@@ -37,6 +40,10 @@ def shapes_that_suit(source: ir.Graph, converted: ir.Graph) -> dict[str, tuple[i
     for value, in_order in pairs:
         other = next((each for each in converted.inputs if _plain(each) == _plain(value)), in_order)
         shape = defaults.get(name_of(other))
+        own, theirs = dims(value) or (), dims(other) or ()
+        if shape is not None and len(own) == len(theirs) and not _fitting_orders(shape, own):
+            sides = zip(own, theirs, shape, strict=True)  # each may fix other dimensions
+            shape = tuple(a if isinstance(a, int) and isinstance(b, str) else size for a, b, size in sides)
         if shape is not None and (orders := _fitting_orders(shape, dims(value))):
             shapes[name_of(value)] = permute(shape, orders[0]) if orders[0] else shape
     return shapes
@@ -49,7 +56,21 @@ def likeliest_order(twins: Twins, source: ir.Value, value: ir.Value) -> Perm | N
     return orders[int(is_moved)] if orders else None
 
 
-def pair_inputs(twins: Twins, graph: ir.Graph) -> dict[ir.Value, Twin]:
+def input_pairings(twins: Twins, graph: ir.Graph) -> Iterator[dict[ir.Value, Twin]]:
+    """The likeliest first. Up to three renamed inputs that look alike may also have changed places."""
+    paired = _pair_inputs(twins, graph)
+    yield paired
+    alike: dict[object, list[ir.Value]] = {}
+    for value, twin in paired.items():
+        if _plain(value) != _plain(twin.source):
+            array = twins.array(twin.source, twin.axes)
+            alike.setdefault((array.shape, array.dtype), []).append(value)
+    for group in (group for group in alike.values() if len(group) <= 3):
+        for order in list(itertools.permutations(group))[1:]:
+            yield paired | {value: paired[other] for value, other in zip(group, order, strict=True)}
+
+
+def _pair_inputs(twins: Twins, graph: ir.Graph) -> dict[ir.Value, Twin]:
     """By name, then in order among those whose shape and kind of dtype fit."""
     source = twins.reference.source
     free, paired = list(source.model.graph.inputs), {}
@@ -74,20 +95,21 @@ def pair_inputs(twins: Twins, graph: ir.Graph) -> dict[ir.Value, Twin]:
 
 
 def pair_outputs(
-    twins: Twins, graph: ir.Graph, found: Mapping[ir.Value, Twin], shapes: Mapping[ir.Value, tuple[int, ...]]
+    twins: Twins, graph: ir.Graph, found: Mapping[ir.Value, Twin], results: Mapping[ir.Value, Path]
 ) -> dict[ir.Value, Twin]:
     """By name, then by value, then by shape, then by position. The layout counts unless the shape tells of another."""
     free, paired = list(twins.reference.source.model.graph.outputs), dict[ir.Value, Twin]()
 
     def orders(value: ir.Value, other: ir.Value) -> list[Perm | None]:
-        is_known = other.name in twins.reference.files and value in shapes
-        return _fitting_orders(twins.array(other).shape, shapes[value]) if is_known else []
+        is_known = other.name in twins.reference.files and value in results
+        return _fitting_orders(twins.array(other).shape, load_tensor(results[value]).shape) if is_known else []
 
     def has_same_numbers(value: ir.Value, other: ir.Value) -> bool:
         twin = found.get(value)
-        if twin is None or other.name not in twins.reference.files:
+        if (twin is None and value not in results) or other.name not in twins.reference.files:
             return False
-        return twins.best(twins.array(twin.source), [other], [None], any_order=True) is not None
+        numbers = twins.array(twin.source) if twin else load_tensor(results[value])
+        return twins.best(numbers, [other], [None], any_order=True) is not None
 
     for fits in (lambda a, b: _plain(a) == _plain(b), has_same_numbers, orders, lambda a, b: True):
         for value in (value for value in graph.outputs if value not in paired):

@@ -9,7 +9,7 @@ import onnx_ir as ir
 from inspector.engines import ONNX_RUNTIME, Runnable, Stored
 from inspector.errors import Refused
 from inspector.files import ScratchFolder
-from inspector.graph.editor import Editor, Scope
+from inspector.graph.editor import Editor, Scope, with_weights_inside
 from inspector.graph.excerpts import excerpt
 from inspector.graph.nodes import name_of
 from inspector.graph.shapes import ShapeError
@@ -38,7 +38,7 @@ class LayerRunner:
                 return {}
             editor.finish()
         file, folder = self._scratch.path / "layer.onnx", self._scratch.path / str(next(self._runs))
-        ir.save(ir.external_data.load_to_model(part), file)
+        ir.save(with_weights_inside(part), file)
         feeds = {name: feeds[name] for name in map(name_of, part.graph.inputs)}
         files = Runnable(ONNX_RUNTIME, file).capture(feeds, map(name_of, wanted), folder, self._progress).files
         return {value: files[name_of(value)] for value in wanted if value.name in files}

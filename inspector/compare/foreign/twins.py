@@ -17,6 +17,7 @@ from inspector.lowering import rule_for
 _HEAVY = re.compile(r".*(Conv|MatMul|Gemm|Einsum).*")
 _MOST_CANDIDATES = 160
 _SAMPLES = 64
+_MASK = 1e3
 
 
 class Twin(NamedTuple):
@@ -106,10 +107,25 @@ class Twins:
                     if (np.abs(expected[probe] - sample) > 2 * tolerance * scale).any():
                         continue
                 difference = measure(expected, as_dtype_of(expected, actual))
-                if not difference.exceeds(tolerance) and not difference.proves_nothing:
+                if not (
+                    difference.exceeds(tolerance)
+                    or difference.proves_nothing
+                    or _differs_beside_mask(expected, actual, scale, tolerance)
+                ):
                     found.append(Twin(value, axes, difference.error or 0.0, bool(np.ptp(actual.astype(float)) == 0)))
                     break
         return min(found, key=lambda twin: twin.error, default=None)
+
+
+def _differs_beside_mask(expected: np.ndarray, actual: np.ndarray, scale: float, tolerance: float) -> bool:
+    """Attention adds a mask of about -1e9 to its scores, and beside that any scores would agree."""
+    if not scale >= _MASK or expected.dtype.kind != "f":
+        return False
+    size = np.abs(expected.astype(np.float32))
+    is_small = size < size.max() / _MASK * 10
+    if not is_small.any() or not (is_small | (size > size.max() / 10)).all():
+        return False
+    return measure(expected[is_small], as_dtype_of(expected, actual)[is_small]).exceeds(tolerance)
 
 
 def _is_same_order(array: np.ndarray, found: Perm | None, wanted: Perm | None) -> bool:

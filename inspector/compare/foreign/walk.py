@@ -5,8 +5,9 @@ downstream of those pairs. A result with no twin is normal, since converters spl
 when the walk fails to find the source again is there a fault, and we go back to find which tensor it is in.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import onnx_ir as ir
 
@@ -25,6 +26,7 @@ from inspector.progress import Progress
 
 _LOST_AFTER_HEAVY_OPS, _LOST_AFTER_NODES = 3, 40
 _SUSPECTS, _LOOK_AHEAD, _MOST_GUESSES = 6, 3, 8
+_SATURATING = ("Softmax", "Sigmoid", "HardSigmoid", "Tanh", "Sign", "Round", "Floor", "Ceil")
 _NEVER_AN_ACTIVATION = ("AveragePool", "GlobalAveragePool", "Resize", "Flatten", "Reshape", "Pad", "Concat")
 
 Culprit = tuple[ir.Value, Twin]
@@ -54,11 +56,18 @@ class Walk:
         self._decided: dict[ir.Value, Twin | None] = {}
         self._ran_on: dict[ir.Node, list[Stored]] = {}
         self._computed = set(model.graph.inputs)
+        self._doubts: dict[ir.Value, frozenset[ir.Node]] = {}
+        """Unpaired layers above a tensor that would agree even if they were wrong."""
+        self._pinned: set[ir.Value] = set()
         self.pairs: dict[ir.Value, Twin] = {}
+        self.culprits = 0
+        self.results: dict[ir.Value, Path] = {}
+        """What each node gave when it last ran."""
         self.shapes: dict[ir.Value, tuple[int, ...]] = {}
 
     def run(self, inputs: Mapping[ir.Value, Twin], pins: Mapping[ir.Value, Twin | None]) -> None:
         self._decided.update(pins)
+        self._pinned.update(pins)
         for value, twin in inputs.items():
             self._pair(value, twin)
         index = 0
@@ -68,11 +77,15 @@ class Walk:
                 self._progress.report(f"Pairing tensors: node {index + 1} of {len(self._nodes)}")
             self._step(node)
             index += 1
-            for value in filter(self._is_lost, node.outputs):
-                if (culprit := self._find_culprit(value)) is None:
+            for value in node.outputs:
+                doubted = self._doubts.pop(value, None)
+                if doubted is None and not self._is_lost(value):
+                    continue
+                if (culprit := self._find_culprit(doubted or self._known[value].trail)) is None:
                     self._give_up(value)
                     continue
                 self._decided[culprit[0]] = culprit[1]
+                self.culprits += 1
                 self._pair(*culprit)
                 index = self._position[culprit[0].producer() or node] + 1
                 break
@@ -98,13 +111,16 @@ class Walk:
             if value in files:
                 actual = load_tensor(files[value])
                 orders = _inherited(node, data, actual.ndim)
-                self.shapes[value] = actual.shape
+                self.shapes[value], self.results[value] = actual.shape, files[value]
                 self._known[value] = _Known(Stored(files[value]), anchors, orders, heavy_ops, trail)
                 if value not in self._varying:
                     self._known[value] = _Known(Stored(files[value]), anchors)
                 elif value not in self._decided:
                     nearby = self._twins.below(anchors, heavy_ops + 1)
                     if twin := self._twins.best(actual, nearby, orders or usual_orders(actual.ndim), any_order=True):
+                        hides_errors = twin.is_unsure or actual.dtype.kind != "f" or node.op_type in _SATURATING
+                        if hides_errors and any(map(is_heavy, trail - {node})):
+                            self._doubts[value] = trail
                         self._pair(value, twin)
             if twin := self._decided.get(value):
                 self._pair(value, twin)
@@ -131,17 +147,17 @@ class Walk:
             if known.trail & searched:
                 self._known[each] = _Known(known.stored, known.anchors, known.orders, known.heavy_ops)
 
-    def _find_culprit(self, lost: ir.Value) -> Culprit | None:
+    def _find_culprit(self, unpaired: frozenset[ir.Node]) -> Culprit | None:
         """From the strongest evidence to the weakest. The closest tensor by value is no evidence at all."""
-        trail = sorted(self._known[lost].trail, key=self._position.__getitem__)
+        trail = sorted(unpaired, key=self._position.__getitem__)
         suspects = [node for node in trail if node.outputs[0] not in self._decided][:_SUSPECTS]
         entries = dict.fromkeys(value for node in suspects for value in dependencies(node) if value in self.pairs)
-        entering = [value for value in entries if value.producer() is not None and value not in self._decided]
+        entering = [value for value in entries if value.producer() is not None and value not in self._pinned]
         # If an activation reads it, that one is to blame rather than a missing one before it.
-        entering = [v for v in entering if not any(node.op_type in ACTIVATIONS for node in trail if v in node.inputs)]
-        inner = [node.outputs[0] for node in suspects if node.outputs[0] in self._known]
+        entering = [v for v in entering if not any(node.op_type in ACTIVATIONS for node in v.consumers())]
+        inner = [value for node in suspects if (value := node.outputs[0]) in self._known and value not in self.pairs]
         searches = (
-            (self._by_what_follows(value, trail) for value in entering),
+            (self._by_what_follows(value, trail) for value in entering if value not in self._decided),
             (self._by_lost_activation(value, trail) for value in entering),
             (self._by_repair(node, trail, {}) for node in suspects),
             (self._by_what_follows(value, trail, repairs) for value in inner for repairs in (False, True)),
@@ -169,7 +185,7 @@ class Walk:
     def _by_repair(self, node: ir.Node, trail: list[ir.Node], guess: Mapping[ir.Value, Stored]) -> Culprit | None:
         """One change to the node makes it, or a node just after it, match."""
         chain = self._chain_from(node, trail)
-        if not chain or chain[0] is not node.outputs[0]:
+        if not chain or chain[0] is not node.outputs[0] or chain[0] in self.pairs:
             return None
         given, runner = self._given(chain) | dict(guess), self._runner
         if (file := runner.run(chain[:1], given).get(chain[0])) is None:
@@ -182,6 +198,8 @@ class Walk:
                 # A faulty layer inherits its axis order. Choosing one by value would invent transposed kernels.
                 twin = self._twins.best(load_tensor(file), self._nearby(value), self._orders(value), any_order=False)
                 if twin and not twin.is_unsure and value not in self._decided:
+                    if fix.cause == "activation" and _is_gate(twin.source) and not _is_gate(value):
+                        continue  # the source's activation is x·σ(x), and this is only its σ
                     return value, twin
         return None
 
@@ -205,14 +223,15 @@ class Walk:
                     return value, guess
         return None
 
-    def _guesses(self, value: ir.Value) -> Iterator[Twin]:
-        orders, count = self._orders(value), 0
+    def _guesses(self, value: ir.Value) -> list[Twin]:
+        """Source tensors of its shape. If there are none, its shape may be the fault, so those of its rank."""
+        orders, shape, fitting, others = self._orders(value), self.shapes[value], [], []
         for candidate in self._nearby(value):
-            array = self._twins.array(candidate)
-            fitting = [axes for axes in orders_giving(array.shape, self.shapes[value], orders) if axes in orders]
-            if fitting and candidate.producer().op_type != "Identity" and count < _MOST_GUESSES:  # type: ignore[union-attr]
-                count += 1
-                yield Twin(candidate, fitting[0])
+            array, producer = self._twins.array(candidate), candidate.producer()
+            if producer is not None and producer.op_type != "Identity" and array.ndim == len(shape):
+                fitting += [Twin(candidate, a) for a in orders_giving(array.shape, shape, orders) if a in orders][:1]
+                others.append(Twin(candidate, orders[0]))
+        return (fitting or others)[:_MOST_GUESSES]
 
     def _by_lost_activation(self, value: ir.Value, trail: list[ir.Node]) -> Culprit | None:
         """The source goes on to an activation and nothing else, and the conversion goes straight to another layer."""
@@ -227,6 +246,13 @@ class Walk:
         if self._twins.best(self._twins.array(twin.source), [result], [None], any_order=False):
             return None  # it changes nothing on this input
         return value, Twin(result, twin.axes)
+
+
+def _is_gate(value: ir.Value) -> bool:
+    producer = value.producer()
+    return producer is not None and any(
+        reader.op_type == "Mul" and not set(reader.inputs).isdisjoint(producer.inputs) for reader in value.consumers()
+    )
 
 
 def _reader_in(value: ir.Value, trail: list[ir.Node]) -> ir.Node | None:

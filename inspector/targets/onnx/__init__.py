@@ -6,7 +6,7 @@ import onnx
 import onnx_ir as ir
 
 from inspector.graph.boundary import declared_shapes, drop_unreachable
-from inspector.graph.editor import Editor, Scope
+from inspector.graph.editor import Editor, Scope, with_weights_inside
 from inspector.graph.functions import OWN_DOMAIN
 from inspector.graph.nodes import Dim, all_graphs, all_nodes, dims, name_of
 from inspector.graph.splice import inline_call
@@ -36,7 +36,7 @@ def write_onnx(step_model: ir.Model, path: Path, opset: int | None = None) -> No
     if sum(value.const_value.nbytes for value in weights if value.const_value is not None) > LARGEST_SINGLE_FILE:
         ir.save(model, path, format="protobuf", external_data=f"{path.name}.data")
     else:
-        ir.save(ir.external_data.load_to_model(model), path, format="protobuf")
+        ir.save(with_weights_inside(model), path, format="protobuf")
 
 
 def _spell_out_own_ops(model: ir.Model) -> None:

@@ -8,7 +8,7 @@ from inspector.errors import InspectorError, Refused, first_line
 from inspector.graph.boundary import declared_shapes
 from inspector.graph.builder import Builder
 from inspector.graph.constants import Constants
-from inspector.graph.editor import Editor, Scope
+from inspector.graph.editor import Editor, Scope, with_weights_inside
 from inspector.graph.nodes import all_nodes, attribute, dims, input_of
 from inspector.graph.op_kinds import REDUCTIONS, input_positions, schema_of
 from inspector.graph.shapes import ShapeError, infer_by_schema
@@ -51,7 +51,7 @@ def with_opset(model: ir.Model, opset: int) -> ir.Model:
 def _from_old_opset(model: ir.Model) -> ir.Model:
     model.ir_version = max(model.ir_version, 7)
     try:
-        proto = ir.to_proto(ir.external_data.load_to_model(model))
+        proto = ir.to_proto(with_weights_inside(model))
         converted = ir.from_proto(onnx.version_converter.convert_version(proto, OLDEST_EXPORT_OPSET))
     except (RuntimeError, onnx.version_converter.ConvertError, onnx.shape_inference.InferenceError) as error:
         raise InspectorError(f"ONNX cannot raise this model's opset: {first_line(error)}") from error

@@ -84,7 +84,10 @@ def flatten_order(suspect: Suspect) -> Proposals:
             sentence = (
                 f"It reads a map flattened channels-{has}, with weights for {shape_text(shape[1:])} channels-{wants}"
             )
-            yield sentence, new_weights(weights.take(rows.reshape(shape).transpose(order).ravel(), axis))
+            moved = rows.reshape(shape).transpose(order).ravel()
+            yield sentence, new_weights(weights.take(moved, axis))
+            sentence = f"Its weights were reordered to channels-{has}, but the {shape_text(shape[1:])} map was not"
+            yield sentence, new_weights(weights.take(np.argsort(moved), axis))
 
 
 def _flattened_shapes(suspect: Suspect, size: int) -> list[tuple[int, ...]]:
