@@ -345,3 +345,12 @@ def test_a_faulty_conversion_with_external_data_is_repaired(source_file, tmp_pat
     comparison = Comparison(source_file, tmp_path / "split.onnx")
     comparison.repair()
     assert comparison.export(tmp_path / "fixed.onnx").verdict == "match"
+
+
+def test_a_lost_transpose_before_a_flatten_is_not_blamed_on_the_layer_above(tmp_path):
+    def build(net, is_source):
+        y = net.op("Relu", net.conv(net.input(1, 3, 5, 7)))
+        y = net.op("Transpose", y, perm=[0, 2, 3, 1]) if is_source else y
+        return [net.op("MatMul", net.op("Flatten", y), net.array(72, 5), name="dense")]
+
+    assert causes(compared(tmp_path, build)) == [("dense", "flatten-order")]

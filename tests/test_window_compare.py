@@ -127,7 +127,7 @@ def test_a_pass_side_by_side(user):
     user.wait()
     (kernel,) = [each for each in onnx.load(SOURCE).graph.initializer if each.name == "stem.conv.1"]
     assert np.array_equal(panel.page.study.arrays["reference"], numpy_helper.to_array(kernel))
-    assert panel.page.maps["converted"].title.text() == "after"
+    assert panel.page.maps["converted"].title.text() == "converted"
 
 
 def test_a_pair_can_be_broken_and_pinned(compared):
@@ -224,7 +224,8 @@ def test_the_tensor_panel(compared, tmp_path):
     )
     panel.choice.setCurrentIndex(1)
     compared.wait()
-    assert panel.summary.text() == "float32  16×16×3×3" and not page.maps["difference"].isVisible()
+    assert panel.summary.text() == "float32  16×16×3×3" and page.maps["difference"].isVisible()
+    assert np.abs(page.study.arrays["difference"]).max() > 0  # against the weights of our own fold
 
 
 @pytest.mark.parametrize(

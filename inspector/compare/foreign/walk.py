@@ -224,14 +224,14 @@ class Walk:
         return None
 
     def _guesses(self, value: ir.Value) -> list[Twin]:
-        """Source tensors of its shape. If there are none, its shape may be the fault, so those of its rank."""
+        """Source tensors of its shape, or failing that of its rank, since the shape may be the fault."""
         orders, shape, fitting, others = self._orders(value), self.shapes[value], [], []
         for candidate in self._nearby(value):
             array, producer = self._twins.array(candidate), candidate.producer()
             if producer is not None and producer.op_type != "Identity" and array.ndim == len(shape):
                 fitting += [Twin(candidate, a) for a in orders_giving(array.shape, shape, orders) if a in orders][:1]
                 others.append(Twin(candidate, orders[0]))
-        return (fitting or others)[:_MOST_GUESSES]
+        return (fitting or ([] if value in self.pairs else others))[:_MOST_GUESSES]
 
     def _by_lost_activation(self, value: ir.Value, trail: list[ir.Node]) -> Culprit | None:
         """The source goes on to an activation and nothing else, and the conversion goes straight to another layer."""
