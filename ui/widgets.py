@@ -5,7 +5,7 @@ import html
 import pyqtgraph as pg
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QPainter, QPaintEvent
-from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLayout, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLayout, QListWidget, QToolButton, QVBoxLayout, QWidget
 
 from ui import theme
 
@@ -85,6 +85,18 @@ def empty_state(text: str = "") -> Label:
     label.setAlignment(Qt.AlignmentFlag.AlignCenter)
     label.setMargin(24)
     return label
+
+
+def sentence_list() -> QListWidget:
+    """A list whose items wrap."""
+    items = QListWidget()
+    items.setWordWrap(True)
+    items.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+    items.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    items.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
+    items.setResizeMode(QListWidget.ResizeMode.Adjust)
+    items.setStyleSheet("QListView { padding: 0 8px; } QListView::item { padding: 4px 0; }")
+    return items
 
 
 def still_plot() -> pg.PlotWidget:

@@ -1,12 +1,11 @@
 """Each fault of a comparison with its explanation in full."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
+from PySide6.QtWidgets import QListWidgetItem, QWidget
 
 from inspector.compare.report import Layer, Report, error_text
 from ui import theme
 from ui.layer_selection import LayerSelection
-from ui.widgets import Label, column, empty_state, row, tooltip
+from ui.widgets import Label, column, empty_state, row, sentence_list, tooltip
 
 _MOST_LISTED = 500
 
@@ -17,13 +16,7 @@ class FaultsPanel(QWidget):
         self._selection = selection
         self._report: Report | None = None
         self.title, self._empty = Label("Faults", bold=True), empty_state("Not compared yet.")
-        self.list = QListWidget()
-        self.list.setWordWrap(True)
-        self.list.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.list.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
-        self.list.setResizeMode(QListWidget.ResizeMode.Adjust)
-        self.list.setStyleSheet("QListView { padding: 0 8px; } QListView::item { padding: 6px 0; }")
+        self.list = sentence_list()
         self.list.hide()
         layout = column(row(self.title, margins=(12, 8, 12, 0)), self.list, self._empty, spacing=4)
         for widget in (self.list, self._empty):

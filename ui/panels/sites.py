@@ -1,14 +1,14 @@
 """The sites of the pass on screen, and the places where it refused."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QListWidget, QListWidgetItem, QWidget
+from PySide6.QtWidgets import QListWidgetItem, QWidget
 
 from inspector.compare.report import error_text
 from inspector.passes.base import Site
 from ui import theme
 from ui.checks import Checks
 from ui.tables import Column, Table
-from ui.widgets import Label, column, empty_state, row, tooltip
+from ui.widgets import Label, column, empty_state, row, sentence_list, tooltip
 from ui.workspace import Workspace
 
 _MOST_REFUSALS = 500
@@ -31,13 +31,7 @@ class SitesPanel(QWidget):
             ],
             header=False,
         )
-        self.refusals = QListWidget()
-        self.refusals.setWordWrap(True)
-        self.refusals.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.refusals.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.refusals.setVerticalScrollMode(QListWidget.ScrollMode.ScrollPerPixel)
-        self.refusals.setResizeMode(QListWidget.ResizeMode.Adjust)
-        self.refusals.setStyleSheet("QListView { padding: 0 8px; } QListView::item { padding: 2px 0; }")
+        self.refusals = sentence_list()
         self.refusals_title = Label(colour=theme.WARNING, bold=True)
         self.refusals_title.setContentsMargins(12, 2, 12, 0)
         self._errors_title, self._empty = Label("local error", theme.MUTED), empty_state()
