@@ -72,6 +72,9 @@ def _parser() -> argparse.ArgumentParser:
     model.add_argument("--output", action="append", default=[], metavar="NAME", help="end at this tensor; repeatable")
     model.add_argument("--signature", metavar="NAME", help="of a SavedModel (default: serving_default)")
     model.add_argument(
+        "--weights", type=Path, metavar="FILE", help="of a Caffe or Paddle model (default: the file beside it)"
+    )
+    model.add_argument(
         "--feed", type=Path, metavar="FILE", help="inputs to run on: .npz, .npy or an image (default: seeded random)"
     )
 

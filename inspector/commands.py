@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 from inspector.compare.report import Layer, Report, error_text
 from inspector.compare.report_files import check_report_path
@@ -23,14 +24,18 @@ def _say(text: str = "") -> None:
     print("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text))
 
 
+def _opening(arguments: Namespace) -> dict[str, Any]:
+    return {
+        "inputs": dict(arguments.input),
+        "outputs": arguments.output,
+        "signature": arguments.signature,
+        "weights": arguments.weights,
+        "feed": arguments.feed,
+    }
+
+
 def _open(arguments: Namespace) -> Conversion:
-    return Conversion(
-        arguments.model,
-        inputs=dict(arguments.input),
-        outputs=arguments.output,
-        signature=arguments.signature,
-        feed=arguments.feed,
-    )
+    return Conversion(arguments.model, **_opening(arguments))
 
 
 def convert(arguments: Namespace) -> int:
@@ -71,10 +76,7 @@ def compare(arguments: Namespace) -> int:
 
     for path in arguments.report:
         check_report_path(path)
-    ends = {"inputs": dict(arguments.input), "outputs": arguments.output, "signature": arguments.signature}
-    comparison = Comparison(
-        arguments.model, arguments.converted, **ends, feed=arguments.feed, tolerance=arguments.tolerance
-    )
+    comparison = Comparison(arguments.model, arguments.converted, **_opening(arguments), tolerance=arguments.tolerance)
     report = comparison.compare()
     for path in arguments.report:
         report.save(path)
@@ -93,6 +95,8 @@ def info(arguments: Namespace) -> int:
     weights = [tensor for each in all_graphs(graph) for tensor in each.initializers.tensors()]
     sizes = f"{counted(len(nodes), 'node')}, {sum(tensor.size for tensor in weights):,} numbers in weights"
     _say(f"{conversion.source.path.name}: {conversion.source.framework}, {sizes}")
+    if conversion.source.missing_weights:
+        _say(f"It can only be looked at: {conversion.source.missing_weights}")
     if len(conversion.source.signatures) > 1:
         _say(f"Signature {conversion.source.signature}, of {', '.join(conversion.source.signatures)}")
     for heading, values in (("Inputs", graph.inputs), ("Outputs", graph.outputs)):
@@ -111,6 +115,7 @@ def info(arguments: Namespace) -> int:
 
 def passes(arguments: Namespace) -> int:
     conversion = _open(arguments)
+    conversion.require_weights()
     while conversion.next_pass:
         conversion.apply()
     for step in conversion.steps:

@@ -31,6 +31,7 @@ from inspector.graph.origins import origin_of, set_origin
 from inspector.opening import InputShapes, open_source
 from inspector.passes.base import Findings, Match, Pass, run_pass
 from inspector.progress import Progress
+from inspector.readers.source import Choice
 from inspector.steps import Step
 
 
@@ -48,12 +49,16 @@ class Comparison(Conversion):
         inputs: InputShapes | None = None,
         outputs: Sequence[str] = (),
         signature: str | None = None,
+        weights: PathLike | None = None,
         feed: PathLike | Feed | None = None,
         tolerance: float | None = None,
         progress: Progress | None = None,
     ) -> None:
         progress = progress or Progress()
-        super().__init__(path, inputs=inputs, outputs=outputs, signature=signature, feed=feed, progress=progress)
+        super().__init__(
+            path, inputs=inputs, outputs=outputs, signature=signature, weights=weights, feed=feed, progress=progress
+        )
+        self.require_weights()
         self.converted, self.tolerance = Path(converted), tolerance
         self.is_dump = self.converted.is_dir() or self.converted.suffix.lower() == ".npz"
         self._plans = {self.current: ()}
@@ -70,7 +75,7 @@ class Comparison(Conversion):
         if self.converted.suffix.lower() != ".onnx":
             raise InspectorError(f"Cannot compare with {self.converted}: it is not .onnx, .npz or a folder of .npy.")
         ONNX_RUNTIME.start()
-        self._model = open_source(self.converted, {}, (), None, {}, progress).model
+        self._model = open_source(Choice(self.converted), {}, (), {}, progress).model
         self._read_files.append(self.converted)
         suitable = shapes_that_suit(self.source.model.graph, self._model.graph)
         self.feed = replace(self.feed, shapes={**suitable, **self.feed.shapes})

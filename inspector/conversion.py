@@ -24,6 +24,7 @@ from inspector.passes.base import Pass, Site, run_pass
 from inspector.passes.recipe import recipe_for
 from inspector.problems import Unsupported, unsupported_nodes
 from inspector.progress import Progress
+from inspector.readers.source import Choice
 from inspector.steps import Step, plan_after
 from inspector.survey import survey
 from inspector.targets.onnx import write_onnx
@@ -44,13 +45,13 @@ class Conversion:
         inputs: InputShapes | None = None,
         outputs: Sequence[str] = (),
         signature: str | None = None,
+        weights: PathLike | None = None,
         feed: PathLike | Feed | None = None,
         progress: Progress | None = None,
     ) -> None:
         self.feed = feed if isinstance(feed, Feed) else Feed(None if feed is None else Path(feed))
-        self.source = open_source(
-            Path(path), inputs or {}, outputs, signature, self._fed_arrays(), progress or Progress()
-        )
+        choice = Choice(Path(path), None if weights is None else Path(weights), signature)
+        self.source = open_source(choice, inputs or {}, outputs, self._fed_arrays(), progress or Progress())
         if self.feed.file is not None:
             self.feed.arrays(self.source.model.graph)  # a feed that does not fit should fail now
         self.tolerance: float | None = None
@@ -58,8 +59,8 @@ class Conversion:
         self._source_tensors = tensors_by_name(self.source.model.graph)
         self.recipe = recipe_for(self.source.framework)
         self.current = Step("source", f"Source ({self.source.framework})", self.source.model)
-        self._plans = {self.current: self.recipe.passes}
-        self._read_files = [self.source.path]
+        self._plans = {self.current: () if self.source.missing_weights else self.recipe.passes}
+        self._read_files = [self.source.path, *self.source.files]
         self._undone: list[Step] = []
         self._reference: Reference | None = None
 
@@ -107,6 +108,7 @@ class Conversion:
         self, *, skip: Collection[str] = (), until: str | None = None, progress: Progress | None = None
     ) -> Step:
         """Apply the rest of the recipe, or stop after the first run of the pass `until`."""
+        self.require_weights()
         for name in (*skip, *filter(None, [until])):
             self.recipe.named(name)
         while self.upcoming and (self.upcoming[0] not in self.recipe.optional or until):
@@ -173,6 +175,7 @@ class Conversion:
     ) -> Report:
         """Write a step as ONNX and check the written file. A mismatch is still written; unsupported ops are not."""
         step, progress, destination = step or self.current, progress or Progress(), Path(path)
+        self.require_weights()
         unsupported = self.unsupported(step)
         if unsupported and not keep_unsupported:
             ops = ", ".join(dict.fromkeys(problem.op for problem in unsupported))
@@ -234,7 +237,12 @@ class Conversion:
         """Write a .zip with one layer as a model, its inputs, and the output that it should give."""
         write_reproduction(Path(path), self._run_reference(progress or Progress()), (step or self.current).model, layer)
 
+    def require_weights(self) -> None:
+        if self.source.missing_weights:
+            raise InspectorError(f"{self.source.path} can only be looked at: {self.source.missing_weights}")
+
     def _next(self) -> Pass:
+        self.require_weights()
         if not self.upcoming:
             raise InspectorError("Every pass has been applied.")
         return self.upcoming[0]
@@ -257,6 +265,7 @@ class Conversion:
         )
 
     def _compare(self, step: Step, progress: Progress, sink: TensorSink | None = None) -> Report:
+        self.require_weights()
         self.source.runnable.engine.start()
         with tempfile.TemporaryDirectory(prefix="inspector-") as folder:
             progress.report("Preparing the comparison")

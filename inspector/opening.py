@@ -1,7 +1,6 @@
 """Read a model, and set where it starts and ends."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 import onnx_ir as ir
@@ -14,7 +13,7 @@ from inspector.graph.nodes import dims, is_read, name_of, rank
 from inspector.graph.origins import mark_as_source
 from inspector.graph.shapes import infer_graph, set_shape, set_type
 from inspector.progress import Progress
-from inspector.readers.source import Source
+from inspector.readers.source import Choice, Source
 from inspector.survey import survey
 
 InputShapes = Mapping[str, Sequence[int | None] | None]
@@ -22,19 +21,18 @@ InputShapes = Mapping[str, Sequence[int | None] | None]
 
 
 def open_source(
-    path: Path,
+    choice: Choice,
     inputs: InputShapes,
     outputs: Sequence[str],
-    signature: str | None,
     fed: Mapping[str, np.ndarray],
     progress: Progress,
 ) -> Source:
     try:
-        progress.report(f"Reading {path.name}")
-        source = readers.read(path, signature, progress)
+        progress.report(f"Reading {choice.path.name}")
+        source = readers.read(choice, progress)
         _set_boundary(source, inputs, outputs, fed, progress)
     except InspectorError as error:
-        error.args = (f"Cannot open {path}: {error}",)
+        error.args = (f"Cannot open {choice.path}: {error}",)
         raise
     graph = source.model.graph
     infer_graph(graph, Constants(source.model.opset_imports.get("", 1)))

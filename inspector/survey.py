@@ -39,5 +39,6 @@ def _copy_shapes(lowered: ir.Graph, source: ir.Graph) -> None:
                 each.type = value.type or each.type
                 set_shape(each, dims(value))
     for node in filter(is_identity, source):
-        given, result = input_of(node), node.outputs[0]
-        result.type, result.shape = given.type or result.type, result.shape if given.shape is None else given.shape
+        given = input_of(node)
+        for result in node.outputs:
+            result.type, result.shape = given.type or result.type, result.shape if given.shape is None else given.shape

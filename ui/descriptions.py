@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from inspector.graph.nodes import optional_input, shape_text
+from inspector.graph.nodes import input_roles, optional_input, shape_text
 from inspector.graph.op_kinds import schema_of
 
 _NEWEST = 1000
@@ -27,7 +27,7 @@ def input_role(node: ir.Node, index: int) -> str:
     if node.domain == "tensorflow":
         known = "Backprop" not in node.op_type and not node.op_type.startswith("ConvertTo")
         roles = next((each for op, each in _TENSORFLOW_ROLES.items() if known and node.op_type.startswith(op)), ())
-    else:
+    elif not (roles := input_roles(node)):
         schema = schema_of(node.op_type.removeprefix("Fused"), _NEWEST)
         roles = tuple(formal.name for formal in schema.inputs) if schema and schema.max_input < 100 else ()
     return roles[index] if index < len(roles) else f"#{index}"

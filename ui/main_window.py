@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
 
 from inspector.errors import SignatureNeeded
 from inspector.passes.fold_review import Fold
-from inspector.readers import READERS
+from inspector.readers import PATTERNS
 from ui.canvas.area import GraphArea
 from ui.checks import Checks
 from ui.dialogs.boundary import BoundaryDialog
@@ -155,7 +155,7 @@ class MainWindow(QMainWindow):
 
     def choose_model(self) -> None:
         start = next((str(path.parent) for path in recent_files()), "")
-        patterns = " ".join(f"*{suffix}" for suffix in READERS)
+        patterns = " ".join(PATTERNS)
         if name := QFileDialog.getOpenFileName(self, "Open a model", start, f"Models ({patterns});;All files (*)")[0]:
             self.open_model(Path(name))
 

@@ -5,13 +5,16 @@ import onnx_ir as ir
 
 from inspector.compare.feeds import Feed
 from inspector.compare.pairing import data_dependent, is_plain
-from inspector.engines import Stored
+from inspector.engines import ONNX_RUNTIME, NoFramework, Runnable, Stored
 from inspector.engines.tensor_files import load_tensor
 from inspector.files import ScratchFolder
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.nodes import is_read, name_of, upstream
+from inspector.passes import lower
+from inspector.passes.base import run_pass
 from inspector.progress import Progress
 from inspector.readers.source import Source
+from inspector.targets.onnx import write_onnx
 
 
 class Reference:
@@ -26,10 +29,20 @@ class Reference:
             self.inputs[name] = Stored(self.folder / f"input{index}.npy")
             np.save(self.inputs[name].file, array)
         progress.report(f"Running the source in {source.runnable.engine.title}")
-        capture = source.runnable.capture(self.inputs, _worth_fetching(source.model), self.folder, progress)
-        self.engine = capture.engine
+        runnable = source.runnable if isinstance(source.runnable, Runnable) else self._stand_in(progress)
+        capture = runnable.capture(self.inputs, _worth_fetching(source.model), self.folder, progress)
+        self.engine, self.gaps = capture.engine, tuple[str, ...]()
+        if isinstance(source.runnable, NoFramework):
+            self.engine = f"the freshly lowered graph in {capture.engine}"
+            self.gaps = (f"The lowering went unchecked. {source.runnable.reason.removesuffix('.')}",)
         self.files = capture.files | {name: stored.file for name, stored in self.inputs.items()}
         self._failures, self._tensors = capture.failures, tensors_by_name(source.model.graph)
+
+    def _stand_in(self, progress: Progress) -> Runnable:
+        """Lowering alone keeps every tensor of the source, under its name."""
+        file = self.folder / "lowered.onnx"
+        write_onnx(run_pass(lower.PASS, self.source.model, (), progress).model, file)
+        return Runnable(ONNX_RUNTIME, file)
 
     def load(self, name: str) -> np.ndarray | None:
         return load_tensor(self.files[name]) if name in self.files else None

@@ -61,7 +61,7 @@ def verify(
         for index in drifting:
             note = "No single layer is off, but the errors add up to far more than the tolerance"
             layers[index] = replace(layers[index], status="fault", note=note)
-    notes = _gaps(pairs, layers, whole)
+    notes = reference.gaps + _gaps(pairs, layers, whole)
     if is_from_another_tool(model.graph):
         notes += tuple(
             f"Each layer passes alone, but the output {layer.source} is off by {layer.error:.0%} of its range"

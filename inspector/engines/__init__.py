@@ -13,6 +13,14 @@ ONNX_RUNTIME = Worker("ONNX Runtime", "inspector.engines.onnx_runtime")
 TENSORFLOW = Worker("TensorFlow", "inspector.engines.tensorflow")
 
 
+class NoFramework(NamedTuple):
+    """A model whose own framework is not at hand. Its freshly lowered graph stands in, so no verdict is `match`."""
+
+    reason: str
+    """A sentence that says what is missing, and what to do about it."""
+    engine: Worker = ONNX_RUNTIME
+
+
 class Stored(NamedTuple):
     """A tensor in a .npy file, to be read in this axis order and dtype."""
 

@@ -58,6 +58,15 @@ def present_inputs(node: ir.Node) -> list[ir.Value]:
     return [value for value in node.inputs if value is not None]
 
 
+def input_roles(node: ir.Node) -> tuple[str, ...]:
+    """What a source op's inputs are for, where its reader has said so."""
+    return node.meta.get("input_roles", ())
+
+
+def set_input_roles(node: ir.Node, roles: Iterable[str]) -> None:
+    node.meta["input_roles"] = tuple(roles)
+
+
 def is_read(value: ir.Value) -> bool:
     return bool(value.uses()) or value.is_graph_output()
 

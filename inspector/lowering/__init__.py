@@ -1,6 +1,8 @@
 """Source ops become ONNX ops."""
 
 import contextlib
+import importlib
+import pkgutil
 from collections.abc import Iterable
 
 import numpy as np
@@ -13,13 +15,16 @@ from inspector.graph.op_kinds import CHANNELS_FIRST, schema_of
 from inspector.graph.origins import set_origin, transposed_origin
 from inspector.graph.permutations import inverse
 from inspector.graph.shapes import ShapeError
-from inspector.lowering import tensorflow
 from inspector.lowering.context import KernelCache, Lowering
-from inspector.lowering.registry import RULES, Rule
+from inspector.lowering.registry import DOMAINS, RULES, Rule
+from inspector.lowering.tensorflow.types import DOMAIN as TENSORFLOW
 
 OPSET = 18
 
 _RUNTIME_DOMAINS = ("com.microsoft",)
+
+for _module in pkgutil.walk_packages(__path__, f"{__name__}."):  # importing a module registers its rules
+    importlib.import_module(_module.name)
 
 
 def rule_for(node: ir.Node) -> Rule | None:
@@ -28,7 +33,7 @@ def rule_for(node: ir.Node) -> Rule | None:
 
 def is_foreign(node: ir.Node, model: ir.Model) -> bool:
     """Whether an op is unknown to ONNX Runtime: a source op that is not lowered yet, or somebody's custom op."""
-    if node.domain == tensorflow.DOMAIN:
+    if node.domain in DOMAINS:
         return True
     if node.domain in _RUNTIME_DOMAINS or node.op_identifier() in model.functions:
         return False
@@ -36,8 +41,8 @@ def is_foreign(node: ir.Node, model: ir.Model) -> bool:
 
 
 def why_no_rule(node: ir.Node) -> str:
-    if node.domain == tensorflow.DOMAIN:
-        return tensorflow.why_no_rule(node)
+    if node.domain in DOMAINS:
+        return DOMAINS[node.domain].why_no_rule(node.op_type)
     if node.domain:
         return f"{node.op_type} is a custom op of the domain {node.domain}"
     return f"{node.op_type} is not an op of this ONNX opset"
@@ -48,7 +53,7 @@ def lower_node(editor: Editor, node: ir.Node, kernels: KernelCache) -> None:
     rule = rule_for(node)
     if rule is None:
         raise Refused(why_no_rule(node))
-    builder = Lowering(editor, node, tensorflow.typed_inputs(node), kernels)
+    builder = Lowering(editor, node, DOMAINS[node.domain].inputs(node), kernels)
     try:
         lowered = rule.lower(builder)
         results = [lowered] if isinstance(lowered, ir.Value) else list(lowered)
@@ -96,7 +101,7 @@ def evaluate(model: ir.Model, names: Iterable[str]) -> dict[str, np.ndarray]:
     graph.outputs[:] = [value for value in values if value.name in wanted]
     needed = upstream(graph.outputs)
     for node in [node for node in graph if node in needed]:
-        if is_op(node, "Switch", domain=tensorflow.DOMAIN):  # whichever output is live holds its input
+        if is_op(node, "Switch", domain=TENSORFLOW):  # whichever output is live holds its input
             for output in node.outputs:
                 editor.replace(output, input_of(node))
         else:

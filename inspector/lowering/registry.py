@@ -1,11 +1,12 @@
 """The rules that turn a source op into ONNX ops."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import onnx_ir as ir
 
+from inspector.graph.nodes import present_inputs
 from inspector.lowering.context import Lowering
 
 Results = ir.Value | Sequence[ir.Value | None]
@@ -24,13 +25,28 @@ class Rule:
 
 
 RULES: dict[tuple[str, str], Rule] = {}
+DOMAINS: dict[str, "Domain"] = {}
 
 
+@dataclass(frozen=True)
 class Domain:
-    """Registers the rules of one framework."""
+    """One framework's ops. It registers their rules."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    name: str
+    title: str
+    inputs: Callable[[ir.Node], list[ir.Value]] = present_inputs
+    """What a rule gets as `inputs`."""
+    is_identity: Callable[[ir.Node], bool] = lambda node: False
+    """Whether each output that is read is the first input, unchanged. `prune` drops such a node."""
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    """Why ops have no rule, keyed by their names with spaces between."""
+
+    def __post_init__(self) -> None:
+        DOMAINS[self.name] = self
+
+    def why_no_rule(self, op: str) -> str:
+        reasons = (reason for ops, reason in self.reasons.items() if op in ops.split())
+        return next(reasons, f"there is no rule that turns {op} into ONNX ops")
 
     def rule(self, ops: str, becomes: str, tolerance: float | None = None, is_random: bool = False) -> Callable[[F], F]:
         def register(function: F) -> F:

@@ -1,41 +1,56 @@
 """A file becomes a graph in the source's own ops."""
 
-from collections.abc import Callable
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from inspector.errors import InspectorError
 from inspector.progress import Progress
-from inspector.readers import tensorflow
-from inspector.readers.onnx import read_onnx
-from inspector.readers.source import Source
+from inspector.readers import onnx, tensorflow
+from inspector.readers.source import Choice, Reader, Source
 
-READERS: dict[str, Callable[[Path, Progress], Source]] = {
-    ".onnx": read_onnx,
-    ".pb": tensorflow.read_graph_def,
-    ".pbtxt": tensorflow.read_text_graph_def,
-    **dict.fromkeys((".keras", ".h5", ".hdf5"), tensorflow.read_keras),
-}
+READERS = (
+    onnx.READER,
+    *tensorflow.READERS,
+)
+PATTERNS = tuple(pattern for reader in READERS for pattern in reader.patterns)
 
 
-def read(path: Path, signature: str | None, progress: Progress) -> Source:
+def read(choice: Choice, progress: Progress) -> Source:
     """Raises `InspectorError` with the cause alone. The caller names the file."""
     try:
-        folder = path.parent if path.name in tensorflow.SAVED_MODEL_FILES and path.is_file() else path
-        if folder.is_dir():
-            if not any((folder / name).is_file() for name in tensorflow.SAVED_MODEL_FILES):
-                raise InspectorError("it is a folder, but not a SavedModel: it has no saved_model.pb.")
-            return tensorflow.read_saved_model(folder, signature, progress)
-        if signature is not None:
+        if not choice.path.is_dir():
+            _check_start(choice.path)
+        reader = _reader_of(choice.path)
+        if choice.signature is not None and not reader.takes_signature:
             raise InspectorError("only a SavedModel has signatures to choose from.")
-        with path.open("rb") as file:
-            start = file.read(64)
-        if not start:
-            raise InspectorError("the file is empty.")
-        if start.startswith(b"version https://git-lfs"):
-            raise InspectorError("it is a Git LFS pointer, not the model. Fetch the model with `git lfs pull`.")
-        reader = READERS.get(path.suffix.lower())
-        if reader is None:
-            raise InspectorError(f"its suffix is not that of a supported format ({', '.join(READERS)}).")
-        return reader(path, progress)
+        if choice.weights is not None:
+            if not reader.takes_weights:
+                raise InspectorError("only Caffe and Paddle models have their weights in a file of your choice.")
+            if not choice.weights.exists():
+                raise InspectorError(f"the weights file {choice.weights} is missing.")
+        return reader.read(choice, progress)
     except OSError as error:
-        raise InspectorError(f"{error.strerror or error}.") from error
+        other = f"{error.filename}: " if error.filename and Path(error.filename) != choice.path else ""
+        raise InspectorError(f"{other}{error.strerror or error}.") from error
+
+
+def _check_start(path: Path) -> None:
+    with path.open("rb") as file:
+        start = file.read(64)
+    if not start:
+        raise InspectorError("the file is empty.")
+    if start.startswith(b"version https://git-lfs"):
+        raise InspectorError("it is a Git LFS pointer, not the model. Fetch the model with `git lfs pull`.")
+
+
+def _reader_of(path: Path) -> Reader:
+    for reader in READERS:
+        if reader.claims(path):
+            return reader
+    if path.is_dir():
+        raise InspectorError("it is a folder, but it has no saved_model.pb and no Paddle program.")
+    for reader in READERS:
+        if any(fnmatchcase(path.name.lower(), pattern) for pattern in reader.patterns):
+            return reader
+    known = ", ".join(pattern.removeprefix("*") for pattern in PATTERNS)
+    raise InspectorError(f"its suffix is not that of a supported format ({known}).")

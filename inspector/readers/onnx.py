@@ -14,12 +14,13 @@ from inspector.graph.editor import Names
 from inspector.graph.nodes import Dim, all_graphs, all_nodes, is_op, name_of, present_inputs, rank
 from inspector.graph.shapes import set_shape, set_type
 from inspector.progress import Progress
-from inspector.readers.source import Source
+from inspector.readers.source import Choice, Reader, Source
 
 OLDEST_OPSET = 7
 
 
-def read_onnx(path: Path, progress: Progress) -> Source:
+def read_onnx(choice: Choice, progress: Progress) -> Source:
+    path = choice.path
     model = _load(path)
     graph = model.graph
     _check_opset(model)
@@ -143,3 +144,6 @@ def _distrust_shapes(graph: ir.Graph) -> None:
         for value in (*carried, *(value for node in each for value in node.outputs)):
             if (known_rank := rank(value)) is not None:
                 set_shape(value, [None] * known_rank)
+
+
+READER = Reader(("*.onnx",), read_onnx)

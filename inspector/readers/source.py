@@ -1,4 +1,4 @@
-"""What every reader returns."""
+"""What every reader is given, and what it returns."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,8 @@ from pathlib import Path
 
 import onnx_ir as ir
 
-from inspector.engines import Runnable
+from inspector.engines import NoFramework, Runnable
+from inspector.progress import Progress
 
 FeedShapes = Mapping[str, tuple[int, ...]]
 
@@ -18,9 +19,38 @@ class Source:
     path: Path
     framework: str
     model: ir.Model
-    runnable: Runnable
+    runnable: Runnable | NoFramework
     settle_inputs: Callable[[ir.Graph, FeedShapes], None] = field(default=lambda graph, feed_shapes: None)
     """Called once the outputs are chosen, for formats that do not declare their inputs in full."""
     signatures: tuple[str, ...] = ()
     """Those that a SavedModel offers."""
     signature: str | None = None
+    files: tuple[Path, ...] = ()
+    """What was read besides `path`."""
+    missing_weights: str | None = None
+    """Why the model can only be looked at."""
+
+    @property
+    def is_channels_last(self) -> bool:
+        """Whether its framework's images usually are."""
+        return self.framework in ("TensorFlow", "Keras")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the user picked."""
+
+    path: Path
+    weights: Path | None = None
+    signature: str | None = None
+
+
+@dataclass(frozen=True)
+class Reader:
+    patterns: tuple[str, ...]
+    """The names of its files, as lower-case globs."""
+    read: Callable[[Choice, Progress], Source]
+    claims: Callable[[Path], bool] = lambda path: False
+    """Whether a folder, or a file that another reader's patterns may match, is one of its models."""
+    takes_weights: bool = False
+    takes_signature: bool = False

@@ -97,6 +97,7 @@ def compare_dump(
                 seen.discard(value)
     layers += [Layer("", name, "unchecked", note="No source tensor is like it") for name in arrays if name not in pairs]
     gaps = [f"The output {value.name} is not in the dump" for value in graph.outputs if value not in seen]
+    gaps += reference.gaps
     verdict: Verdict = (
         "mismatch" if any(each.status == "fault" for each in layers) else "incomplete" if gaps else "match"
     )

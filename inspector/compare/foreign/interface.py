@@ -52,7 +52,7 @@ def shapes_that_suit(source: ir.Graph, converted: ir.Graph) -> dict[str, tuple[i
 def likeliest_order(twins: Twins, source: ir.Value, value: ir.Value) -> Perm | None:
     """For a pair that the user pins. Where the shapes allow both, a TensorFlow source is taken to be channels-last."""
     orders = _fitting_orders(twins.array(source).shape, dims(value))
-    is_moved = len(orders) > 1 and orders[0] is None and twins.reference.source.framework != "ONNX"
+    is_moved = len(orders) > 1 and orders[0] is None and twins.reference.source.is_channels_last
     return orders[int(is_moved)] if orders else None
 
 
@@ -80,7 +80,7 @@ def _pair_inputs(twins: Twins, graph: ir.Graph) -> dict[ir.Value, Twin]:
             array, dtype = twins.array(other), numpy_type(value)
             orders = _fitting_orders(array.shape, dims(value))
             if orders and (dtype is None or (dtype.kind == "f") == (array.dtype.kind == "f")):
-                is_moved = len(orders) > 1 and source.framework != "ONNX" and _in_other_layout(value)
+                is_moved = len(orders) > 1 and source.is_channels_last and _in_other_layout(value)
                 paired[value] = Twin(other, orders[1 if is_moved and orders[0] is None else 0])
                 free.remove(other)
                 break

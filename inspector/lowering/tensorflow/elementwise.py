@@ -7,7 +7,7 @@ import onnx_ir as ir
 from inspector.errors import Refused
 from inspector.graph.nodes import element_type, is_float
 from inspector.lowering.context import Lowering
-from inspector.lowering.tensorflow.rules import one_to_one, rule
+from inspector.lowering.tensorflow.rules import PASS_THROUGH, one_to_one, rule
 from inspector.lowering.tensorflow.types import dtype_named
 
 one_to_one(
@@ -18,7 +18,6 @@ one_to_one(
     "LessEqual=LessOrEqual LogicalAnd=And LogicalOr=Or Maximum=Max Minimum=Min Mul Pow RealDiv=Div Sub"
 )
 
-PASS_THROUGH = "CheckNumerics EnsureShape GuaranteeConst Identity PlaceholderWithDefault PreventGradient Print Snapshot"
 PASS_THROUGH += " StopGradient"
 
 

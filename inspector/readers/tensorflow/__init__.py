@@ -10,16 +10,16 @@ from inspector.errors import InspectorError, SignatureNeeded, first_line
 from inspector.files import ScratchFolder
 from inspector.graph.boundary import drop_nodes, start_at, tensors_by_name
 from inspector.progress import Progress
-from inspector.readers.source import Source
+from inspector.readers.source import Choice, Reader, Source
 from inspector.readers.tensorflow.graph import build_model
 from inspector.readers.tensorflow.interface import settle_inputs
 from inspector.readers.tensorflow.schema import GraphDef
 
-SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
+_SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _DEFAULT_SIGNATURE = "serving_default"
 
 
-def read_graph_def(path: Path, progress: Progress) -> Source:
+def _read_graph_def(path: Path) -> Source:
     try:
         graph_def = GraphDef.FromString(path.read_bytes())
     except DecodeError as error:
@@ -27,7 +27,7 @@ def read_graph_def(path: Path, progress: Progress) -> Source:
     return Source(path, "TensorFlow", build_model(graph_def), Runnable(TENSORFLOW, path), settle_inputs)
 
 
-def read_text_graph_def(path: Path, progress: Progress) -> Source:
+def _read_text_graph_def(path: Path) -> Source:
     try:
         graph_def = text_format.Parse(path.read_text("utf-8-sig"), GraphDef(), allow_unknown_field=True)
     except UnicodeDecodeError as error:
@@ -39,7 +39,12 @@ def read_text_graph_def(path: Path, progress: Progress) -> Source:
     )
 
 
-def read_saved_model(folder: Path, signature: str | None, progress: Progress) -> Source:
+def _is_saved_model(path: Path) -> bool:
+    return path.name in _SAVED_MODEL_FILES or any((path / name).is_file() for name in _SAVED_MODEL_FILES)
+
+
+def _read_saved_model(choice: Choice, progress: Progress) -> Source:
+    folder, signature = choice.path if choice.path.is_dir() else choice.path.parent, choice.signature
     progress.report("Starting TensorFlow")
     names = tuple(TENSORFLOW.call("signature_names", progress, path=str(folder.resolve())))
     if not names:
@@ -53,8 +58,8 @@ def read_saved_model(folder: Path, signature: str | None, progress: Progress) ->
     return _read_frozen(folder, "TensorFlow", signature, names, progress)
 
 
-def read_keras(path: Path, progress: Progress) -> Source:
-    return _read_frozen(path, "Keras", None, (), progress)
+def _read_keras(choice: Choice, progress: Progress) -> Source:
+    return _read_frozen(choice.path, "Keras", None, (), progress)
 
 
 def _read_frozen(
@@ -65,7 +70,7 @@ def _read_frozen(
     file = scratch.path / "frozen.pb"
     original = {"path": str(path.resolve()), "signature": signature, "frozen_file": str(file)}
     ends = TENSORFLOW.call("freeze", progress, **original)
-    model = read_graph_def(file, progress).model
+    model = _read_graph_def(file).model
     graph, tensors = model.graph, tensors_by_name(model.graph)
     graph.outputs[:] = [tensors[tensor] for tensor in ends["outputs"].values()]
     placeholders = [tensors[tensor] for tensor in ends["inputs"].values()]
@@ -77,3 +82,11 @@ def _read_frozen(
         value.name = key
     runnable = Runnable(TENSORFLOW, file, {"aliases": aliases, "original": list(original.values())}, scratch)
     return Source(path, framework, model, runnable, settle_inputs, names, signature)
+
+
+READERS = (
+    Reader((), _read_saved_model, _is_saved_model, takes_signature=True),
+    Reader(("*.pb",), lambda choice, progress: _read_graph_def(choice.path)),
+    Reader(("*.pbtxt",), lambda choice, progress: _read_text_graph_def(choice.path)),
+    Reader(("*.keras", "*.h5", "*.hdf5"), _read_keras),
+)

@@ -1,6 +1,6 @@
 """The part of the GraphDef format that we read."""
 
-from inspector.readers.schemas import message_classes
+from inspector.formats.schemas import message_classes
 
 _TYPE_NAMES = (
     "INVALID FLOAT DOUBLE INT32 UINT8 INT16 INT8 STRING COMPLEX64 INT64 BOOL QINT8 QUINT8 QINT32 BFLOAT16 QINT16 "

@@ -10,8 +10,7 @@ from inspector.graph.editor import Editor, Scope, with_weights_inside
 from inspector.graph.functions import OWN_DOMAIN
 from inspector.graph.nodes import Dim, all_graphs, all_nodes, dims, name_of
 from inspector.graph.splice import inline_call
-from inspector.lowering import is_foreign
-from inspector.lowering.tensorflow import DOMAIN as TENSORFLOW_DOMAIN
+from inspector.lowering import DOMAINS, is_foreign
 from inspector.targets.onnx.opsets import with_opset
 
 LARGEST_SINGLE_FILE = 1_900_000_000
@@ -49,10 +48,10 @@ def _spell_out_own_ops(model: ir.Model) -> None:
 
 
 def _tidy_domains(model: ir.Model) -> None:
-    for key in [key for key in model.functions if key[0] == TENSORFLOW_DOMAIN]:
+    for key in [key for key in model.functions if key[0] in DOMAINS]:
         del model.functions[key]  # their bodies hold weights, which an ONNX function cannot
     used = {node.domain for node in all_nodes(model.graph)}
-    for domain in {OWN_DOMAIN, TENSORFLOW_DOMAIN} - used:
+    for domain in {OWN_DOMAIN, *DOMAINS} - used:
         model.opset_imports.pop(domain, None)
 
 

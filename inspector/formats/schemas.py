@@ -8,7 +8,10 @@ _Field = descriptor_pb2.FieldDescriptorProto
 
 
 def message_classes(package: str, messages: dict[str, str], enums: dict[str, dict[str, int]]) -> dict[str, Any]:
-    """Each message is written as "1 name type, 2 name type[]". Fields that are left out are skipped on reading."""
+    """Each message is written as "1 name type, 2 name type[], 3 name type=default".
+
+    Fields that are left out are skipped on reading.
+    """
     file = descriptor_pb2.FileDescriptorProto(name=f"{package}.proto", package=package)
     for name, members in enums.items():
         enum = file.enum_type.add(name=name)
@@ -17,9 +20,12 @@ def message_classes(package: str, messages: dict[str, str], enums: dict[str, dic
     for name, fields in messages.items():
         message = file.message_type.add(name=name)
         for number_text, field_name, declared in map(str.split, fields.split(",")):
+            declared, _, default = declared.partition("=")
             kind = declared.removesuffix("[]")
             label = _Field.LABEL_OPTIONAL if kind == declared else _Field.LABEL_REPEATED
             field = message.field.add(name=field_name, number=int(number_text), label=label)
+            if default:
+                field.default_value = default
             if kind in messages or kind in enums:
                 field.type_name = f".{package}.{kind}"
                 field.type = _Field.TYPE_ENUM if kind in enums else _Field.TYPE_MESSAGE
