@@ -10,6 +10,7 @@ from inspector.files import ScratchFolder
 from inspector.progress import Progress
 
 ONNX_RUNTIME = Worker("ONNX Runtime", "inspector.engines.onnx_runtime")
+CAFFE_INTERPRETER = Worker("our NumPy interpreter of Caffe", "inspector.engines.caffe")
 TENSORFLOW = Worker("TensorFlow", "inspector.engines.tensorflow")
 
 

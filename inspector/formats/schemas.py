@@ -14,7 +14,7 @@ def message_classes(package: str, messages: dict[str, str], enums: dict[str, dic
     """
     file = descriptor_pb2.FileDescriptorProto(name=f"{package}.proto", package=package)
     for name, members in enums.items():
-        enum = file.enum_type.add(name=name)
+        enum = file.message_type.add(name=name).enum_type.add(name=name)  # so that two may share a member's name
         for member, number in members.items():
             enum.value.add(name=member, number=number)
     for name, fields in messages.items():
@@ -27,7 +27,7 @@ def message_classes(package: str, messages: dict[str, str], enums: dict[str, dic
             if default:
                 field.default_value = default
             if kind in messages or kind in enums:
-                field.type_name = f".{package}.{kind}"
+                field.type_name = f".{package}.{kind}.{kind}" if kind in enums else f".{package}.{kind}"
                 field.type = _Field.TYPE_ENUM if kind in enums else _Field.TYPE_MESSAGE
             else:
                 field.type = getattr(_Field, f"TYPE_{kind.upper()}")

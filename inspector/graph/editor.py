@@ -22,6 +22,7 @@ from inspector.graph.nodes import (
 from inspector.graph.op_kinds import input_positions
 from inspector.graph.origins import add_sources, origin_of, set_origin
 from inspector.graph.shapes import infer_graph
+from inspector.names import Names
 
 
 class Scope:
@@ -35,22 +36,6 @@ class Scope:
     def nodes(self, *op_types: str, domain: str = "") -> Iterator[ir.Node]:
         """The nodes of these ops in running order, those inside If and Loop included."""
         return (node for node in all_nodes(self.model.graph) if node.op_type in op_types and node.domain == domain)
-
-
-class Names:
-    """Hands out names that are not yet taken."""
-
-    def __init__(self) -> None:
-        self.taken: set[str] = set()
-        self._last_suffix: dict[str, int] = {}
-
-    def claim(self, wanted: str) -> str:
-        name = wanted
-        while name in self.taken:
-            self._last_suffix[wanted] = self._last_suffix.get(wanted, 1) + 1
-            name = f"{wanted}_{self._last_suffix[wanted]}"
-        self.taken.add(name)
-        return name
 
 
 class Editor:

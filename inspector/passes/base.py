@@ -7,8 +7,9 @@ from typing import Any
 import onnx_ir as ir
 
 from inspector.errors import Cancelled, Refused, first_line
-from inspector.graph.editor import Editor, Names, Scope
+from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import name_of
+from inspector.names import Names
 from inspector.progress import Progress
 
 

@@ -10,9 +10,9 @@ from inspector.engines import ONNX_RUNTIME, Runnable
 from inspector.errors import InspectorError, first_line
 from inspector.graph.boundary import declared_shapes
 from inspector.graph.constants import Constants
-from inspector.graph.editor import Names
 from inspector.graph.nodes import Dim, all_graphs, all_nodes, is_op, name_of, present_inputs, rank
 from inspector.graph.shapes import set_shape, set_type
+from inspector.names import Names
 from inspector.progress import Progress
 from inspector.readers.source import Choice, Reader, Source
 

@@ -1,0 +1,136 @@
+"""The layers that a .prototxt or a .caffemodel lists, in either generation of the format."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from google.protobuf.message import DecodeError
+
+from inspector.errors import InspectorError
+from inspector.formats.caffe.fields import Fields, flattened, of_message, parse_text, typed, unknown_fields
+from inspector.formats.caffe.schema import FORK_LAYERS, MESSAGES, MODERN_NAMES, PARAMETERS
+
+# Caffe's own fields that only matter to training and to loading data.
+_NO_EFFECT = "param phase loss_weight propagate_down blobs_lr weight_decay blob_share_mode transform_param loss_param"
+_V1_BY_NUMBER = dict(enumerate(MODERN_NAMES.values()))
+_V0 = "its layers are in Caffe's oldest form, V0. Upgrade it with Caffe's upgrade_net_proto tools."
+_ROUNDING_FIELD = 13
+_LOSS_FIELD = 101  # the parameter fields after it may change what a layer computes
+
+
+@dataclass
+class Layer:
+    name: str
+    type: str
+    """The modern name, for a V1 layer too."""
+    bottoms: list[str]
+    tops: list[str]
+    parameters: Fields = field(default_factory=dict)
+    """The fields of its own parameter message that the file sets. Defaults are not filled in."""
+    blobs: list[np.ndarray] = field(default_factory=list)
+    """Float32, in their stored shapes. Old files pad those to four axes with leading ones."""
+    unknown: Fields = field(default_factory=dict)
+    """The fields that we do not know, flattened. For an unknown type of layer, that is all of them."""
+    include: list[Fields] = field(default_factory=list)
+    exclude: list[Fields] = field(default_factory=list)
+    problem: str | None = None
+    """Why the file does not say what this layer computes."""
+
+
+def read_text(path: Path) -> list[Layer]:
+    try:
+        parsed = parse_text(path.read_text("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InspectorError(
+            "it is not UTF-8 text. Save it as UTF-8, or name it .caffemodel if it is binary."
+        ) from error
+    listed = [*parsed.pop("layer", []), *parsed.pop("layers", [])]
+    if not listed and {"net", "train_net"} & parsed.keys():
+        raise InspectorError("it is a solver's settings. Open the network that it names.")
+    return _declared_inputs(typed(parsed, MESSAGES["Net"].DESCRIPTOR)[0]) + [_text_layer(each) for each in listed]
+
+
+def _text_layer(parsed: Any) -> Layer:
+    if not isinstance(parsed, dict):
+        raise InspectorError("it has a layer that is not a block in braces.")
+    if "layer" in parsed:
+        raise InspectorError(_V0)
+    try:
+        types = [
+            _V1_BY_NUMBER.get(each, str(each)) if isinstance(each, int) else each for each in parsed.get("type", [""])
+        ]
+        fields, others = typed(parsed | {"type": types}, MESSAGES["Layer"].DESCRIPTOR)
+        layer = _layer(fields, MODERN_NAMES.get(fields["type"]) or fields["type"])
+        if own := PARAMETERS.get(layer.type):
+            block = others.pop(own.field, [{}])
+            if len(block) != 1 or not isinstance(block[0], dict):
+                raise InspectorError(f"{own.field} must be one block in braces.")
+            layer.parameters, layer.unknown = typed(block[0], MESSAGES[own.field].DESCRIPTOR)
+    except InspectorError as error:
+        raise InspectorError(f"in the layer {next(iter(parsed.get('name', ())), 'with no name')}, {error}") from error
+    layer.unknown = flattened(layer.unknown | {k: v for k, v in others.items() if k not in _NO_EFFECT.split()})
+    return layer
+
+
+def read_binary(path: Path, with_parameters: bool) -> list[Layer]:
+    """Beside a .prototxt, only names and blobs count, and a fork's parameters must not get in the way."""
+    try:
+        net = MESSAGES["Net"].FromString(path.read_bytes())
+        if any(message.HasField("layer") for message in net.layers):
+            raise InspectorError(_V0)
+        layers = []
+        for message in (*net.layer, *net.layers):
+            fields = of_message(message)
+            kind = fields.get("type", "")
+            is_v1 = isinstance(kind, int)
+            layers.append(_layer(fields, _V1_BY_NUMBER.get(kind, f"V1 type {kind}") if is_v1 else kind))
+            if with_parameters:
+                _read_parameters(layers[-1], unknown_fields(message), is_v1)
+    except (DecodeError, UnicodeDecodeError) as error:
+        raise InspectorError("it is not a Caffe model, or it is cut short.") from error
+    del net.layer[:], net.layers[:]
+    return _declared_inputs(of_message(net)) + layers
+
+
+def _read_parameters(layer: Layer, stored: dict[int, Any], is_v1: bool) -> None:
+    own = PARAMETERS.get(layer.type)
+    numbers = () if own is None else (own.v1_number,) if is_v1 else own.numbers
+    number = next((each for each in numbers if each is not None and isinstance(stored.get(each), bytes)), None)
+    others = [f"field {each}" for each in stored if each > _LOSS_FIELD and each != number and not is_v1]
+    if own is not None and number is not None:
+        message = MESSAGES[own.field].FromString(stored[number])
+        layer.parameters, inner = of_message(message), unknown_fields(message)
+        others += [f"{own.field} field {each}" for each in inner]
+        if layer.type == "Pooling" and _ROUNDING_FIELD in inner:
+            layer.problem = "forks of Caffe disagree on what its field 13 means; open the .prototxt instead"
+    elif layer.type in FORK_LAYERS:
+        layer.problem = "the .caffemodel does not hold its parameters where known forks do; open the .prototxt instead"
+    layer.unknown = dict.fromkeys(others, "unknown")
+
+
+def _layer(fields: Fields, kind: str) -> Layer:
+    name = fields.get("name", "")
+    blobs = [_array(name, blob) for blob in fields.get("blobs", ())]
+    rules = {key: fields.get(key, []) for key in ("include", "exclude")}
+    return Layer(name, kind, fields.get("bottom", []), fields.get("top", []), blobs=blobs, **rules)
+
+
+def _array(layer: str, blob: Fields) -> np.ndarray:
+    old_axes = ("num", "channels", "height", "width")
+    is_old = any(axis in blob for axis in old_axes)
+    shape = [blob.get(axis, 0) for axis in old_axes] if is_old else blob.get("shape", {}).get("dim", [])
+    numbers = np.asarray(blob.get("double_data", blob.get("data", ())), np.float32)
+    if math.prod(shape) != numbers.size or not all(0 <= size < 2**31 for size in shape) or len(shape) > 32:
+        raise InspectorError(f"a blob of the layer {layer} has the shape {shape}, but holds {numbers.size:,} numbers.")
+    return numbers.reshape(shape)
+
+
+def _declared_inputs(net: Fields) -> list[Layer]:
+    """The net's own `input` fields, as the Input layer that they are short for."""
+    names, sizes = net.get("input", []), net.get("input_dim", [])
+    if sizes and len(sizes) != 4 * len(names):
+        raise InspectorError(f"it has {len(sizes)} input_dim values for {len(names)} inputs, and each takes four.")
+    shapes = net.get("input_shape") or [{"dim": sizes[start : start + 4]} for start in range(0, len(sizes), 4)]
+    return [Layer("input", "Input", [], names, {"shape": shapes})] if names else []
