@@ -96,7 +96,9 @@ def info(arguments: Namespace) -> int:
     sizes = f"{counted(len(nodes), 'node')}, {sum(tensor.size for tensor in weights):,} numbers in weights"
     _say(f"{conversion.source.path.name}: {conversion.source.framework}, {sizes}")
     if conversion.source.missing_weights:
-        _say(f"It can only be looked at: {conversion.source.missing_weights}")
+        _say(f"It can only be looked at: {conversion.source.missing_weights}.")
+    for remark in conversion.source.remarks:
+        _say(f"{remark}.")
     if len(conversion.source.signatures) > 1:
         _say(f"Signature {conversion.source.signature}, of {', '.join(conversion.source.signatures)}")
     for heading, values in (("Inputs", graph.inputs), ("Outputs", graph.outputs)):

@@ -239,7 +239,8 @@ class Conversion:
 
     def require_weights(self) -> None:
         if self.source.missing_weights:
-            raise InspectorError(f"{self.source.path} can only be looked at: {self.source.missing_weights}")
+            why = self.source.missing_weights
+            raise InspectorError(f"{self.source.path} can only be looked at: {why}. Name the file with --weights.")
 
     def _next(self) -> Pass:
         self.require_weights()

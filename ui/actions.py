@@ -31,6 +31,10 @@ def _can_edit(window: Window) -> bool:
     return _has_model(window) and not window.workspace.is_editing
 
 
+def _can_run(window: Window) -> bool:
+    return _has_model(window) and not window.workspace.conversion.source.missing_weights
+
+
 def _has_next_pass(window: Window) -> bool:
     return _can_edit(window) and bool(window.workspace.conversion.upcoming)
 
@@ -62,7 +66,7 @@ def _has_layer(window: Window) -> bool:
 
 def _has_graph(window: Window) -> bool:
     """A dump of tensors has none, and the source's is no conversion."""
-    return _has_pairs(window) if window.workspace.comparison else _can_edit(window)
+    return _has_pairs(window) if window.workspace.comparison else _can_edit(window) and _can_run(window)
 
 
 def _toggle_changes(window: Window) -> None:
@@ -71,7 +75,7 @@ def _toggle_changes(window: Window) -> None:
 
 
 def _can_export(window: Window) -> bool:
-    return _can_edit(window) and not window.workspace.shows_only_the_reference
+    return _can_edit(window) and _can_run(window) and not window.workspace.shows_only_the_reference
 
 
 def _export(name: str, title: str, run: Callable[[Any], object]) -> Command:
@@ -81,7 +85,14 @@ def _export(name: str, title: str, run: Callable[[Any], object]) -> Command:
 MENUS: dict[str, list[Command | None]] = {
     "&File": [
         Command("open", "&Open…", lambda w: w.choose_model(), keys="Ctrl+O", tip="Open a model", short_title="Open…"),
-        Command("open_folder", "Open a SavedModel &folder…", lambda w: w.choose_folder()),
+        Command("open_folder", "Open a &folder…", lambda w: w.choose_folder(), tip="A SavedModel or a Paddle model"),
+        Command(
+            "weights",
+            "Choose &weights…",
+            lambda w: w.choose_weights(),
+            lambda w: w.workspace.last_attempt,
+            tip="Open a Caffe or Paddle model again, with a weights file of your choice",
+        ),
         Command(
             "boundary", "&Start and end…", lambda w: w.choose_boundary(), _can_edit, tip="Choose inputs and outputs"
         ),
@@ -185,25 +196,30 @@ MENUS: dict[str, list[Command | None]] = {
             "compare",
             "Compare &layers",
             lambda w: w.compare(),
-            _has_model,
+            _can_run,
             "Ctrl+L",
             "Check the step on screen against the source",
         ),
         Command(
-            "inputs", "&Inputs…", lambda w: w.choose_inputs(), _has_model, "Ctrl+I", "Choose shapes and data", "Inputs…"
+            "inputs", "&Inputs…", lambda w: w.choose_inputs(), _can_run, "Ctrl+I", "Choose shapes and data", "Inputs…"
         ),
-        Command("tolerance", "&Tolerance…", lambda w: w.fault_finding.choose_tolerance(), _has_model),
+        Command("tolerance", "&Tolerance…", lambda w: w.fault_finding.choose_tolerance(), _can_run),
         None,
         Command(
             "compare_with",
             "With &another model…",
             lambda w: w.fault_finding.choose_converted(),
-            _can_edit,
+            lambda w: _can_edit(w) and _can_run(w),
             "Ctrl+Shift+L",
             "Compare the source with an ONNX model from any tool, or with an .npz of its tensors",
             "Compare with…",
         ),
-        Command("compare_with_folder", "With a f&older of .npy…", lambda w: w.fault_finding.choose_dump(), _can_edit),
+        Command(
+            "compare_with_folder",
+            "With a f&older of .npy…",
+            lambda w: w.fault_finding.choose_dump(),
+            lambda w: _can_edit(w) and _can_run(w),
+        ),
         Command("pin", "&Pin a pair…", lambda w: w.fault_finding.pin(), _has_pairs),
         Command(
             "break_pair",

@@ -48,7 +48,7 @@ from ui.welcome import Welcome, recent_files, remember
 from ui.workspace import Request, Workspace
 
 TITLE = "Graph Inspector"
-_FORMATS = "ONNX, TensorFlow frozen graph or SavedModel, Keras"
+_FORMATS = "ONNX, TensorFlow frozen graph or SavedModel, Keras, Caffe, Paddle"
 _GUIDE = """1. Preview a pass to see what it would change. Untick the sites that you want left alone, then apply it.
 
 2. Compare layers runs the source in its own framework. A layer is a fault if it is wrong even when given right \
@@ -160,8 +160,18 @@ class MainWindow(QMainWindow):
             self.open_model(Path(name))
 
     def choose_folder(self) -> None:
-        if name := QFileDialog.getExistingDirectory(self, "Open a SavedModel folder"):
+        if name := QFileDialog.getExistingDirectory(self, "Open a model's folder"):
             self.open_model(Path(name))
+
+    def choose_weights(self) -> None:
+        """For the model that was last asked for, since it may have failed to open for want of them."""
+        if request := self.workspace.last_attempt:
+            title, kinds = (
+                f"Weights for {request.path.name}",
+                "Weights (*.caffemodel *.pdiparams *params*);;All files (*)",
+            )
+            if name := QFileDialog.getOpenFileName(self, title, str(request.path.parent), kinds)[0]:
+                self.workspace.open(replace(request, weights=Path(name)))
 
     def choose_inputs(self) -> None:
         if conversion := self.workspace.conversion:
@@ -232,7 +242,9 @@ class MainWindow(QMainWindow):
 
     def _refresh_commands(self) -> None:
         is_previewing, is_through = self.workspace.is_previewing, self.workspace.is_through
-        if comparison := self.workspace.comparison:
+        if self.workspace.conversion and self.workspace.conversion.source.missing_weights:
+            self.menus.refresh("weights")
+        elif comparison := self.workspace.comparison:
             is_repaired = comparison.current.name == "repair" and not any(each.cause for each in self.selection.faults)
             self.menus.refresh("export_model" if is_repaired else "repair")
         else:

@@ -49,6 +49,7 @@ QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
 QProgressBar {{ border: none; background: {LINE}; max-height: 4px; }}
 QProgressBar::chunk {{ background: {ACCENT}; }}
 QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
+#notice {{ background: {WARNING_TINT}; }}
 #banner {{ background: {CHROME}; }}
 #banner[preview="true"] {{ background: {SELECTED}; }}
 """

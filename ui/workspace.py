@@ -32,9 +32,11 @@ class Request:
     """Another tool's conversion of it, or tensors dumped from one."""
     feed: Feed = field(default_factory=Feed)
     tolerance: float | None = None
+    weights: Path | None = None
 
     def load(self, progress: Progress) -> Conversion:
         options: dict[str, Any] = {"inputs": self.inputs, "outputs": self.outputs, "signature": self.signature}
+        options["weights"] = self.weights
         if self.converted is None:
             return Conversion(self.path, **options, progress=progress)
         options |= {"feed": self.feed, "tolerance": self.tolerance}

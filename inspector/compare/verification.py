@@ -75,6 +75,7 @@ def verify(
     verdict: Verdict = "incomplete" if notes or unsupported else "match"
     if any(layer.status == "fault" for layer in layers):
         verdict = "mismatch"
+    notes += reference.source.remarks
     subject = reference.source.path.name
     return Report(
         verdict, reference.engine, tuple(layers), tuple(unsupported), subject, title, str(reference.feed), notes

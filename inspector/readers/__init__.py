@@ -5,10 +5,11 @@ from pathlib import Path
 
 from inspector.errors import InspectorError
 from inspector.progress import Progress
-from inspector.readers import onnx, tensorflow
+from inspector.readers import caffe, onnx, tensorflow
 from inspector.readers.source import Choice, Reader, Source
 
 READERS = (
+    caffe.READER,
     onnx.READER,
     *tensorflow.READERS,
 )

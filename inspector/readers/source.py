@@ -29,6 +29,8 @@ class Source:
     """What was read besides `path`."""
     missing_weights: str | None = None
     """Why the model can only be looked at."""
+    remarks: tuple[str, ...] = ()
+    """What the reader assumed or left out. Every report repeats them."""
 
     @property
     def is_channels_last(self) -> bool:

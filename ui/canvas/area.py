@@ -10,6 +10,7 @@ from inspector.passes.base import counted
 from ui import theme
 from ui.canvas.graphs import Graphs
 from ui.canvas.legend import Legend
+from ui.canvas.notice import Notice
 from ui.canvas.painting import MARKS
 from ui.checks import Checks
 from ui.layer_selection import LayerSelection
@@ -25,6 +26,7 @@ class GraphArea(QWidget):
         self.graphs, self.legend = Graphs(workspace, checks), Legend(selection)
         self.title, self.note, self.position = ElidedLabel(bold=True), ElidedLabel(), Label(colour=theme.MUTED)
         self.counts = {mark: Label(colour=colour) for mark, (_, colour, _) in MARKS.items()}
+        self.notice = Notice(workspace)
         self._stepper = holding(row(self.position, spacing=0))
         self._bar = row(
             self.title, *self.counts.values(), self.note, None, self._stepper, margins=(12, 5, 8, 5), spacing=14
@@ -33,7 +35,7 @@ class GraphArea(QWidget):
         self._banner.setObjectName("banner")
         self._banner.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self._banner.setFixedHeight(self.fontMetrics().height() + 20)
-        layout = column(self._banner, self.graphs, self.legend, spacing=0)
+        layout = column(self._banner, self.notice, self.graphs, self.legend, spacing=0)
         layout.setStretchFactor(self.graphs, 1)
         self.setLayout(layout)
         workspace.view_changed.connect(self._show_view)

@@ -4,22 +4,22 @@ import functools
 import re
 
 _FAMILIES = (
-    ("#0e9384", r".*Norm.*|LRN|Scale"),
-    ("#2457d6", r".*(Conv|MatMul).*|Gemm|Einsum|InnerProduct|LSTM|GRU|RNN"),
-    ("#3f9b2f", r".*Pool.*|Reduce.*|Mean|Arg(Max|Min)|TopK.*"),
-    ("#7a5af8", r"(.*(elu|Relu|Sigmoid|Swish|oftmax).*)|Elu|Clip|Tanh|Mish|Softplus|Softsign"),
-    ("#e2711d", r"Transpose|.*SpaceTo.*|.*ToSpace.*"),
+    ("#0e9384", r".*norm.*|lrn|scale|affine_channel"),
+    ("#2457d6", r".*(conv|matmul).*|gemm|einsum|innerproduct|fullyconnected|fc|lstm|gru|rnn"),
+    ("#3f9b2f", r".*pool.*|reduce.*|mean|arg_?(max|min)|top_?k.*"),
+    ("#7a5af8", r".*(elu|sigmoid|swish|softmax).*|activation|silu|clip|tanh|mish|softplus|softsign"),
+    ("#e2711d", r"transpose.*|permute|.*spaceto.*|.*tospace.*|buffertoimage|imagetobuffer"),
     (
         "#a1785a",
-        r"Reshape|Flatten|(Uns|S)queeze|Expand.*|Concat.*|Split.*|.*Slice|Gather.*|.*Pad(V2)?|(Unp|P)ack|Shape|Tile"
-        r"|Resize.*|Upsample|Cast",
+        r"(reshape|flatten|(un)?squeeze|expand|concat|split|gather|resize|shape|pad).*|.*(slice|pad)|(un)?pack|tile"
+        r"|stack|crop|.*interp.*|upsample|cast",
     ),
-    ("#c11574", r"If|Loop|Scan|Switch|Merge|.*While|.*Call"),
-    ("#b4bcc9", r"Identity|Dropout|Const.*|NoOp|StopGradient|Placeholder.*"),
+    ("#c11574", r"if|loop|scan|switch|merge|.*while|.*call"),
+    ("#b4bcc9", r"identity|dropout|const.*|noop|stopgradient|placeholder.*"),
 )
 _ARITHMETIC = "#5d6b82"
 
 
 @functools.cache
 def family_colour(op_type: str) -> str:
-    return next((colour for colour, pattern in _FAMILIES if re.fullmatch(pattern, op_type)), _ARITHMETIC)
+    return next((colour for colour, pattern in _FAMILIES if re.fullmatch(pattern, op_type.lower())), _ARITHMETIC)

@@ -17,7 +17,7 @@ Mark = Literal["", "removed", "added", "changed"]
 
 _MAX_LINES = 5
 _ALWAYS_SHOWN = ("epsilon", "perm", "activation")
-_IN_SUMMARY = ("axis", "kernel_shape", "ksize")
+_IN_SUMMARY = ("axis", "kernel_shape", "ksize", "kernel_size", "pool", "pooling_type", "operation", "order")
 
 
 @dataclass(frozen=True)

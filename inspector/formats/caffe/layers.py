@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError
 
 from inspector.errors import InspectorError
 from inspector.formats.caffe.fields import Fields, flattened, of_message, parse_text, typed, unknown_fields
-from inspector.formats.caffe.schema import FORK_LAYERS, MESSAGES, MODERN_NAMES, PARAMETERS
+from inspector.formats.caffe.schema import FORK_LAYERS, MESSAGES, MODERN_NAMES, PARAMETERS, UNSUPPORTED_FIELDS
 
 # Caffe's own fields that only matter to training and to loading data.
 _NO_EFFECT = "param phase loss_weight propagate_down blobs_lr weight_decay blob_share_mode transform_param loss_param"
@@ -70,6 +70,8 @@ def _text_layer(parsed: Any) -> Layer:
             layer.parameters, layer.unknown = typed(block[0], MESSAGES[own.field].DESCRIPTOR)
     except InspectorError as error:
         raise InspectorError(f"in the layer {next(iter(parsed.get('name', ())), 'with no name')}, {error}") from error
+    if changing := [name for name in UNSUPPORTED_FIELDS.get(layer.type, "").split() if name in layer.unknown]:
+        layer.problem = f"a fork's field {changing[0]} changes what it computes"
     layer.unknown = flattened(layer.unknown | {k: v for k, v in others.items() if k not in _NO_EFFECT.split()})
     return layer
 

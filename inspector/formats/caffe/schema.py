@@ -111,6 +111,16 @@ PARAMETERS = {
         "9 confidence_threshold float, 10 visualize Unread, 11 visualize_threshold float, 12 save_file string",
     ),
 }
+UNSUPPORTED_FIELDS = {
+    "Convolution": "hole rstride filter_stride ip_mode",
+    "BatchNorm": "scale_bias",
+    "ReLU": "relu6 threshold max_value",
+    "Pooling": "ave_pool_padded_area avg_include_pad exclude_pad torch_pooling hole dilation",
+    "Interp": "align_corners",
+    "PriorBox": "width height offset_h offset_w fixed_size fixed_ratio density min_max_aspect_ratios_order",
+    "DetectionOutput": "clip normalized_bbox objectness_score",
+}
+"""Forks' fields that are known to change the numbers, so ignoring them would be wrong."""
 FORK_LAYERS = ("Permute", "Normalize", "Interp", "ShuffleChannel", "PriorBox", "DetectionOutput")
 NO_EFFECT = ("Unused", "Unread")
 """The types that stand for fields which do not affect a trained net."""

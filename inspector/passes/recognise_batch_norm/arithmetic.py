@@ -21,7 +21,7 @@ from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import dims, input_of, is_float, numpy_type, only_reader, produced_by, why_shared
 from inspector.graph.origins import add_sources, set_origin, transposed_origin
 from inspector.graph.permutations import channels_first, inverse
-from inspector.passes.base import Findings, Match, Pass, refuse
+from inspector.passes.base import Findings, Match, refuse
 
 
 @dataclass
@@ -176,12 +176,3 @@ def _rewrite(chain: _Chain, axis: int, editor: Editor) -> None:
     add_sources(node, *chain.path, *chain.others, *chain.scale.nodes)
     editor.stand_in(last.outputs[0], builder.transpose(node.outputs[0], inverse(perm)))
     builder.take_identity(node, last)
-
-
-PASS = Pass(
-    "recognise-batch-norm",
-    "Recognise batch norm",
-    "Turns a batch norm that is spelled out in arithmetic into one BatchNormalization.",
-    find,
-    "Not recognised",
-)

@@ -1,0 +1,1 @@
+"""Rules for Caffe's layers, one module per family."""
