@@ -11,7 +11,7 @@ from inspector.engines.tensor_files import Results, load_tensor
 from inspector.formats.caffe.net import load_net
 
 
-def capture(model: str, feeds: dict[str, Any], fetch: list[str], folder: str, weights: str) -> dict[str, Any]:
+def capture(model: str, feeds: dict[str, Any], fetch: list[str], folder: str, weights: str | None) -> dict[str, Any]:
     """`model` is a .prototxt, or the .caffemodel that `weights` is too."""
     net, results = load_net(Path(model), Path(weights) if weights else None), Results(folder)
     run_layers(net.layers, {name: load_tensor(*stored) for name, stored in feeds.items()}, fetch, results)

@@ -46,6 +46,8 @@ def read_text(path: Path) -> list[Layer]:
         raise InspectorError(
             "it is not UTF-8 text. Save it as UTF-8, or name it .caffemodel if it is binary."
         ) from error
+    if "layer" in parsed and "layers" in parsed:
+        raise InspectorError("it has both `layer` and `layers`, which leaves their order open. Caffe refuses that too.")
     listed = [*parsed.pop("layer", []), *parsed.pop("layers", [])]
     if not listed and {"net", "train_net"} & parsed.keys():
         raise InspectorError("it is a solver's settings. Open the network that it names.")
