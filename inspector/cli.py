@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inspector.errors import InspectorError
+from inspector.targets import TARGET_NAMES
 
 __all__ = ["main"]
 
@@ -78,13 +79,18 @@ def _parser() -> argparse.ArgumentParser:
         "--feed", type=Path, metavar="FILE", help="inputs to run on: .npz, .npy or an image (default: seeded random)"
     )
 
+    target = argparse.ArgumentParser(add_help=False)
+    target.add_argument("--target", choices=TARGET_NAMES, default="onnx", help="the runtime to write for")
+    target.add_argument("--fp16", action="store_true", help="add the half-precision pass")
+
     parser = argparse.ArgumentParser(
         prog="inspector", description="Convert a model, and see what each pass changed and which layer is wrong."
     )
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    convert = commands.add_parser("convert", parents=[model], help="convert a model and check it layer by layer")
-    convert.add_argument("out", type=Path, metavar="OUT")
-    convert.add_argument("--target", choices=["onnx"], default="onnx", help="the runtime to write for")
+    convert = commands.add_parser(
+        "convert", parents=[model, target], help="convert a model and check it layer by layer"
+    )
+    convert.add_argument("out", type=Path, metavar="OUT", help="a file, or a folder for MACE and NNIR")
     convert.add_argument("--skip", action="append", default=[], metavar="PASS", help="leave a pass out; repeatable")
     convert.add_argument("--until", metavar="PASS", help="stop after this pass")
     convert.add_argument("--opset", type=int, metavar="N", help="the export's opset, from 13 on")
@@ -100,6 +106,6 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--tolerance", type=_tolerance, metavar="T", help="for floating-point layers, such as 1e-3"
         )
-    commands.add_parser("info", parents=[model], help="list inputs, outputs, op counts and problems")
-    commands.add_parser("passes", parents=[model], help="list each pass with its sites and refusals")
+    commands.add_parser("info", parents=[model, target], help="list inputs, outputs, op counts and problems")
+    commands.add_parser("passes", parents=[model, target], help="list each pass with its sites and refusals")
     return parser

@@ -3,17 +3,20 @@
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from inspector.compare.report import Layer, Report, error_text
+from inspector.compare.report import Layer, Report, Verdict, error_text
 from inspector.compare.report_files import check_report_path
-from inspector.conversion import Conversion
-from inspector.engines import ONNX_RUNTIME
+from inspector.conversion import Conversion, check_export
 from inspector.graph.nodes import all_graphs, all_nodes, dims, shape_text, type_text
 from inspector.graph.shapes import shape_problem
+from inspector.passes import half_precision
 from inspector.passes.base import counted
-from inspector.problems import Unsupported, by_op, suggest_cut
+from inspector.problems import Unsupported, by_op, in_source_terms, suggest_cut
 from inspector.steps import Step
+from inspector.targets import target_named
+from inspector.targets.onnx import TARGET as ONNX
 from inspector.targets.onnx.opsets import check_opset
 
 _ROWS_SHOWN = 8
@@ -35,7 +38,7 @@ def _opening(arguments: Namespace) -> dict[str, Any]:
 
 
 def _open(arguments: Namespace) -> Conversion:
-    return Conversion(arguments.model, **_opening(arguments))
+    return Conversion(arguments.model, **_opening(arguments), target=arguments.target, fp16=arguments.fp16)
 
 
 def convert(arguments: Namespace) -> int:
@@ -43,32 +46,39 @@ def convert(arguments: Namespace) -> int:
         check_report_path(path)
     if arguments.opset is not None:
         check_opset(arguments.opset)
+    check_export(target_named(arguments.target), arguments.opset, arguments.keep_unsupported)
     conversion, verify = _open(arguments), not arguments.no_verify
     conversion.tolerance = arguments.tolerance
     if verify:  # they load while the passes run
         conversion.source.runnable.engine.start()
-        ONNX_RUNTIME.start()
+        conversion.target.engine.start()
     conversion.run_all(skip=arguments.skip, until=arguments.until)
-    for step in conversion.steps:
-        if step.previous is None or step.sites or step.skipped or step.failure:
-            _say(_step_line(step))
+    _print_steps(conversion.steps)
     unsupported = conversion.unsupported()
     if unsupported and not arguments.keep_unsupported:
         report = conversion.compare() if verify else conversion.unchecked_report(conversion.current)
-        outcome = (
-            f"{arguments.out} was not written. With --keep-unsupported it would be, for a runtime with custom ops."
-        )
+        verdict: Verdict = "mismatch" if report.faults else "incomplete"
+        report = replace(report, verdict=verdict, unsupported=tuple(unsupported))
+        advice = " With --keep-unsupported it would be, for a runtime with custom ops."
+        outcome = f"{arguments.out} was not written.{advice if conversion.target is ONNX else ''}"
     else:
-        report = conversion.export(arguments.out, verify=verify, opset=arguments.opset, keep_unsupported=True)
+        options = {"opset": arguments.opset, "keep_unsupported": arguments.keep_unsupported}
+        report = conversion.export(arguments.out, verify=verify, **options)
         opset = arguments.opset or conversion.current.model.opset_imports.get("")
-        outcome = f"Wrote {arguments.out} (opset {opset}){'.' if verify else ', unchecked.'}"
+        kind = f"opset {opset}" if conversion.target is ONNX else conversion.target.title
+        outcome = f"Wrote {arguments.out} ({kind}){'.' if verify else ', unchecked.'}"
     for path in arguments.report:
         report.save(path)
-    _print_unsupported(conversion, unsupported)
+    _print_unsupported(conversion, in_source_terms(unsupported, conversion.current.model, conversion.source.model))
     _say(f"\n{outcome}")
     if verify:
+        if conversion.fp16:
+            _print_noisiest(report)
         _print_report(report)
-    return int(report.verdict != "match" if verify else bool(unsupported))
+        return int(report.verdict != "match")
+    for note in report.notes[1:]:
+        _say(f"{note}.")
+    return int(bool(unsupported))
 
 
 def compare(arguments: Namespace) -> int:
@@ -127,6 +137,15 @@ def passes(arguments: Namespace) -> int:
         for refusal in step.refusals:
             _say(f"    refused {refusal.title}: {refusal.reason}")
     return 0
+
+
+def _print_steps(steps: Sequence[Step]) -> None:
+    for step in steps:
+        warnings = step.refusals if step.name == half_precision.NAME else ()
+        if step.previous is None or step.sites or step.skipped or step.failure or warnings:
+            _say(_step_line(step))
+        for refusal in warnings:
+            _say(f"    {refusal.title} stays float32: {refusal.reason}")
 
 
 def _step_line(step: Step) -> str:

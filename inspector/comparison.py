@@ -21,18 +21,22 @@ from inspector.compare.metrics import tolerance_of_precision
 from inspector.compare.pairing import Counterpart, set_counterparts
 from inspector.compare.report import Layer, Report
 from inspector.compare.verification import TensorSink
-from inspector.conversion import Conversion, PathLike
+from inspector.conversion import Conversion
 from inspector.engines import ONNX_RUNTIME
 from inspector.errors import InspectorError
+from inspector.files import PathLike
 from inspector.graph.boundary import find_tensor, tensors_by_name
 from inspector.graph.editor import Scope
 from inspector.graph.nodes import name_of
 from inspector.graph.origins import origin_of, set_origin
 from inspector.opening import InputShapes, open_source
 from inspector.passes.base import Findings, Match, Pass, run_pass
+from inspector.passes.recipe import Recipe
 from inspector.progress import Progress
 from inspector.readers.source import Choice
 from inspector.steps import Step
+from inspector.targets.base import Candidate, Target
+from inspector.targets.onnx import in_onnx_runtime
 
 
 class Comparison(Conversion):
@@ -61,7 +65,6 @@ class Comparison(Conversion):
         self.require_weights()
         self.converted, self.tolerance = Path(converted), tolerance
         self.is_dump = self.converted.is_dir() or self.converted.suffix.lower() == ".npz"
-        self._plans = {self.current: ()}
         self._our_stages: list[ir.Model] = []
         self._pins: dict[str, str | None] = {}
         self._fixes: WeakKeyDictionary[Step, list[Fix]] = WeakKeyDictionary()
@@ -121,8 +124,10 @@ class Comparison(Conversion):
         self._our_stages = self._our_stages or our_stages(self.source, progress or Progress())
         return weight_of_twin(self._our_stages, node, index)
 
+    def _recipe_for(self, target: Target, fp16: bool) -> Recipe:
+        return Recipe((), ())
+
     def _add(self, step: Step) -> Step:
-        self._plans[step] = ()
         self.current, self._undone = step, []
         return step
 
@@ -180,11 +185,11 @@ class Comparison(Conversion):
         if self.is_dump:
             return self._compare_dump(progress, sink)
         if step.name == "converted":  # the file as given, not as we would write it
-            return self._verify(step, self.converted, progress, sink)
+            return self._verify(step, in_onnx_runtime(step.model, self.converted), progress, sink)
         return super()._compare(step, progress, sink)
 
-    def _verify(self, step: Step, file: Path, progress: Progress, sink: TensorSink | None = None) -> Report:
-        report = super()._verify(step, file, progress, sink)
+    def _verify(self, step: Step, candidate: Candidate, progress: Progress, sink: TensorSink | None = None) -> Report:
+        report = super()._verify(step, candidate, progress, sink)
         if step.previous is None or sink is not None:
             return report
         diagnosis = Diagnosis(step.model, SourceFacts(self._twins(progress), progress), progress)

@@ -1,9 +1,10 @@
 """A model, its steps and their results: all that the window and the terminal drive."""
 
-import os
 import tempfile
 import zipfile
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,28 +16,32 @@ from inspector.compare.report import Layer, Report
 from inspector.compare.reproduction import run_up_to, write_reproduction
 from inspector.compare.verification import TensorSink, verify
 from inspector.errors import InspectorError
-from inspector.files import staged
+from inspector.files import PathLike, staged, staged_folder
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.nodes import is_read, name_of
 from inspector.graph.origins import origin_of, source_tensors
+from inspector.history import History, run_step
 from inspector.opening import InputShapes, open_source
-from inspector.passes.base import Pass, Site, run_pass
-from inspector.passes.recipe import recipe_for
-from inspector.problems import Unsupported, unsupported_nodes
+from inspector.passes import fix_shapes
+from inspector.passes.base import Site
+from inspector.passes.recipe import Recipe, recipe_for
+from inspector.problems import Unsupported, in_source_terms, refused_nodes, unsupported_nodes
 from inspector.progress import Progress
 from inspector.readers.source import Choice
-from inspector.steps import Step, plan_after
+from inspector.steps import Step
 from inspector.survey import survey
-from inspector.targets.onnx import write_onnx
+from inspector.targets import onnx as onnx_target
+from inspector.targets import target_named
+from inspector.targets.base import Candidate, Target
+from inspector.targets.onnx import TARGET as ONNX
+from inspector.targets.onnx import in_onnx_runtime
+from inspector.targets.onnx.writing import write_onnx
 
-PathLike = str | os.PathLike[str]
+NOT_RUN = "The model was not run, so nothing was checked"
 
 
-class Conversion:
-    """Opens a model at step 0. Bad input raises `InspectorError`, here and in every method.
-
-    Steps never change once made, so one thread may compare or export a step while another applies passes.
-    """
+class Conversion(History):
+    """Opens a model at step 0. Bad input raises `InspectorError`, here and in every method."""
 
     def __init__(
         self,
@@ -47,9 +52,12 @@ class Conversion:
         signature: str | None = None,
         weights: PathLike | None = None,
         feed: PathLike | Feed | None = None,
+        target: str = "onnx",
+        fp16: bool = False,
         progress: Progress | None = None,
     ) -> None:
         self.feed = feed if isinstance(feed, Feed) else Feed(None if feed is None else Path(feed))
+        self.target, self.fp16 = target_named(target), fp16
         choice = Choice(Path(path), None if weights is None else Path(weights), signature)
         self.source = open_source(choice, inputs or {}, outputs, self._fed_arrays(), progress or Progress())
         if self.feed.file is not None:
@@ -57,98 +65,41 @@ class Conversion:
         self.tolerance: float | None = None
         """For floating-point layers, in place of the one that their dtype sets."""
         self._source_tensors = tensors_by_name(self.source.model.graph)
-        self.recipe = recipe_for(self.source.framework)
-        self.current = Step("source", f"Source ({self.source.framework})", self.source.model)
-        self._plans = {self.current: () if self.source.missing_weights else self.recipe.passes}
         self._read_files = [self.source.path, *self.source.files]
-        self._undone: list[Step] = []
         self._reference: Reference | None = None
+        source = Step("source", f"Source ({self.source.framework})", self.source.model)
+        super().__init__(source, self._recipe_for(self.target, fp16))
 
-    @property
-    def steps(self) -> list[Step]:
-        """From the source to the current step."""
-        return self.current.history
-
-    @property
-    def upcoming(self) -> tuple[Pass, ...]:
-        return self._plans[self.current]
-
-    @property
-    def next_pass(self) -> str | None:
-        return self.upcoming[0].name if self.upcoming else None
-
-    @property
-    def can_redo(self) -> bool:
-        return bool(self._undone)
-
-    def preview(self, decline: Collection[str] | None = None, *, progress: Progress | None = None) -> Step:
-        """The next pass as a step that is not yet accepted, without the sites whose ids are in `decline`.
-
-        By default, the sites that were declined in an earlier round of the pass stay declined.
-        """
-        return self._run(self.current, self._next(), decline, progress or Progress())
-
-    def accept(self, step: Step, *, progress: Progress | None = None) -> Step:
-        if step.previous is not self.current:
-            raise InspectorError("That preview was made for another step.")
-        plan = plan_after(step, self.recipe, progress or Progress())
-        self._plans = {each: self._plans[each] for each in self.steps} | {step: plan}
-        self.current, self._undone = step, []
-        return step
-
-    def apply(self, decline: Collection[str] | None = None, *, progress: Progress | None = None) -> Step:
-        return self.accept(self.preview(decline, progress=progress), progress=progress)
-
-    def skip(self, *, progress: Progress | None = None) -> Step:
-        skipped = self._next()
-        step = Step(skipped.name, skipped.title, self.current.model, self.current, skipped=True)
-        return self.accept(step, progress=progress)
+    def set_target(self, target: str, *, fp16: bool = False, progress: Progress | None = None) -> Step:
+        """The common passes stay applied, with their choices of sites. Those of the old target are undone."""
+        chosen = target_named(target)
+        self._change_recipe(self._recipe_for(chosen, fp16), progress or Progress())
+        self.target, self.fp16 = chosen, fp16
+        return self.current
 
     def run_all(
         self, *, skip: Collection[str] = (), until: str | None = None, progress: Progress | None = None
     ) -> Step:
-        """Apply the rest of the recipe, or stop after the first run of the pass `until`."""
         self.require_weights()
-        for name in (*skip, *filter(None, [until])):
-            self.recipe.named(name)
-        while self.upcoming and (self.upcoming[0] not in self.recipe.optional or until):
-            name = self.upcoming[0].name
-            (self.skip if name in skip else self.apply)(progress=progress)
-            if name == until:
-                break
-        return self.current
+        return super().run_all(skip=skip, until=until, progress=progress)
 
-    def undo(self) -> bool:
-        """False if there was nothing to undo."""
-        if self.current.previous is None:
-            return False
-        self._undone.append(self.current)
-        self.current = self.current.previous
-        return True
-
-    def redo(self) -> bool:
-        if not self._undone:
-            return False
-        self.current = self._undone.pop()
-        return True
-
-    def forecast(self, step: Step, passes: Sequence[Pass], progress: Progress) -> list[int]:
-        """How many sites each of these passes would have, if all were applied after `step`."""
-        counts = []
-        for each in passes:
-            step = self._run(step, each, None, progress)
-            counts.append(len(step.sites))
-        return counts
+    def require_weights(self) -> None:
+        if why := self.source.missing_weights:
+            raise InspectorError(f"{self.source.path} can only be looked at: {why}. Name the file with --weights.")
 
     def survey(self, *, progress: Progress | None = None) -> list[Unsupported]:
-        """The ops that will not convert. It also fills in the source's shapes, so call it before the first pass."""
-        return survey(self.source.model, self.source.framework, progress or Progress())
+        """The source's nodes that will not reach the target. It also fills in the source's shapes."""
+        progress = progress or Progress()
+        not_onnx = survey(self.source.model, self.source.framework, progress)
+        if self.target is ONNX or self.source.missing_weights:
+            return not_onnx
+        last = History(self.steps[0], self.recipe).run_all(progress=progress)
+        return in_source_terms(self.unsupported(last), last.model, self.source.model)
 
     def unsupported(self, step: Step | None = None) -> list[Unsupported]:
-        """The nodes of a step that ONNX Runtime cannot run."""
+        """The nodes of a step that the target cannot take."""
         step = step or self.current
-        refusals = [refusal for each in step.history if each.name == "lower" for refusal in each.refusals]
-        return unsupported_nodes(step.model, {refusal.nodes[0]: refusal.reason for refusal in refusals})
+        return _not_onnx(step) + refused_nodes(step.model, self.target.problems(step.model))
 
     def source_tensors_of(self, step: Step, node: str) -> tuple[str, ...]:
         """The source's names for what a node of this step, or one that the step removed, computes."""
@@ -173,27 +124,30 @@ class Conversion:
         keep_unsupported: bool = False,
         progress: Progress | None = None,
     ) -> Report:
-        """Write a step as ONNX and check the written file. A mismatch is still written; unsupported ops are not."""
-        step, progress, destination = step or self.current, progress or Progress(), Path(path)
+        """Write a step for the target, and check what was written. A mismatch is written; unsupported ops are not."""
+        step, progress, destination, target = step or self.current, progress or Progress(), Path(path), self.target
         self.require_weights()
-        unsupported = self.unsupported(step)
-        if unsupported and not keep_unsupported:
+        check_export(target, opset, keep_unsupported)
+        if not keep_unsupported and (unsupported := self.unsupported(step)):
             ops = ", ".join(dict.fromkeys(problem.op for problem in unsupported))
-            raise InspectorError(f"Cannot export {destination}: these are not ONNX ops: {ops}.")
-        if destination.exists() and any(file.exists() and destination.samefile(file) for file in self._read_files):
-            raise InspectorError(f"Cannot export to {destination}: that would overwrite the model being read.")
-        with staged(destination) as draft:
+            raise InspectorError(f"Cannot export {destination}: {target.title} cannot take these ops: {ops}.")
+        write = target.write if opset is None else partial(onnx_target.write, opset=opset)
+        stage = staged if target.suffix else staged_folder
+        with stage(destination, self._read_files) as draft, tempfile.TemporaryDirectory(prefix="inspector-") as folder:
             progress.report(f"Writing {destination.name}")
-            write_onnx(step.model, draft, opset)
-            report = self._verify(step, draft, progress) if verify else self.unchecked_report(step)
+            written = write(step.model, draft, progress)
+            if verify:
+                report = self._verify(step, target.candidate(step.model, written, Path(folder), progress), progress)
+            else:
+                report = self.unchecked_report(step)
             progress.check()
-        return report
+        fixed = [each.sites for each in step.history if each.name == fix_shapes.NAME]
+        taken = [site.explanation.removesuffix(".") for sites in fixed for site in sites]
+        return replace(report, notes=(*report.notes, *taken, *written.notes))
 
     def unchecked_report(self, step: Step) -> Report:
-        notes = ("The model was not run, so nothing was checked",)
-        return Report(
-            "incomplete", None, (), tuple(self.unsupported(step)), self.source.path.name, _label(step), None, notes
-        )
+        names = self.source.path.name, _label(step)
+        return Report("incomplete", None, (), tuple(_not_onnx(step)), *names, None, (NOT_RUN, *self.source.remarks))
 
     def export_tensors(self, path: PathLike, step: Step | None = None, *, progress: Progress | None = None) -> Report:
         """Write each compared pair to an .npz as `reference/NAME` and `converted/NAME`, in the converted layout."""
@@ -228,7 +182,9 @@ class Conversion:
         return find_breaking_step(
             self.steps,
             lambda step: self._compare(step, running).verdict == "mismatch",
-            lambda step, ids: self._run(step.previous or step, self.recipe.named(step.name), ids, running),
+            lambda step, ids: run_step(
+                step.previous or step, step.action or self.recipe.named(step.name), ids, running
+            ),
         )
 
     def export_reproduction(
@@ -237,33 +193,10 @@ class Conversion:
         """Write a .zip with one layer as a model, its inputs, and the output that it should give."""
         write_reproduction(Path(path), self._run_reference(progress or Progress()), (step or self.current).model, layer)
 
-    def require_weights(self) -> None:
-        if self.source.missing_weights:
-            why = self.source.missing_weights
-            raise InspectorError(f"{self.source.path} can only be looked at: {why}. Name the file with --weights.")
-
-    def _next(self) -> Pass:
-        self.require_weights()
-        if not self.upcoming:
-            raise InspectorError("Every pass has been applied.")
-        return self.upcoming[0]
-
-    def _run(self, previous: Step, each: Pass, decline: Collection[str] | None, progress: Progress) -> Step:
-        if decline is None:
-            decline = {site_id for step in previous.history for site_id in step.declined}
-        progress.report(each.title)
-        outcome = run_pass(each, previous.model, decline, progress)
-        declined = frozenset(site.id for site in outcome.sites if site.id in decline)
-        return Step(
-            each.name,
-            each.title,
-            outcome.model,
-            previous,
-            outcome.sites,
-            outcome.refusals,
-            declined,
-            failure=outcome.failure,
-        )
+    def _recipe_for(self, target: Target, fp16: bool) -> Recipe:
+        shapes = self.feed.input_shapes(self.source.model.graph) if target.needs_static_shapes else {}
+        recipe = target.recipe(recipe_for(self.source.framework), shapes, fp16)
+        return Recipe((), ()) if self.source.missing_weights else recipe
 
     def _compare(self, step: Step, progress: Progress, sink: TensorSink | None = None) -> Report:
         self.require_weights()
@@ -271,11 +204,11 @@ class Conversion:
         with tempfile.TemporaryDirectory(prefix="inspector-") as folder:
             progress.report("Preparing the comparison")
             write_onnx(step.model, Path(folder, "step.onnx"))
-            return self._verify(step, Path(folder, "step.onnx"), progress, sink)
+            return self._verify(step, in_onnx_runtime(step.model, Path(folder, "step.onnx")), progress, sink)
 
-    def _verify(self, step: Step, file: Path, progress: Progress, sink: TensorSink | None = None) -> Report:
+    def _verify(self, step: Step, candidate: Candidate, progress: Progress, sink: TensorSink | None = None) -> Report:
         reference, tolerance = self._run_reference(progress), self._tolerance_in_force()
-        return verify(reference, step.model, file, _label(step), self.unsupported(step), progress, sink, tolerance)
+        return verify(reference, candidate, _label(step), _not_onnx(step), progress, sink, tolerance)
 
     def _tolerance_in_force(self) -> float | None:
         return self.tolerance
@@ -296,3 +229,15 @@ class Conversion:
 
 def _label(step: Step) -> str:
     return f"step {len(step.history) - 1} ({step.title})"
+
+
+def check_export(target: Target, opset: int | None, keep_unsupported: bool) -> None:
+    if missing := target.why_unavailable():
+        raise InspectorError(missing)
+    if target is not ONNX and (opset is not None or keep_unsupported):
+        raise InspectorError("Only the ONNX target has opsets, and can keep unsupported ops.")
+
+
+def _not_onnx(step: Step) -> list[Unsupported]:
+    refusals = [refusal for each in step.history if each.name == "lower" for refusal in each.refusals]
+    return unsupported_nodes(step.model, {refusal.nodes[0]: refusal.reason for refusal in refusals})

@@ -1,13 +1,16 @@
 """Temporary folders, and writing files so that a failure keeps what was there."""
 
+import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from inspector.errors import InspectorError
+
+PathLike = str | os.PathLike[str]
 
 
 class ScratchFolder:
@@ -19,15 +22,63 @@ class ScratchFolder:
 
 
 @contextmanager
-def staged(destination: Path) -> Iterator[Path]:
+def staged(destination: Path, protected: Sequence[Path] = ()) -> Iterator[Path]:
     """Yield a temporary path to write. On success it, and any file written beside it, moves into place."""
     if destination.is_dir():
         raise InspectorError(f"Cannot write {destination}: it is a folder.")
+    with _workshop(destination, destination.parent) as (drafts, replaced):
+        _refuse_to_overwrite(destination, protected)
+        yield drafts / destination.name
+        _move_in(drafts, destination.parent, replaced, protected)
+
+
+@contextmanager
+def staged_folder(destination: Path, protected: Sequence[Path] = ()) -> Iterator[Path]:
+    """Yield an empty folder to fill. On success its files move into `destination`, whose other files stay."""
+    if destination.exists() and not destination.is_dir():
+        raise InspectorError(f"Cannot write {destination}: it is a file, and this target writes a folder.")
+    with _workshop(destination, destination if destination.exists() else destination.parent) as (drafts, replaced):
+        yield drafts
+        if destination.exists():
+            _move_in(drafts, destination, replaced, protected)
+        else:
+            drafts.rename(destination)
+
+
+@contextmanager
+def _workshop(destination: Path, place: Path) -> Iterator[tuple[Path, Path]]:
+    """Folders for the new files and for those they replace, on the destination's disk so that moving cannot fill it."""
     try:
-        with tempfile.TemporaryDirectory(prefix=".inspector-", dir=destination.parent) as folder:
-            draft = Path(folder, destination.name)
-            yield draft
-            for file in sorted(Path(folder).iterdir(), key=lambda file: file == draft):
-                file.replace(destination.with_name(file.name))
+        with tempfile.TemporaryDirectory(prefix=".inspector-", dir=place) as folder:
+            drafts, replaced = Path(folder, "new"), Path(folder, "old")
+            drafts.mkdir()
+            replaced.mkdir()
+            yield drafts, replaced
     except OSError as error:
         raise InspectorError(f"Cannot write {destination}: {error.strerror or error}.") from error
+
+
+def _refuse_to_overwrite(path: Path, protected: Sequence[Path]) -> None:
+    if path.exists() and any(file.exists() and path.samefile(file) for file in protected):
+        raise InspectorError(f"Cannot write {path}: that would overwrite the model being read.")
+
+
+def _move_in(drafts: Path, folder: Path, replaced: Path, protected: Sequence[Path]) -> None:
+    """All the files or none."""
+    moves = [(file, folder / file.relative_to(drafts)) for file in sorted(drafts.rglob("*")) if file.is_file()]
+    for _, place in moves:
+        _refuse_to_overwrite(place, protected)
+        if place.is_dir():
+            raise InspectorError(f"Cannot write {place}: it is a folder.")
+    done: list[tuple[Path, Path]] = []
+    try:
+        for index, (file, place) in enumerate(moves):
+            place.parent.mkdir(exist_ok=True)
+            steps = [(place, replaced / str(index))] if place.exists() and len(moves) > 1 else []
+            for start, end in (*steps, (file, place)):
+                start.replace(end)
+                done.append((start, end))
+    except BaseException:
+        for start, end in reversed(done):
+            end.replace(start)
+        raise

@@ -3,16 +3,17 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import onnx_ir as ir
 
 from inspector.compare.pairing import data_dependent
 from inspector.compare.report import Unsupported
 from inspector.graph.nodes import all_nodes, dependencies, name_of, upstream
+from inspector.graph.origins import sources_of
 from inspector.lowering import is_foreign, rule_for, why_no_rule
 
-__all__ = ["Cut", "Unsupported", "by_op", "suggest_cut", "unsupported_nodes"]
+__all__ = ["Cut", "Unsupported", "by_op", "in_source_terms", "refused_nodes", "suggest_cut", "unsupported_nodes"]
 
 NOT_LOWERED = "it has not been lowered yet"
 
@@ -26,6 +27,28 @@ def unsupported_nodes(model: ir.Model, reasons: Mapping[str, str]) -> list[Unsup
             reason = reasons.get(name_of(node)) or (NOT_LOWERED if rule_for(node) else why_no_rule(node))
             found.append(Unsupported(name_of(node), node.op_type, reason))
     return found
+
+
+def refused_nodes(model: ir.Model, reasons: Mapping[str, str]) -> list[Unsupported]:
+    """The ONNX ops and our own that a target refuses."""
+    nodes = (
+        [node for node in all_nodes(model.graph) if node.name in reasons and not is_foreign(node, model)]
+        if reasons
+        else []
+    )
+    return [Unsupported(name_of(node), node.op_type, reasons[name_of(node)]) for node in nodes]
+
+
+def in_source_terms(problems: Iterable[Unsupported], model: ir.Model, source: ir.Model) -> list[Unsupported]:
+    """A node that a pass made is named by the source node that it came from."""
+    known, nodes = {node.name for node in all_nodes(source.graph)}, {node.name: node for node in all_nodes(model.graph)}
+    named = (
+        replace(each, node=sources_of(nodes[each.node])[0])
+        if each.node not in known and each.node in nodes and sources_of(nodes[each.node])
+        else each
+        for each in problems
+    )
+    return list(dict.fromkeys(named))
 
 
 def _function_nodes(model: ir.Model) -> list[ir.Node]:

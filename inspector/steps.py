@@ -29,6 +29,7 @@ class Step:
     skipped: bool = False
     failure: str | None = None
     """Why the pass crashed. The model is then the previous step's."""
+    action: Pass | None = field(default=None, repr=False)
 
     @functools.cached_property
     def diff(self) -> Diff:
@@ -47,25 +48,21 @@ class Step:
         return steps[::-1]
 
 
-def plan_after(step: Step, recipe: Recipe, progress: Progress) -> tuple[Pass, ...]:
+def plan_after(step: Step, planned: tuple[Pass, ...], recipe: Recipe, progress: Progress) -> tuple[Pass, ...]:
     """The passes that are sure to follow. Later rounds are found one pass at a time."""
-    history = step.history[1:]
-    first_round, optional = recipe.opening + recipe.repeated, [each.name for each in recipe.optional]
-    if len(history) < len(first_round):
-        return first_round[len(history) :] + recipe.optional
-    if step.name in optional:
-        return recipe.optional[optional.index(step.name) + 1 :]
-    start = [each.name for each in recipe.repeated].index(step.name) + 1
-    scope = Scope(step.model)
+    rest = planned[1:] if planned and planned[0] is step.action else planned
+    if step.action not in recipe.repeated or any(each in recipe.repeated for each in rest):
+        return rest
+    start, scope, history = recipe.repeated.index(step.action) + 1, Scope(step.model), step.history
     for candidate in recipe.repeated[start:] + recipe.repeated[:start]:
         progress.check()
-        if _has_more_to_do(candidate, scope, [each for each in history if each.name == candidate.name]):
-            return (candidate, *recipe.optional)
-    return recipe.optional
+        if _has_more_to_do(candidate, scope, [each for each in history if each.action is candidate]):
+            return (candidate, *rest)
+    return rest
 
 
 def _has_more_to_do(candidate: Pass, scope: Scope, runs: Sequence[Step]) -> bool:
-    if len(runs) >= MAX_ROUNDS or any(run.skipped or run.failure for run in runs):
+    if not 0 < len(runs) < MAX_ROUNDS or any(run.skipped or run.failure for run in runs):
         return False
     if runs[-1].model is scope.model and runs[-1].previous is not None and runs[-1].previous.model is scope.model:
         return False  # it has seen this very graph, and changed nothing

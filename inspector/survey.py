@@ -9,7 +9,7 @@ from inspector.graph.shapes import infer_graph, set_shape
 from inspector.passes import prune
 from inspector.passes.base import run_pass
 from inspector.passes.prune.pass_through import is_identity
-from inspector.passes.recipe import LOWERING
+from inspector.passes.recipe import lowering_for
 from inspector.problems import Unsupported, unsupported_nodes
 from inspector.progress import Progress
 
@@ -22,7 +22,7 @@ def survey(model: ir.Model, framework: str, progress: Progress) -> list[Unsuppor
             _copy_shapes(run_pass(prune.PASS, model, (), progress).model.graph, model.graph)
         return unsupported_nodes(model, {})
     lowered, reasons = model, {}
-    for step in LOWERING:
+    for step in lowering_for(framework):
         outcome = run_pass(step, lowered, (), progress)
         lowered, reasons = outcome.model, {refusal.nodes[0]: refusal.reason for refusal in outcome.refusals}
     _copy_shapes(lowered.graph, model.graph)

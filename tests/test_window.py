@@ -219,7 +219,7 @@ def test_drop_and_recent_files(user):
 def test_cancel_keeps_the_earlier_export_and_the_next_job_works(opened, tmp_path, monkeypatch):
     (tmp_path / "out.onnx").write_text("earlier")
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *arguments: (str(tmp_path / "out.onnx"), ""))
-    monkeypatch.setattr("inspector.conversion.verify", lambda *arguments: [arguments[5].check() for _ in iter(int, 1)])
+    monkeypatch.setattr("inspector.conversion.verify", lambda *arguments: [arguments[4].check() for _ in iter(int, 1)])
     opened.window.commands["export_model"].trigger()
     opened.qtbot.waitUntil(opened.window.status.cancel_button.isVisible)
     opened.do("cancel")

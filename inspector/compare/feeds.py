@@ -38,10 +38,14 @@ class Feed:
     def __str__(self) -> str:
         return self.file.name if self.file else f"random input (seed {self.seed})"
 
-    def arrays(self, graph: ir.Graph) -> dict[str, np.ndarray]:
-        shapes = {**default_shapes(graph), **self.shapes}
+    def input_shapes(self, graph: ir.Graph) -> Mapping[str, Sequence[int]]:
         if self.file is None:
-            random = np.random.default_rng(self.seed)
+            return {**default_shapes(graph), **self.shapes}
+        return {name: array.shape for name, array in self.arrays(graph).items()}
+
+    def arrays(self, graph: ir.Graph) -> dict[str, np.ndarray]:
+        if self.file is None:
+            random, shapes = np.random.default_rng(self.seed), self.input_shapes(graph)
             return {name_of(value): _random(random, value, shapes.get(name_of(value))) for value in graph.inputs}
         try:
             if self.file.suffix.lower() in IMAGE_SUFFIXES:

@@ -21,6 +21,7 @@ from inspector.graph.nodes import (
 from inspector.graph.op_kinds import RANDOM
 from inspector.graph.origins import origin_of, source_tensors, sources_of
 from inspector.graph.permutations import Perm
+from inspector.graph.precision import Half, half_of
 from inspector.lowering import is_foreign, rule_for
 
 _MEASURES = ("Shape", "ShapeN", "Size", "Rank")
@@ -68,6 +69,8 @@ class Pair:
     gap: Gap | None = None
     """Set where both runs take the tensor from the reference."""
     is_unsure: bool = False
+    half: Half | None = None
+    """It is "everything" if the half-precision pass made this tensor float16, "weights" if it had a lesser part."""
 
 
 def data_dependent(model: ir.Model) -> set[ir.Value]:
@@ -104,6 +107,7 @@ class _Layer:
 
     tolerance: float = 0.0
     is_random: bool = False
+    is_halved: bool = False
 
 
 def pair_tensors(source: ir.Model, converted: ir.Model) -> list[Pair]:
@@ -119,6 +123,7 @@ def pair_tensors(source: ir.Model, converted: ir.Model) -> list[Pair]:
         layer = _Layer(
             max([0.0, *(declared.get(name, 0.0) for name in sources_of(node)), *(each.tolerance for each in above)]),
             any(each.is_random for each in above) or _holds_randomness(node, converted),
+            any(each.is_halved for each in above) or half_of(node) is not None,
         )
         for value in filter(is_read, node.outputs):
             name, origin = name_of(value), origin_of(value)
@@ -128,7 +133,8 @@ def pair_tensors(source: ir.Model, converted: ir.Model) -> list[Pair]:
             claim = Counterpart(name_of(twin), origin.axes) if is_cut and twin and origin else None
             end = counterpart(converted.graph, name) if value.is_graph_output() else None
             end = end if end and end.source in output_names else None
-            details = (layer.tolerance, gap, bool(origin and origin.is_unsure))
+            half = half_of(node) or ("weights" if layer.is_halved else None)
+            details = (layer.tolerance, gap, bool(origin and origin.is_unsure), half)
             if claim and claim != end:
                 pairs.append(Pair(claim.source, name, node, claim.axes, False, True, *details))
             if end:

@@ -14,7 +14,7 @@ from inspector.passes import lower
 from inspector.passes.base import run_pass
 from inspector.progress import Progress
 from inspector.readers.source import Source
-from inspector.targets.onnx import write_onnx
+from inspector.targets.onnx.writing import write_onnx
 
 
 class Reference:

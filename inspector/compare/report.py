@@ -55,6 +55,8 @@ class Report:
     feed: str | None = None
     notes: tuple[str, ...] = ()
     """What could not be checked, or limits the verdict."""
+    runtime: str | None = None
+    """What ran the converted model."""
 
     @property
     def faults(self) -> list[Layer]:

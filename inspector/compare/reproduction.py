@@ -20,7 +20,7 @@ from inspector.graph.excerpts import excerpt
 from inspector.graph.nodes import name_of
 from inspector.graph.shapes import set_shape, set_type
 from inspector.progress import Progress
-from inspector.targets.onnx import write_onnx
+from inspector.targets.onnx.writing import write_onnx
 
 
 def _pair_of(layer: Layer, pairs: list[Pair], reference: Reference) -> Pair:

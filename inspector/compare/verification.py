@@ -4,6 +4,7 @@ The first run gives each tensor's accumulated error. In the second, each layer s
 is its own, and all faults show at once.
 """
 
+import math
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,16 +18,19 @@ from inspector.compare.pairing import Pair, caveat, counterpart, is_from_another
 from inspector.compare.reference import Reference
 from inspector.compare.report import Layer, Report, Unsupported, Verdict
 from inspector.compare.rounding import rounding_noise
-from inspector.engines import ONNX_RUNTIME, Capture, Runnable, Stored
+from inspector.engines import Capture, Runnable, Stored
 from inspector.engines.tensor_files import load_tensor
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.nodes import name_of, numpy_type
 from inspector.graph.permutations import Perm
+from inspector.graph.precision import LARGEST_HALF
 from inspector.progress import Progress
+from inspector.targets.base import Candidate
 
 UNEXPLAINED_DRIFT = 100
 """An output this many tolerances off is a fault even if every layer passes alone."""
 
+_HALF = np.dtype(np.float16)
 _LARGEST_DRIFT = 0.5
 _DOUBTFUL_DRIFT = 5  # in tolerances; it matters in reduced precision, where 100 of them excuse nearly anything
 
@@ -35,18 +39,18 @@ TensorSink = Callable[[Layer, np.ndarray, np.ndarray], None]
 
 def verify(
     reference: Reference,
-    model: ir.Model,
-    file: Path,
+    candidate: Candidate,
     title: str,
     unsupported: Sequence[Unsupported],
     progress: Progress,
     sink: TensorSink | None = None,
     tolerance: float | None = None,
 ) -> Report:
-    """`file` is `model` as written, and is what runs. `sink` is shown each layer's reference and converted tensor."""
+    """`sink` is shown each layer's reference and converted tensor."""
+    model = candidate.model
     pairs = pair_tensors(reference.source.model, model)
     with tempfile.TemporaryDirectory(dir=reference.folder, ignore_cleanup_errors=True) as folder:
-        whole, local = _run_twice(reference, model, pairs, file, Path(folder), progress)
+        whole, local = _run_twice(reference, model, pairs, candidate.runnable, Path(folder), progress)
         progress.report("Measuring errors")
         layers, drifting = list[Layer](), list[int]()
         for pair in pairs:
@@ -57,28 +61,31 @@ def verify(
             if sink and pair.converted in whole.files and layer.status != "unchecked":
                 sink(layer, _expected(pair, reference), load_tensor(whole.files[pair.converted]))
             layers.append(layer)
+    notes, is_halved = reference.gaps + _gaps(pairs, layers, whole), any(pair.half for pair in pairs)
     if not any(layer.status == "fault" for layer in layers):
-        for index in drifting:
+        for index in () if is_halved else drifting:  # the user chose to round, which can flip a later choice
             note = "No single layer is off, but the errors add up to far more than the tolerance"
             layers[index] = replace(layers[index], status="fault", note=note)
-    notes = reference.gaps + _gaps(pairs, layers, whole)
-    if is_from_another_tool(model.graph):
-        notes += tuple(
-            f"Each layer passes alone, but the output {layer.source} is off by {layer.error:.0%} of its range"
-            for layer in layers
-            if layer.is_output and layer.status == "inherited" and layer.tolerance and layer.error
-            if layer.error > max(_DOUBTFUL_DRIFT * layer.tolerance, 0.01)
-            and not any(each.status == "fault" for each in layers)
-        )
+        if is_halved or is_from_another_tool(model.graph):
+            notes += _doubts(layers, drifting)
     if reference.feed.file is None and any(pair.is_output and pair.source not in reference.files for pair in pairs):
         notes += ("If random data does not suit this model, feed it real inputs or set their shapes",)
     verdict: Verdict = "incomplete" if notes or unsupported else "match"
     if any(layer.status == "fault" for layer in layers):
         verdict = "mismatch"
-    notes += reference.source.remarks
+    notes += reference.source.remarks + candidate.notes
+    runtime = candidate.runtime.format(engine=whole.engine)
     subject = reference.source.path.name
     return Report(
-        verdict, reference.engine, tuple(layers), tuple(unsupported), subject, title, str(reference.feed), notes
+        verdict,
+        reference.engine,
+        tuple(layers),
+        tuple(unsupported),
+        subject,
+        title,
+        str(reference.feed),
+        notes,
+        runtime,
     )
 
 
@@ -88,12 +95,23 @@ def _has_drifted(drift: Difference, layer: Layer) -> bool:
     return drift.exceeds(max(min(UNEXPLAINED_DRIFT * (layer.tolerance or 0), _LARGEST_DRIFT), layer.tolerance or 0))
 
 
+def _doubts(layers: list[Layer], drifting: list[int]) -> tuple[str, ...]:
+    doubts = []
+    for index, layer in enumerate(layers):
+        is_far = (layer.error or 0) > max(_DOUBTFUL_DRIFT * (layer.tolerance or math.inf), 0.01)
+        if layer.is_output and layer.status == "inherited" and (is_far or index in drifting):
+            how = f"is off by {layer.error:.0%} of its range" if is_far else "differs"
+            doubts.append(f"Each layer passes alone, but the output {layer.source} {how}")
+    return tuple(doubts)
+
+
 def feeds_at_cuts(reference: Reference, model: ir.Model, pairs: list[Pair]) -> dict[str, Stored]:
     """The reference's value for each input and each cut tensor of `model`, by name."""
     graph, tensors = model.graph, tensors_by_name(model.graph)
+    halved = {pair.converted for pair in pairs if pair.half}
 
     def stored(name: str, source: str, axes: Perm | None) -> Stored:
-        dtype = numpy_type(tensors[name]) if is_from_another_tool(graph) else None
+        dtype = numpy_type(tensors[name]) if is_from_another_tool(graph) or name in halved else None
         return Stored(reference.files[source], axes, dtype.name if dtype is not None and dtype.kind in "fiu" else None)
 
     inputs = {name: end for name in map(name_of, graph.inputs) if (end := counterpart(graph, name, is_input=True))}
@@ -108,15 +126,17 @@ def feeds_of_uncut_run(reference: Reference, model: ir.Model, pairs: list[Pair])
 
 
 def _run_twice(
-    reference: Reference, model: ir.Model, pairs: list[Pair], file: Path, folder: Path, progress: Progress
+    reference: Reference, model: ir.Model, pairs: list[Pair], runnable: Runnable, folder: Path, progress: Progress
 ) -> tuple[Capture, Capture]:
     cuts, given = feeds_at_cuts(reference, model, pairs), feeds_of_uncut_run(reference, model, pairs)
     fetch = [pair.converted for pair in pairs if pair.converted and not pair.gap and _has_reference(pair, reference)]
     is_whole = not any(pair.gap and pair.gap.kind == "foreign" for pair in pairs)
     progress.report("Running the converted model")
-    whole = Runnable(ONNX_RUNTIME, file, {"as_written": is_whole}).capture(given, fetch, folder / "whole", progress)
+    whole = replace(runnable, settings={**runnable.settings, "as_written": is_whole}).capture(
+        given, fetch, folder / "whole", progress
+    )
     progress.report("Running each layer alone")
-    return whole, Runnable(ONNX_RUNTIME, file).capture(cuts, fetch, folder / "local", progress)
+    return whole, runnable.capture(cuts, fetch, folder / "local", progress)
 
 
 def _has_reference(pair: Pair, reference: Reference) -> bool:
@@ -156,11 +176,14 @@ def _judge(
 
     def measured(run: Capture) -> Difference:
         actual = load_tensor(run.files[name])
-        return measure(expected, as_dtype_of(expected, actual) if may_cast else actual)
+        return measure(
+            expected, as_dtype_of(expected, actual) if may_cast or (pair.half and not pair.is_output) else actual
+        )
 
     own, drift = measured(local), measured(whole) if name in whole.files else nothing
-    usual = override if override and expected.dtype.kind == "f" else tolerance_for(expected.dtype)
-    tolerance = max(usual, pair.tolerance if expected.dtype.kind == "f" else 0)
+    is_float = expected.dtype.kind == "f"
+    usual = override if override and is_float else tolerance_for(_HALF if pair.half and is_float else expected.dtype)
+    tolerance = max(usual, pair.tolerance if is_float else 0)
     remark = f"Its op declares a tolerance of {tolerance:g}" if tolerance > usual else None
     if own.error and own.max_abs and own.finding is None and own.exceeds(tolerance):
         noise = rounding_noise(reference.tensor_named(pair.source), expected, reference.load)
@@ -176,8 +199,9 @@ def _judge(
         tolerance=tolerance,
         snr=own.snr,
     )
-    if own.exceeds(tolerance):
-        return replace(layer, status="fault", note=own.finding), drift
+    overflow = _overflow(expected) if pair.half == "everything" and is_float else None
+    if overflow or own.exceeds(tolerance):
+        return replace(layer, status="fault", note=overflow or own.finding), drift
     if own.proves_nothing:
         return replace(layer, note=own.weakness), drift
     if name not in whole.files:
@@ -189,6 +213,14 @@ def _judge(
     )
     note = drift.finding or own.weakness or turned or remark or caveat(node)
     return replace(layer, status="inherited" if drift.exceeds(tolerance) else "ok", note=note), drift
+
+
+def _overflow(expected: np.ndarray) -> str | None:
+    """By the reference, since a read-back computes in float32 where the device will not."""
+    largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
+    return (
+        f"It overflows float16: it reaches {largest:.3g}, over {LARGEST_HALF:.0f}" if largest > LARGEST_HALF else None
+    )
 
 
 def _gaps(pairs: list[Pair], layers: list[Layer], whole: Capture) -> tuple[str, ...]:

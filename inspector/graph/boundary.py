@@ -16,6 +16,10 @@ def declared_shapes(graph: ir.Graph) -> Declared:
     return graph.meta.setdefault("declared", {})
 
 
+def forget_declared_shapes(graph: ir.Graph) -> None:
+    graph.meta["declared"] = {}  # clones share the old dictionary
+
+
 def tensors_by_name(graph: ir.Graph) -> dict[str, ir.Value]:
     values = [*graph.initializers.values(), *graph.inputs, *(value for node in graph for value in node.outputs)]
     return {name_of(value): value for value in values if value.name}

@@ -61,7 +61,7 @@ def _title(node: ir.Node) -> str:
     return f"{node.op_type} {name}" if name.isdecimal() else name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Pass:
     name: str
     title: str

@@ -6,7 +6,6 @@ from inspector.errors import InspectorError
 from inspector.passes import (
     fold_batch_norm,
     fold_constants,
-    fuse_activation,
     fuse_atrous,
     fuse_bias,
     fuse_padding,
@@ -26,12 +25,14 @@ class Recipe:
     opening: tuple[Pass, ...]
     repeated: tuple[Pass, ...]
     """Run in order, and then again for as long as they find sites."""
+    closing: tuple[Pass, ...] = ()
+    """The target's own."""
     optional: tuple[Pass, ...] = ()
     """Offered at the end, and applied only on request."""
 
     @property
     def passes(self) -> tuple[Pass, ...]:
-        return self.opening + self.repeated + self.optional
+        return self.opening + self.repeated + self.closing + self.optional
 
     def named(self, name: str) -> Pass:
         for each in self.passes:
@@ -40,7 +41,6 @@ class Recipe:
         raise InspectorError(f"There is no pass named {name}. The passes: {', '.join(p.name for p in self.passes)}.")
 
 
-LOWERING = (prune.PASS, fuse_atrous.PASS, lower.PASS)
 _REPEATED = (
     fold_constants.PASS,
     transposes.PASS,
@@ -51,6 +51,12 @@ _REPEATED = (
 )
 
 
+def lowering_for(framework: str) -> tuple[Pass, ...]:
+    if framework in ("TensorFlow", "Keras"):
+        return prune.PASS, fuse_atrous.PASS, lower.PASS
+    return (prune.PASS,) if framework == "ONNX" else (prune.PASS, lower.PASS)
+
+
 def recipe_for(framework: str) -> Recipe:
-    opening = (prune.PASS,) if framework == "ONNX" else LOWERING
-    return Recipe((*opening, recognise_batch_norm.PASS), _REPEATED, (fuse_activation.PASS,))
+    """The passes that all targets share."""
+    return Recipe((*lowering_for(framework), recognise_batch_norm.PASS), _REPEATED)

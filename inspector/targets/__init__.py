@@ -1,1 +1,26 @@
-"""A graph becomes runtime files, one package per runtime."""
+"""A graph becomes a runtime's files."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from inspector.errors import InspectorError
+
+if TYPE_CHECKING:
+    from inspector.targets.base import Target
+
+# Each is loaded on first use, so that a start pays for one only.
+_HOMES = {
+    "onnx": "onnx.TARGET",
+    "mnn": "mnn.TARGET",
+    "mace-cpu": "mace.CPU",
+    "mace-gpu": "mace.GPU",
+    "nnir": "nnir.TARGET",
+}
+TARGET_NAMES = tuple(_HOMES)
+
+
+def target_named(name: str) -> "Target":
+    if name not in _HOMES:
+        raise InspectorError(f"There is no target named {name}. The targets: {', '.join(TARGET_NAMES)}.")
+    module, member = _HOMES[name].split(".")
+    return getattr(importlib.import_module(f"{__name__}.{module}"), member)

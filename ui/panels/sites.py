@@ -80,8 +80,7 @@ class SitesPanel(QWidget):
             item.setToolTip(tooltip(item.text()))
             item.setData(Qt.ItemDataRole.UserRole, refusal.nodes[0])
         if refusals:
-            titles = {each.name: each.refusals_title for each in conversion.recipe.passes}
-            self.refusals_title.setText(f"{titles.get(step.name, 'Left as it is')} ({len(refusals)})")
+            self.refusals_title.setText(f"{step.action.refusals_title if step.action else 'Refused'} ({len(refusals)})")
         self.refusals_title.setVisible(bool(refusals))
         self.refusals.setVisible(bool(refusals))
         self._show_errors()

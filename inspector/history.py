@@ -1,0 +1,135 @@
+"""The steps taken so far, and the passes still to come."""
+
+from collections.abc import Collection, Sequence
+from weakref import WeakKeyDictionary
+
+from inspector.errors import InspectorError
+from inspector.passes.base import Pass, run_pass
+from inspector.passes.recipe import Recipe
+from inspector.progress import Progress
+from inspector.steps import Step, plan_after
+
+
+class History:
+    """Steps never change once made, so one thread may compare or export a step while another applies passes."""
+
+    def __init__(self, source: Step, recipe: Recipe) -> None:
+        self.current, self.recipe = source, recipe
+        self._plans = WeakKeyDictionary({source: recipe.passes})
+        self._undone: list[Step] = []
+
+    @property
+    def steps(self) -> list[Step]:
+        """From the source to the current step."""
+        return self.current.history
+
+    @property
+    def upcoming(self) -> tuple[Pass, ...]:
+        return self._plans.get(self.current, ())
+
+    @property
+    def next_pass(self) -> str | None:
+        return self.upcoming[0].name if self.upcoming else None
+
+    @property
+    def can_redo(self) -> bool:
+        return bool(self._undone)
+
+    def preview(self, decline: Collection[str] | None = None, *, progress: Progress | None = None) -> Step:
+        """The next pass as a step that is not yet accepted, without the sites whose ids are in `decline`.
+
+        By default, the sites that were declined in an earlier round of the pass stay declined.
+        """
+        return run_step(self.current, self._next(), decline, progress or Progress())
+
+    def accept(self, step: Step, *, progress: Progress | None = None) -> Step:
+        if step.previous is not self.current:
+            raise InspectorError("That preview was made for another step.")
+        self._plans[step] = plan_after(step, self.upcoming, self.recipe, progress or Progress())
+        self.current, self._undone = step, []
+        return step
+
+    def apply(self, decline: Collection[str] | None = None, *, progress: Progress | None = None) -> Step:
+        return self.accept(self.preview(decline, progress=progress), progress=progress)
+
+    def skip(self, *, progress: Progress | None = None) -> Step:
+        return self.accept(skipped_step(self.current, self._next()), progress=progress)
+
+    def run_all(
+        self, *, skip: Collection[str] = (), until: str | None = None, progress: Progress | None = None
+    ) -> Step:
+        """Apply the rest of the recipe, or stop after the first run of the pass `until`."""
+        for name in (*skip, *filter(None, [until])):
+            self.recipe.named(name)
+        while self.upcoming and (self.upcoming[0] not in self.recipe.optional or until):
+            name = self.upcoming[0].name
+            (self.skip if name in skip else self.apply)(progress=progress)
+            if name == until:
+                break
+        return self.current
+
+    def undo(self) -> bool:
+        """False if there was nothing to undo."""
+        if self.current.previous is None:
+            return False
+        self._undone.append(self.current)
+        self.current = self.current.previous
+        return True
+
+    def redo(self) -> bool:
+        if not self._undone:
+            return False
+        self.current = self._undone.pop()
+        return True
+
+    def forecast(self, step: Step, passes: Sequence[Pass], progress: Progress) -> list[int]:
+        """How many sites each of these passes would have, if all were applied after `step`."""
+        counts = []
+        for each in passes:
+            step = run_step(step, each, None, progress)
+            counts.append(len(step.sites))
+        return counts
+
+    def _next(self) -> Pass:
+        if not self.upcoming:
+            raise InspectorError("Every pass has been applied.")
+        return self.upcoming[0]
+
+    def _change_recipe(self, recipe: Recipe, progress: Progress) -> None:
+        """Take the steps again, with their choices of sites, up to where the old recipe's own passes began."""
+        old, new = self.recipe, History(self.steps[0], recipe)
+        added = [each for each in recipe.opening if each not in old.opening]
+        dropped = [each for each in (*old.opening, *old.closing, *old.optional) if each not in recipe.opening]
+        for step in self.steps[1:]:
+            if step.action is not None and step.action not in dropped:
+                while new.upcoming and new.upcoming[0] in added:
+                    new.apply(progress=progress)
+                new.accept(
+                    step if step.previous is new.current else redone(step, new.current, progress), progress=progress
+                )
+        self._plans.update(new._plans)
+        self.current, self.recipe, self._undone = new.current, recipe, []
+
+
+def run_step(previous: Step, action: Pass, decline: Collection[str] | None, progress: Progress) -> Step:
+    if decline is None:
+        decline = {site_id for step in previous.history for site_id in step.declined}
+    progress.report(action.title)
+    outcome = run_pass(action, previous.model, decline, progress)
+    declined = frozenset(site.id for site in outcome.sites if site.id in decline)
+    findings = outcome.sites, outcome.refusals, declined
+    return Step(action.name, action.title, outcome.model, previous, *findings, failure=outcome.failure, action=action)
+
+
+def skipped_step(previous: Step, action: Pass) -> Step:
+    return Step(action.name, action.title, previous.model, previous, skipped=True, action=action)
+
+
+def redone(step: Step, previous: Step, progress: Progress) -> Step:
+    """The same choices, made on another graph."""
+    assert step.action is not None
+    return (
+        skipped_step(previous, step.action)
+        if step.skipped
+        else run_step(previous, step.action, step.declined, progress)
+    )

@@ -1,0 +1,32 @@
+"""Dynamic input sizes become numbers, for a runtime that needs static shapes."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import onnx_ir as ir
+
+from inspector.graph.boundary import forget_declared_shapes
+from inspector.graph.editor import Editor, Scope
+from inspector.graph.nodes import dims, name_of, shape_text, static_size
+from inspector.graph.shapes import set_shape
+from inspector.passes.base import Findings, Match, Pass
+
+NAME = "fix-shapes"
+
+
+def _find(shapes: Mapping[str, Sequence[int]], scope: Scope) -> Findings:
+    for value in scope.model.graph.inputs:
+        if static_size(dims(value)) is None and (shape := shapes.get(name_of(value))) is not None and value.consumers():
+            explanation = f"The input {value.name} is fixed at {shape_text(shape)}."
+            yield Match(value.consumers(), explanation, partial(_fix, value, shape))
+
+
+def _fix(value: ir.Value, shape: Sequence[int], editor: Editor) -> None:
+    set_shape(value, shape)
+    forget_declared_shapes(editor.model.graph)
+    editor.shapes_are_stale = True
+
+
+def fix_shapes(shapes: Mapping[str, Sequence[int]]) -> Pass:
+    summary = "Fixes dynamic input sizes at those of the inputs that the comparison runs on."
+    return Pass(NAME, "Fix shapes", summary, partial(_find, shapes))
