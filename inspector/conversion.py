@@ -67,6 +67,7 @@ class Conversion(History):
         self._source_tensors = tensors_by_name(self.source.model.graph)
         self._read_files = [self.source.path, *self.source.files]
         self._reference: Reference | None = None
+        self._not_lowered: list[Unsupported] | None = None
         source = Step("source", f"Source ({self.source.framework})", self.source.model)
         super().__init__(source, self._recipe_for(self.target, fp16))
 
@@ -87,12 +88,18 @@ class Conversion(History):
         if why := self.source.missing_weights:
             raise InspectorError(f"{self.source.path} can only be looked at: {why}. Name the file with --weights.")
 
+    def learn_shapes(self, progress: Progress) -> list[Unsupported]:
+        """Fill in the source's shapes by a trial lowering, before the first pass. Returns what that could not lower."""
+        if self._not_lowered is None:
+            self._not_lowered = survey(self.source.model, self.source.framework, progress)
+        return self._not_lowered
+
     def survey(self, *, progress: Progress | None = None) -> list[Unsupported]:
-        """The source's nodes that will not reach the target. It also fills in the source's shapes."""
+        """The source's nodes that will not reach the target."""
         progress = progress or Progress()
-        not_onnx = survey(self.source.model, self.source.framework, progress)
+        not_lowered = self.learn_shapes(progress)
         if self.target is ONNX or self.source.missing_weights:
-            return not_onnx
+            return not_lowered
         last = History(self.steps[0], self.recipe).run_all(progress=progress)
         return in_source_terms(self.unsupported(last), last.model, self.source.model)
 
@@ -146,7 +153,7 @@ class Conversion(History):
         return replace(report, notes=(*report.notes, *taken, *written.notes))
 
     def unchecked_report(self, step: Step) -> Report:
-        names = self.source.path.name, _label(step)
+        names = self.source.path.name, step.label
         return Report("incomplete", None, (), tuple(_not_onnx(step)), *names, None, (NOT_RUN, *self.source.remarks))
 
     def export_tensors(self, path: PathLike, step: Step | None = None, *, progress: Progress | None = None) -> Report:
@@ -208,7 +215,7 @@ class Conversion(History):
 
     def _verify(self, step: Step, candidate: Candidate, progress: Progress, sink: TensorSink | None = None) -> Report:
         reference, tolerance = self._run_reference(progress), self._tolerance_in_force()
-        return verify(reference, candidate, _label(step), _not_onnx(step), progress, sink, tolerance)
+        return verify(reference, candidate, step.label, _not_onnx(step), progress, sink, tolerance)
 
     def _tolerance_in_force(self) -> float | None:
         return self.tolerance
@@ -225,10 +232,6 @@ class Conversion(History):
             return {} if file is None or file.suffix.lower() in IMAGE_SUFFIXES else read_arrays(file)
         except InspectorError as error:
             raise InspectorError(f"Cannot feed {file}: {error}") from error
-
-
-def _label(step: Step) -> str:
-    return f"step {len(step.history) - 1} ({step.title})"
 
 
 def check_export(target: Target, opset: int | None, keep_unsupported: bool) -> None:

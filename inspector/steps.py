@@ -40,6 +40,10 @@ class Step:
         return len(self.model.graph)
 
     @property
+    def label(self) -> str:
+        return f"step {len(self.history) - 1} ({self.title})"
+
+    @property
     def history(self) -> list["Step"]:
         """From the source to this step."""
         steps = [self]

@@ -10,12 +10,13 @@ import tensorflow as tf
 from oracle import assert_same, run_onnx
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDropEvent, QImage
-from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu
+from PySide6.QtWidgets import QInputDialog, QMenu
 from window_user import LEFT, user_fixture  # noqa: F401
 
 from inspector.passes import linear_layers
 from ui.canvas.painting import rectangle
 from ui.dialogs.boundary import BoundaryDialog
+from ui.dialogs.export import ExportDialog
 from ui.dialogs.inputs import InputsDialog
 from ui.welcome import recent_files, sample_path
 
@@ -55,7 +56,7 @@ def test_the_whole_journey(user, tmp_path):
     user.do("compare")
     assert window.layers.verdict.text().startswith("✓ Match")
 
-    user.do("export_model", tmp_path / "out.onnx")
+    assert user.export(tmp_path / "out.onnx").startswith("✓ Match")
     assert [node.op_type for node in onnx.load(tmp_path / "out.onnx").graph.node].count("BatchNormalization") == 2
     feeds, names = (
         {"image:0": np.random.default_rng(1).random((1, 96, 128, 3), "f")},
@@ -138,8 +139,7 @@ def test_a_wrong_fold_shows_everywhere_and_the_selection_is_shared(opened, monke
     )
     assert table.selected.source == window.workspace.selected == "stem.relu"
     opened.do("run_all")
-    opened.do("export_model", tmp_path / "out.onnx")
-    assert "has not been shown to match" in opened.message()
+    assert opened.export(tmp_path / "out.onnx").startswith("✕ Mismatch")
 
 
 def test_a_verdict_is_never_shown_for_another_step_or_model(opened):
@@ -173,7 +173,7 @@ def test_every_export(opened, tmp_path):
     )
     assert "stem.conv" in "".join(xml.etree.ElementTree.parse(tmp_path / "g.svg").getroot().itertext())
     assert QImage(str(tmp_path / "g.png")).height() > 2000
-    opened.do("export_model", tmp_path / "missing" / "out.onnx")
+    assert "Nothing was written" in opened.export(tmp_path / "missing" / "out.onnx")
     assert "Cannot write" in opened.message()
 
 
@@ -218,11 +218,18 @@ def test_drop_and_recent_files(user):
 
 def test_cancel_keeps_the_earlier_export_and_the_next_job_works(opened, tmp_path, monkeypatch):
     (tmp_path / "out.onnx").write_text("earlier")
-    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *arguments: (str(tmp_path / "out.onnx"), ""))
     monkeypatch.setattr("inspector.conversion.verify", lambda *arguments: [arguments[4].check() for _ in iter(int, 1)])
-    opened.window.commands["export_model"].trigger()
-    opened.qtbot.waitUntil(opened.window.status.cancel_button.isVisible)
-    opened.do("cancel")
+    opened.do("export_model")
+    dialog = opened.window.findChild(ExportDialog)
+    dialog.destination.setText(str(tmp_path / "out.onnx"))
+    dialog.export_button.click()
+    assert dialog.verdict.text() == "out.onnx exists"
+    dialog.export_button.click()
+    opened.qtbot.waitUntil(lambda: "Writing" in dialog.verdict.text(), timeout=120_000)
+    dialog.close_button.click()
+    opened.wait()
+    assert dialog.verdict.text() == "Nothing was written"
+    dialog.close_button.click()
     assert sorted(file.name for file in tmp_path.iterdir()) == ["out.onnx", "settings"]
     assert (tmp_path / "out.onnx").read_text() == "earlier"
     monkeypatch.undo()
@@ -238,8 +245,8 @@ def test_problems_jump_to_the_node_and_offer_the_cut(user, net):
     user.qtbot.mouseClick(tree.viewport(), LEFT, pos=tree.visualItemRect(tree.topLevelItem(0).child(0)).center())
     user.wait()
     assert "<i>decode" in window.node_panel.toPlainText()
-    user.do("export_model")
-    assert "not ONNX: Decode" in user.message()
+    user.export(net.folder / "out.onnx")
+    assert "cannot take these ops: Decode" in user.message()
     user.qtbot.mouseClick(window.problems.cut_button, LEFT)
     user.wait()
     assert (window.results.tabText(1), window.workspace.request.outputs) == ("Problems (0)", ("relu",))

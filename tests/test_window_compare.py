@@ -70,7 +70,7 @@ def test_the_broken_sample_is_explained_repaired_and_exported(compared, tmp_path
     compared.do("undo")
     assert window.layers.verdict.text().startswith("✕ Mismatch: 2 of")
     compared.do("redo")
-    compared.do("export_model", tmp_path / "fixed.onnx")
+    compared.export(tmp_path / "fixed.onnx")
     assert_same(run_onnx(tmp_path / "fixed.onnx", FEEDS), run_onnx(SOURCE, FEEDS), 1e-4)
 
 

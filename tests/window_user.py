@@ -5,6 +5,7 @@ from PySide6.QtCore import QPoint, QSettings, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from ui.canvas.painting import rectangle
+from ui.dialogs.export import ExportDialog
 from ui.main_window import MainWindow
 from ui.theme import apply_theme
 
@@ -29,6 +30,19 @@ class User:
         assert self.window.commands[command].isEnabled(), command
         self.window.commands[command].trigger()
         self.wait()
+
+    def export(self, path, command="export_model", **options):
+        """Returns the dialog's verdict and details."""
+        self.do(command)
+        dialog = next(each for each in self.window.findChildren(ExportDialog) if each.isVisible())
+        dialog.destination.setText(str(path))
+        for name, is_on in options.items():
+            getattr(dialog, name).setChecked(is_on)
+        self.qtbot.mouseClick(dialog.export_button, LEFT)
+        self.wait()
+        said = f"{dialog.verdict.text()}\n{dialog.details.toPlainText()}"
+        dialog.reject()
+        return said
 
     def click_row(self, table, row, tick=False):
         index = table.model().index(row, 0)

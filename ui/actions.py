@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from inspector.targets import TARGET_TITLES
 from ui.views import earlier_self, is_foreign
 
 Window = Any
@@ -80,6 +81,15 @@ def _can_export(window: Window) -> bool:
 
 def _export(name: str, title: str, run: Callable[[Any], object]) -> Command:
     return Command(f"export_{name}", title, lambda w: run(w.exports), _can_export)
+
+
+def _export_to(target: str) -> Command:
+    return Command(
+        f"export_{target}",
+        f"Model for {TARGET_TITLES[target]}…",
+        lambda w: w.exports.model(target),
+        lambda w: _has_graph(w) and not w.workspace.comparison,
+    )
 
 
 MENUS: dict[str, list[Command | None]] = {
@@ -257,19 +267,14 @@ MENUS: dict[str, list[Command | None]] = {
     "E&xport": [
         Command(
             "export_model",
-            "&Model as ONNX…",
+            "&Model…",
             lambda w: w.exports.model(),
             _has_graph,
             "Ctrl+E",
             "Write the model, and check the written file",
             "Export model…",
         ),
-        Command(
-            "export_with_unsupported",
-            "Model with its &unsupported ops…",
-            lambda w: w.exports.model(keep_unsupported=True),
-            lambda w: _can_edit(w) and w.workspace.problems,
-        ),
+        *map(_export_to, TARGET_TITLES),
         None,
         _export("html", "Comparison as &HTML…", lambda exports: exports.report(".html")),
         _export("csv", "Comparison as &CSV…", lambda exports: exports.report(".csv")),

@@ -11,11 +11,12 @@ from inspector.compare.feeds import Feed
 from inspector.compare.report import Layer, Report
 from inspector.compare.sites import layers_of_sites
 from inspector.conversion import Conversion
+from inspector.passes import half_precision
 from inspector.passes.fold_review import Fold
 from inspector.progress import Progress
 from inspector.steps import Step
 from ui.jobs import Lane
-from ui.workspace import Workspace
+from ui.workspace import Callback, Workspace
 
 
 class Checks(QObject):
@@ -56,25 +57,22 @@ class Checks(QObject):
         self._follow()
 
     def set_feed(self, feed: Feed) -> None:
-        if self._workspace.comparison is not None:
-            self._pair_again(feed=feed)
-        elif self._workspace.conversion is not None:
-            self._forget()
-            self._workspace.conversion.feed = feed
-            self.compare()
+        self._change("feed", feed)
+        if (conversion := self._workspace.conversion) and conversion.target.needs_static_shapes:
+            self._workspace.set_target(conversion.target.name, conversion.fp16)  # it takes its shapes from the feed
 
     def set_tolerance(self, tolerance: float | None) -> None:
-        if self._workspace.comparison is not None:
-            self._pair_again(tolerance=tolerance)
-        elif self._workspace.conversion is not None:
-            self._forget()
-            self._workspace.conversion.tolerance = tolerance
-            self.compare()
+        self._change("tolerance", tolerance)
 
-    def _pair_again(self, **changes: Any) -> None:
-        """Tensors that agree on one input, or within one tolerance, need not be twins under another."""
-        if request := self._workspace.request:
-            self._workspace.open(replace(request, **changes))
+    def _change(self, setting: str, value: Any) -> None:
+        workspace = self._workspace
+        if workspace.comparison is not None and workspace.request is not None:
+            # Tensors that agree on one input, or within one tolerance, need not be twins under another.
+            workspace.open(replace(workspace.request, **{setting: value}))
+        elif workspace.conversion is not None:
+            self._forget()
+            setattr(workspace.conversion, setting, value)
+            self.compare()
 
     def submit(self, work: Callable[[Progress], Any], done: Callable[[Any], None]) -> None:
         """Queue a job that ends in no report. The step on screen may have changed by then."""
@@ -86,7 +84,11 @@ class Checks(QObject):
         self.lane.submit(work, finish, self._follow)
 
     def run(
-        self, step: Step, work: Callable[[Conversion, Progress], Report], done: Callable[[Report], None] | None = None
+        self,
+        step: Step,
+        work: Callable[[Conversion, Progress], Report],
+        done: Callable[[Report], None] | None = None,
+        stopped: Callback = None,
     ) -> None:
         """Queue any job that ends in a report on `step`."""
         conversion = self._workspace.conversion
@@ -103,7 +105,7 @@ class Checks(QObject):
             return report, sites, twins
 
         def finish(result: tuple[Report, dict[str, Layer], dict[str, str]]) -> None:
-            if settings == _settings(self._workspace.conversion):
+            if settings == _settings(self._workspace.conversion) and result[0].reference:
                 self._reports[step], self._source_nodes[step] = result[0], result[2]
                 if step.previous is not None:
                     self._site_layers.setdefault(step.previous, {}).update(result[1])
@@ -112,22 +114,25 @@ class Checks(QObject):
                 done(result[0])
             self._follow()
 
-        self.lane.submit(measure, finish, lambda: self._pause(settings))
+        def pause() -> None:
+            """After a failure or Cancel, wait to be asked again."""
+            self._is_paused = settings == _settings(self._workspace.conversion)
+            if stopped:
+                stopped()
+            self._follow()
+
+        self.lane.submit(measure, finish, pause)
         self.changed.emit()
 
     def _follow(self) -> None:
-        view = None if self._workspace.shows_only_the_reference else self._workspace.view
+        view = None if self._workspace.shows_only_the_reference or self._workspace.is_editing else self._workspace.view
         if view is not None and self.report is None and not self.lane.is_busy and not self._is_paused:
             step = view.step
-            if self._is_wanted or any(isinstance(site.detail, Fold) for site in step.sites):
+            is_lossy = step.name == half_precision.NAME
+            if self._is_wanted or is_lossy or any(isinstance(site.detail, Fold) for site in step.sites):
                 self._is_wanted = True
                 self.run(step, lambda conversion, progress: conversion.compare(step, progress=progress))
         self.changed.emit()
-
-    def _pause(self, settings: object) -> None:
-        """After a failure or Cancel, wait to be asked again."""
-        self._is_paused = settings == _settings(self._workspace.conversion)
-        self._follow()
 
     def _start_afresh(self) -> None:
         self._forget()

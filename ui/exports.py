@@ -13,11 +13,11 @@ from inspector.progress import Progress
 from ui.canvas.image_files import save_image
 from ui.canvas.view import Canvas
 from ui.checks import Checks
+from ui.dialogs.export import ExportDialog
 from ui.dialogs.messages import show_message
 from ui.workspace import Workspace
 
 _KINDS = {
-    ".onnx": "ONNX model",
     ".csv": "CSV table",
     ".json": "JSON report",
     ".html": "HTML page",
@@ -34,20 +34,16 @@ class Exports:
         self._parent, self._workspace, self._checks, self._canvas = parent, workspace, checks, canvas
         self._folder: Path | None = None
 
-    def model(self, keep_unsupported: bool = False) -> None:
-        step, conversion = self._workspace.accepted_step, self._workspace.conversion
-        if step is None or conversion is None:
+    def model(self, target: str | None = None) -> None:
+        conversion = self._workspace.conversion
+        if conversion is None:
             return
-        if not keep_unsupported and (ops := dict.fromkeys(problem.op for problem in conversion.unsupported(step))):
-            can_convert = ops.keys() - {problem.op for problem in self._workspace.problems}
-            advice = "Apply Lower to ONNX first" if can_convert else "Problems says why, and how to leave them out"
-            show_message(self._parent, f"This step still has ops that are not ONNX: {', '.join(ops)}.\n\n{advice}.")
-        elif path := self._ask("converted", ".onnx"):
-
-            def work(conversion: Conversion, progress: Progress) -> Report:
-                return conversion.export(path, step, keep_unsupported=keep_unsupported, progress=progress)
-
-            self._checks.run(step, work, lambda report: self._announce_model(path, report))
+        dialog = ExportDialog(self._parent, self._workspace, self._checks, self._folder or Path.cwd())
+        dialog.finished.connect(lambda: setattr(self, "_folder", dialog.folder))
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
+        if target is not None and target != conversion.target.name:
+            self._workspace.set_target(target, conversion.fp16)
 
     def report(self, suffix: str) -> None:
         view, known = self._workspace.view, self._checks.report
@@ -98,13 +94,6 @@ class Exports:
 
     def _announcer(self, path: Path) -> Callable[[object], None]:
         return lambda result: self._workspace.said.emit(f"Wrote {path}.")
-
-    def _announce_model(self, path: Path, report: Report) -> None:
-        self._workspace.said.emit(f"Wrote {path}. {report.summary()}.")
-        if report.verdict != "match":
-            reasons = [f"{layer.source} is at fault" for layer in report.faults[:3]] + list(report.notes[:3])
-            text = f"{path.name} was written, but it has not been shown to match its source.\n\n{report.summary()}."
-            show_message(self._parent, "\n".join([text, *(f"{reason}." for reason in reasons)]))
 
     def _ask(self, kind: str, suffix: str) -> Path | None:
         request = self._workspace.request

@@ -44,6 +44,7 @@ from ui.panels.tensor import TensorPanel
 from ui.panels.timeline import Timeline
 from ui.search import SearchBox
 from ui.status import StatusBar
+from ui.target_picker import TargetPicker
 from ui.welcome import Welcome, recent_files, remember
 from ui.workspace import Request, Workspace
 
@@ -75,6 +76,7 @@ class MainWindow(QMainWindow):
         self.canvas = self.graph_area.graphs.canvas
         self.fault_finding = FaultFinding(self, self.workspace, self.checks, self.selection)
         self.exports = Exports(self, self.workspace, self.checks, self.canvas)
+        self.target_picker = TargetPicker(self.workspace, "fp16")
         self.menus = Menus(self)
         self.commands = self.menus.actions
         self.graph_area.add_controls(self.commands)
@@ -84,7 +86,7 @@ class MainWindow(QMainWindow):
         self._pages.addWidget(self.graph_area)
         self.setCentralWidget(self._pages)
         self.setStatusBar(self.status)
-        self._toolbar = self.menus.toolbar(self.search)
+        self._toolbar = self.menus.toolbar(self.target_picker, self.search)
         self.addToolBar(self._toolbar)
         self._toolbar.hide()
         self._docks = self._create_panels()
@@ -151,7 +153,8 @@ class MainWindow(QMainWindow):
             lane.failed.connect(self.report_error)
 
     def open_model(self, path: Path, converted: Path | None = None) -> None:
-        self.workspace.open(Request(path, converted=converted))
+        earlier = self.workspace.request or Request(path)
+        self.workspace.open(Request(path, converted=converted, target=earlier.target, fp16=earlier.fp16))
 
     def choose_model(self) -> None:
         start = next((str(path.parent) for path in recent_files()), "")
@@ -230,8 +233,9 @@ class MainWindow(QMainWindow):
 
     def _show_problems(self) -> None:
         count = len(self.workspace.problems)
-        self.results.setTabText(1, f"Problems ({count})")
-        self.results.setCurrentWidget(self.problems if count else self.layers)
+        self.results.setTabText(1, f"Problems ({count})" if self.workspace.is_surveyed else "Problems")
+        if count:
+            self.results.setCurrentWidget(self.problems)
 
     def _choose_details(self) -> None:
         view = self.workspace.view
@@ -249,8 +253,6 @@ class MainWindow(QMainWindow):
             self.menus.refresh("export_model" if is_repaired else "repair")
         else:
             self.menus.refresh("apply" if is_previewing else "export_model" if is_through else "preview")
-        if step := self.workspace.accepted_step:
-            self.commands["export_model"].setText(f"&Model at step {len(step.history) - 1} ({step.title}) as ONNX…")
 
     def _list_recent(self) -> None:
         self._recent.clear()

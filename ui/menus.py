@@ -33,12 +33,13 @@ class Menus:
         action.triggered.connect(lambda: command.run(self._window))
         return action
 
-    def toolbar(self, search: QWidget) -> QToolBar:
+    def toolbar(self, target_picker: QWidget, search: QWidget) -> QToolBar:
         bar = self._bar = QToolBar("Toolbar", movable=False)
         bar.toggleViewAction().setVisible(False)
         bar.addActions([self.actions["open"], self.actions["undo"]])
         bar.addWidget(self.next_button)
         bar.addActions([self.actions[name] for name in ("skip", "run_all", "compare", "compare_with")])
+        self._target_picker = bar.addWidget(target_picker)
         export = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
         export.setText("Export ▾")
         export.setMenu(self.menus["Export"])
@@ -51,6 +52,7 @@ class Menus:
 
     def offer_passes(self, are_offered: bool) -> None:
         """Another tool's model has none, so their buttons make way."""
+        self._target_picker.setVisible(are_offered)
         for name in ("skip", "run_all"):
             self._bar.removeAction(self.actions[name])
             if are_offered:

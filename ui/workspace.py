@@ -1,7 +1,7 @@
 """What the window is showing: the open conversion, one of its steps, and the selection. Panels subscribe to it."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,12 @@ from inspector.passes.base import Site, counted
 from inspector.problems import Unsupported
 from inspector.progress import Progress
 from inspector.steps import Step
+from inspector.targets import target_named
 from ui.canvas.layout import LAYOUT
 from ui.jobs import Lane
 from ui.views import View, view_of
+
+Callback = Callable[[], object] | None
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,17 @@ class Request:
     feed: Feed = field(default_factory=Feed)
     tolerance: float | None = None
     weights: Path | None = None
+    target: str = "onnx"
+    fp16: bool = False
 
     def load(self, progress: Progress) -> Conversion:
         options: dict[str, Any] = {"inputs": self.inputs, "outputs": self.outputs, "signature": self.signature}
         options["weights"] = self.weights
         if self.converted is None:
-            return Conversion(self.path, **options, progress=progress)
+            return Conversion(self.path, **options, target=self.target, fp16=self.fp16, progress=progress)
         options |= {"feed": self.feed, "tolerance": self.tolerance}
         comparison = Comparison(self.path, self.converted, **options, progress=progress)
-        comparison.survey(progress=progress)  # for the source's shapes
+        comparison.learn_shapes(progress)
         return comparison
 
 
@@ -56,7 +61,7 @@ class Workspace(QObject):
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
-        self.lane = Lane(self)
+        self.lane, self.survey_lane = Lane(self), Lane(self)
         self.request: Request | None = None
         self.last_attempt: Request | None = None
         self.conversion: Conversion | None = None
@@ -116,6 +121,7 @@ class Workspace(QObject):
             return conversion, view_of(conversion.current, False, request.converted is not None, progress)
 
         def done(result: tuple[Conversion, View]) -> None:
+            self.survey_lane.cancel()
             self.conversion, self.view = result
             self.request, self.selected, self.site, self.problems, self.is_surveyed = request, None, None, [], False
             self.selected_beside, self.is_side_by_side = None, request.converted is not None
@@ -135,16 +141,38 @@ class Workspace(QObject):
     def _survey(self, conversion: Conversion) -> None:
         """Shapes and problems take a trial lowering, so they follow the first picture."""
 
-        def work(progress: Progress) -> tuple[list[Unsupported], View]:
+        def work(progress: Progress) -> View:
             progress.report("Working out shapes")
-            return conversion.survey(progress=progress), self._view_of(conversion.current, False, progress)
+            conversion.learn_shapes(progress)
+            return self._view_of(conversion.current, False, progress)
 
-        def done(result: tuple[list[Unsupported], View]) -> None:
-            self.problems, self.is_surveyed = result[0], True
-            self.surveyed.emit()
-            self._show(result[1])
+        def done(view: View) -> None:
+            self._find_problems(conversion)
+            self._show(view)
 
         self.lane.submit(work, done, self._recover)
+
+    def _find_problems(self, conversion: Conversion) -> None:
+        """For most targets this takes a trial of the whole recipe, which the user need not wait for."""
+
+        def done(problems: list[Unsupported]) -> None:
+            self.problems, self.is_surveyed = problems, True
+            self.surveyed.emit()
+
+        self.problems, self.is_surveyed = [], False
+        self.surveyed.emit()
+        self.survey_lane.replace(lambda progress: conversion.survey(progress=progress), done)
+
+    def set_target(self, name: str, fp16: bool) -> None:
+        def change(conversion: Conversion, progress: Progress) -> None:
+            conversion.set_target(name, fp16=fp16 and target_named(name).half_precision is not None, progress=progress)
+
+        def done() -> None:
+            if (conversion := self.conversion) and self.request:
+                self.request = replace(self.request, target=conversion.target.name, fp16=conversion.fp16)
+                self._find_problems(conversion)
+
+        self._edit(change, then=done, shows_next=self.is_previewing)
 
     def show_step(self, step: Step, shows_changes: bool = True, site: Site | None = None) -> None:
         def done(view: View) -> None:
@@ -185,7 +213,7 @@ class Workspace(QObject):
     def skip(self) -> None:
         self._edit(lambda conversion, progress: conversion.skip(progress=progress))
 
-    def run_all(self) -> None:
+    def run_all(self, then: Callback = None, stopped: Callback = None) -> None:
         declined = self.declined if self.is_previewing else None
 
         def change(conversion: Conversion, progress: Progress) -> None:
@@ -193,7 +221,7 @@ class Workspace(QObject):
                 conversion.apply(declined, progress=progress)
             conversion.run_all(progress=progress)
 
-        self._edit(change)
+        self._edit(change, then=then, stopped=stopped)
 
     def undo(self) -> None:
         """The undone pass comes back as a preview, with the sites that were chosen."""
@@ -242,7 +270,14 @@ class Workspace(QObject):
     def _view_of(self, step: Step, shows_changes: bool, progress: Progress) -> View:
         return view_of(step, shows_changes, self.is_side_by_side, progress)
 
-    def _edit(self, change: Callable[[Conversion, Progress], object], declined: Collection[str] | None = None) -> None:
+    def _edit(
+        self,
+        change: Callable[[Conversion, Progress], object],
+        declined: Collection[str] | None = None,
+        then: Callback = None,
+        stopped: Callback = None,
+        shows_next: bool = True,
+    ) -> None:
         """Change the steps, then preview the next pass, or show the result if the recipe is through."""
         conversion = self.conversion
         if conversion is None:
@@ -253,18 +288,25 @@ class Workspace(QObject):
             change(conversion, progress)
             if isinstance(conversion, Comparison):
                 return self._view_of(conversion.current, True, progress)
-            if self.is_through and declined is None:
+            if (self.is_through and declined is None) or not shows_next:
                 return self._view_of(conversion.current, False, progress)
             return self._view_of(conversion.preview(declined, progress=progress), True, progress)
 
         def done(view: View) -> None:
-            for step in conversion.steps[len(before) :]:
+            for step in (step for step in conversion.steps if step not in before):
                 outcome = "skipped" if step.skipped else counted(len(step.sites) - len(step.declined), "site")
                 self.said.emit(step.failure or f"{step.title}: {outcome}, {step.node_count:,} nodes.")
             self._show(view)
+            if then:
+                then()
+
+        def recover() -> None:
+            self._recover()
+            if stopped:
+                stopped()
 
         self._begin_edit()
-        self.lane.submit(work, done, self._recover)
+        self.lane.submit(work, done, recover)
 
     def _begin_edit(self) -> None:
         self.lane.cancel()

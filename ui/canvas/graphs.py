@@ -30,6 +30,7 @@ class Graphs(QSplitter):
         self._tints: dict[str, Band] = {}
         workspace.nearest_box = self.canvas.nearest_box
         workspace.opened.connect(self._forget_place)
+        workspace.surveyed.connect(self._refresh)
         workspace.view_changed.connect(self._refresh)
         workspace.selection_changed.connect(self._refresh)
         workspace.revealed.connect(self._reveal)

@@ -143,8 +143,11 @@ class LayersPanel(QStackedWidget):
         self.plot.show_layers(report.layers if report else ())
         if report is not None:
             sign, colour = theme.VERDICT[report.verdict]
+            runtime = "" if (report.runtime or "ONNX").startswith("ONNX") else f" in {report.runtime}"
             own = f", within {conversion.tolerance:g}" if conversion and conversion.tolerance else ""
-            self.subject.show_text(f"{report.reference} against {report.step}, on {report.feed}{own}", theme.MUTED)
+            self.subject.show_text(
+                f"{report.reference} against {report.step}{runtime}, on {report.feed}{own}", theme.MUTED
+            )
             self.verdict.show_text(f"{sign} {report.summary()}", colour)
             self._choose_columns()
             self._highlight()

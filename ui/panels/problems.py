@@ -44,7 +44,8 @@ class ProblemsPanel(QStackedWidget):
     def _refresh(self) -> None:
         problems, conversion = self._workspace.problems, self._workspace.conversion
         is_known = self._workspace.is_surveyed
-        self._empty.setText("Every op of this model can be converted." if is_known else "Not worked out yet.")
+        title = conversion.target.title if conversion else ""
+        self._empty.setText(f"Every op of this model can be converted for {title}." if is_known else "Working it out…")
         self.tree.clear()
         for op, group in by_op(problems).items():
             heading = QTreeWidgetItem(self.tree, [f"{op}  ({counted(len(group), 'node')})"])

@@ -13,16 +13,15 @@ from inspector.graph.nodes import all_nodes, attribute, dims, input_of
 from inspector.graph.op_kinds import REDUCTIONS, input_positions, schema_of
 from inspector.graph.shapes import ShapeError, infer_by_schema
 
-OLDEST_EXPORT_OPSET = 13
+OLDEST_EXPORT_OPSET, NEWEST_EXPORT_OPSET = 13, onnx.defs.onnx_opset_version()
 
 # The same node means something else on each side of these opsets.
 _MEANING_CHANGED_IN = {"RoiAlign": 16, "GridSample": 20, "DFT": 20, "GroupNormalization": 21}
 
 
 def check_opset(opset: int) -> None:
-    newest = onnx.defs.onnx_opset_version()
-    if not OLDEST_EXPORT_OPSET <= opset <= newest:
-        raise InspectorError(f"The opset must be from {OLDEST_EXPORT_OPSET} to {newest}, not {opset}.")
+    if not OLDEST_EXPORT_OPSET <= opset <= NEWEST_EXPORT_OPSET:
+        raise InspectorError(f"The opset must be from {OLDEST_EXPORT_OPSET} to {NEWEST_EXPORT_OPSET}, not {opset}.")
 
 
 def with_opset(model: ir.Model, opset: int) -> ir.Model:

@@ -1,0 +1,184 @@
+"""Write the model for a target, and show the verdict on what was written."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QFormLayout,
+    QLineEdit,
+    QPlainTextEdit,
+    QPushButton,
+    QSpinBox,
+    QWidget,
+)
+
+from inspector.compare.report import Report
+from inspector.conversion import Conversion
+from inspector.passes.base import counted
+from inspector.problems import by_op
+from inspector.progress import Progress
+from inspector.steps import Step
+from inspector.targets.onnx import TARGET as ONNX
+from inspector.targets.onnx.opsets import NEWEST_EXPORT_OPSET, OLDEST_EXPORT_OPSET
+from ui import theme
+from ui.checks import Checks
+from ui.target_picker import TargetPicker
+from ui.widgets import Label, column, row
+from ui.workspace import Workspace
+
+_FAULTS_SHOWN = 5
+
+
+class ExportDialog(QDialog):
+    def __init__(self, parent: QWidget, workspace: Workspace, checks: Checks, folder: Path) -> None:
+        super().__init__(parent)
+        assert workspace.conversion is not None
+        self._workspace, self._checks, self._conversion = workspace, checks, workspace.conversion
+        self._step, self.folder = workspace.accepted_step or self._conversion.current, folder
+        self._target, self._is_running = "", False
+        self._confirmed: Path | None = None
+        self.setWindowTitle("Export the model")
+        self.resize(640, 420)
+        self.picker, self.destination = TargetPicker(workspace, "Half precision"), QLineEdit()
+        self.finish, self.verify = QCheckBox(), QCheckBox("Check what was written, layer by layer")
+        self.keep_unsupported = QCheckBox("Keep unsupported ops, for a runtime with custom ops")
+        self.opset = QSpinBox(minimum=OLDEST_EXPORT_OPSET - 1, maximum=NEWEST_EXPORT_OPSET)
+        self.opset.setSpecialValueText("as it is")
+        self.finish.setChecked(self._step is self._conversion.current)
+        self.verify.setChecked(True)
+        self.browse = QPushButton("Choose…", autoDefault=False)
+        self._form = QFormLayout(verticalSpacing=8)
+        self._form.addRow("Target", self.picker)
+        self._form.addRow("Destination", row(self.destination, self.browse))
+        self._opset_row = row(self.opset, None)
+        self._form.addRow("Opset", self._opset_row)
+        self._form.addRow("Options", column(self.finish, self.verify, self.keep_unsupported))
+        self.verdict, self.details = Label(bold=True, wrap=True), QPlainTextEdit(readOnly=True)
+        buttons = QDialogButtonBox()
+        self.close_button = buttons.addButton("Close", QDialogButtonBox.ButtonRole.RejectRole)
+        self.export_button = buttons.addButton("Export", QDialogButtonBox.ButtonRole.AcceptRole)
+        self.export_button.setProperty("primary", True)
+        self.setLayout(column(self._form, self.verdict, self.details, buttons, margins=(16, 14, 16, 14), spacing=10))
+        buttons.accepted.connect(self._start)
+        buttons.rejected.connect(self.reject)
+        self.browse.clicked.connect(self._browse)
+        for lane in (workspace.lane, checks.lane):
+            lane.changed.connect(self._refresh)
+        workspace.surveyed.connect(self._show_problems)
+        self._refresh()
+        self._show_problems()
+
+    def reject(self) -> None:
+        if not self._is_running:
+            super().reject()
+        for lane in (self._workspace.lane, self._checks.lane) if self._is_running else ():
+            lane.cancel()
+
+    def _refresh(self) -> None:
+        conversion, workspace = self._conversion, self._workspace
+        if self._target != conversion.target.name:
+            self._target = conversion.target.name
+            self._suggest_destination()
+        if self._step not in conversion.steps:
+            self._step = conversion.current
+        is_idle = not self._is_running and not workspace.is_editing
+        for widget in (self.export_button, self.destination, self.browse, self.finish, self.verify, self.opset):
+            widget.setEnabled(is_idle)
+        self.picker.setEnabled(is_idle and bool(conversion.recipe.passes))
+        self.close_button.setText("Cancel" if self._is_running else "Close")
+        self._form.setRowVisible(self._opset_row, conversion.target is ONNX)
+        self.keep_unsupported.setVisible(conversion.target is ONNX and bool(workspace.problems))
+        self.finish.setVisible(not workspace.is_through or self._step is not conversion.current)
+        self.finish.setText(f"Go on to the end of the passes, instead of writing {self._step.label}")
+        if self._is_running and (activity := workspace.lane.activity or self._checks.lane.activity):
+            self.verdict.show_text(f"{activity}…", theme.MUTED)
+
+    def _suggest_destination(self) -> None:
+        target, source = self._conversion.target, self._conversion.source.path
+        name = f"{source.stem}_converted{target.suffix}" if target.suffix else f"{source.stem}_{target.name}"
+        self.destination.setText(str(self.folder / name))
+
+    def _show_problems(self) -> None:
+        problems, title = self._workspace.problems, self._conversion.target.title
+        if self._is_running:
+            return
+        if missing := self._conversion.target.why_unavailable():
+            self._say(f"{title} is not available", theme.WARNING, [missing])
+        elif problems:
+            lines = [
+                f"{op} ({counted(len(group), 'node')}): {group[0].reason}" for op, group in by_op(problems).items()
+            ]
+            self._say(f"{title} cannot take {counted(len(problems), 'node')} of this model", theme.WARNING, lines)
+        elif self._workspace.is_surveyed:
+            self._say(f"{title} can take every op of this model", theme.MUTED, [])
+        else:
+            self._say("", theme.MUTED, [])
+        self._refresh()
+
+    def _say(self, headline: str, colour: str, lines: list[str]) -> None:
+        self.verdict.show_text(headline, colour)
+        self.details.setPlainText("\n".join(lines))
+
+    def _browse(self) -> None:
+        target, start = self._conversion.target, self.destination.text()
+        if target.suffix:
+            name = QFileDialog.getSaveFileName(self, "Export", start, f"{target.title} model (*{target.suffix})")[0]
+        else:
+            name = QFileDialog.getExistingDirectory(
+                self, f"A folder for the {target.title} files", str(Path(start).parent)
+            )
+        if name:
+            self.destination.setText(name)
+            self._confirmed = Path(name) if target.suffix else None  # the file dialog has asked
+
+    @property
+    def path(self) -> Path:
+        path, suffix = Path(self.destination.text().strip()).absolute(), self._conversion.target.suffix
+        return path if not suffix or path.suffix.lower() == suffix else path.with_name(path.name + suffix)
+
+    def _start(self) -> None:
+        path = self.path
+        if not self.destination.text().strip():
+            self._say("Choose a destination", theme.WARNING, [])
+            return
+        if path != self._confirmed and (any(path.iterdir()) if path.is_dir() else path.exists()):
+            self._confirmed = path
+            what = "Files of the same names in it" if path.is_dir() else "It"
+            self._say(f"{path.name} exists", theme.WARNING, [f"{what} will be replaced if you press Export again."])
+            return
+        self.folder, self._is_running = path.parent, True
+        self._say("Exporting…", theme.MUTED, [])
+        if self.finish.isChecked() and not self.finish.isHidden():
+            self._workspace.run_all(lambda: self._write(self._conversion.current, path), self._stopped)
+        else:
+            self._write(self._step, path)
+        self._refresh()
+
+    def _write(self, step: Step, path: Path) -> None:
+        is_onnx, verify, self._step = self._conversion.target is ONNX, self.verify.isChecked(), step
+        opset = self.opset.value() if is_onnx and self.opset.value() >= OLDEST_EXPORT_OPSET else None
+        keep = is_onnx and self.keep_unsupported.isChecked()
+
+        def work(conversion: Conversion, progress: Progress) -> Report:
+            return conversion.export(path, step, verify=verify, opset=opset, keep_unsupported=keep, progress=progress)
+
+        self._checks.run(step, work, lambda report: self._done(path, report), self._stopped)
+
+    def _done(self, path: Path, report: Report) -> None:
+        self._is_running, self._confirmed = False, None
+        sign, colour = theme.VERDICT[report.verdict]
+        lines = [f"Wrote {path}."]
+        if report.reference:
+            lines.append(f"Checked with {report.runtime} against {report.reference}, on {report.feed}.")
+        lines += [f"{each.source} is at fault. {each.note or ''}" for each in report.faults[:_FAULTS_SHOWN]]
+        self._say(f"{sign} {report.summary()}", colour, lines + [f"{note}." for note in report.notes])
+        self._workspace.said.emit(f"Wrote {path}. {report.summary()}.")
+        self._refresh()
+
+    def _stopped(self) -> None:
+        self._is_running = False
+        self._say("Nothing was written", theme.WARNING, [])
+        self._refresh()
