@@ -5,7 +5,7 @@ from pathlib import Path
 import onnx_ir as ir
 
 from inspector.engines import ONNX_RUNTIME, Runnable
-from inspector.passes import fuse_activation
+from inspector.passes import fuse_activation, plan_memory
 from inspector.passes.half_precision import half_precision
 from inspector.progress import Progress
 from inspector.targets.base import Candidate, Target, Written
@@ -28,5 +28,5 @@ TARGET = Target(
     write,
     lambda model, written, folder, progress: in_onnx_runtime(model, written.path),
     half_precision=half_precision("everything"),
-    optional=(fuse_activation.PASS,),
+    optional=(fuse_activation.PASS, plan_memory.IN_BYTES),
 )
