@@ -225,7 +225,7 @@ def test_cancel_keeps_the_earlier_export_and_the_next_job_works(opened, tmp_path
     dialog.export_button.click()
     assert dialog.verdict.text() == "out.onnx exists"
     dialog.export_button.click()
-    opened.qtbot.waitUntil(lambda: "Writing" in dialog.verdict.text(), timeout=120_000)
+    opened.qtbot.waitUntil(lambda: "Running the source" in dialog.verdict.text(), timeout=30_000)
     dialog.close_button.click()
     opened.wait()
     assert dialog.verdict.text() == "Nothing was written"
