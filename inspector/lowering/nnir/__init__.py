@@ -1,0 +1,1 @@
+"""The ops of AMD MIVisionX, as its code generator and its kernels treat them."""
