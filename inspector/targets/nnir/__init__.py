@@ -1,0 +1,18 @@
+"""The NNIR target, for AMD MIVisionX."""
+
+from inspector.targets.base import Target
+from inspector.targets.nnir import legalise, whole_layers
+from inspector.targets.nnir.writing import problems, write
+from inspector.targets.read_back import read_back
+
+TARGET = Target(
+    "nnir",
+    "NNIR",
+    "",
+    write,
+    read_back,
+    problems,
+    before_lowering=(whole_layers.PASS,),
+    legalising=(legalise.PASS,),
+    needs_static_shapes=True,
+)
