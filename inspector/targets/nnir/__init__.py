@@ -1,5 +1,6 @@
 """The NNIR target, for AMD MIVisionX."""
 
+from inspector.passes import plan_memory
 from inspector.targets.base import Target
 from inspector.targets.nnir import legalise, whole_layers
 from inspector.targets.nnir.writing import problems, write
@@ -14,5 +15,6 @@ TARGET = Target(
     problems,
     before_lowering=(whole_layers.PASS,),
     legalising=(legalise.PASS,),
+    closing=(plan_memory.IN_BYTES,),
     needs_static_shapes=True,
 )

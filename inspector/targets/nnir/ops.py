@@ -120,7 +120,7 @@ def _pool(d: Draft, node: ir.Node) -> None:
 
 @_writes("GlobalAveragePool GlobalMaxPool")
 def _global_pool(d: Draft, node: ir.Node) -> None:
-    x, (height, width) = d.read(input_of(node)), shape_of(input_of(node))[2:]
+    x, (_, _, height, width) = d.read(input_of(node)), shape_of(input_of(node))
     op = "max_pool" if node.op_type == "GlobalMaxPool" else "global_avg_pool" if height == width else "avg_pool"
     d.write(op, [x], node.outputs[0], **{} if op == "global_avg_pool" else {"kernel_shape": [width, height]})
 

@@ -92,6 +92,8 @@ def _find(scope: Scope) -> Findings:
         if is_op(node, *_LAYERS, domain=DOMAIN):
             layer = layers[node.name]
             try:
+                if any(map(_is_only_measured, present_inputs(layer))):
+                    raise Refused("one of its inputs would be computed for its size alone")
                 function = _define(node, scope.opset)
                 attributes = _LAYERS[node.op_type](Lowering(trial, node, present_inputs(node), kernels))
                 yield Match([layer], "NNIR has this layer.", partial(_call, layer, function, attributes))
@@ -99,6 +101,11 @@ def _find(scope: Scope) -> Findings:
                 yield refuse(layer, str(refusal))
         with contextlib.suppress(Refused):
             lower_node(trial, node, kernels)
+
+
+def _is_only_measured(value: ir.Value) -> bool:
+    is_inner = value.producer() is not None and not value.is_graph_output()
+    return is_inner and all(node.op_type == "PriorBox" or (node.op_type, at) == ("Crop", 1) for node, at in value.uses())
 
 
 def _define(layer: ir.Node, opset: int) -> ir.Function:
