@@ -64,7 +64,9 @@ CASES = {
     "average up": pooled("AveragePool", ceil_mode=1),
     **{
         op: lambda n, x, op=op: n.op(op, x)
-        for op in sorted(names("Tanh HardSwish HardSigmoid Abs Neg Elu Softplus GlobalAveragePool GlobalMaxPool Softmax"))
+        for op in sorted(
+            names("Tanh HardSwish HardSigmoid Abs Neg Elu Softplus GlobalAveragePool GlobalMaxPool Softmax")
+        )
     },
     "relu6": lambda n, x: n.op("Clip", n.op("Mul", x, scalar(5)), scalar(0), scalar(6)),
     "clip": lambda n, x: n.op("Clip", x, scalar(-0.5), scalar(0.7)),

@@ -152,7 +152,8 @@ def _gemm(d: Draft, node: ir.Node) -> None:
     if math.prod(matrix.shape[:-2]) > 1:
         raise Refused("NNIR's gemm has one matrix of weights, not a batch of them")
     matrix = matrix.reshape(matrix.shape[-2:]) if is_turned else matrix.reshape(sizes(x)[-1], -1).T
-    rows, (outputs, depth) = math.prod(sizes(x)[:-1]), matrix.shape
+    (*batch, depth), outputs = sizes(x), len(matrix)
+    rows = math.prod(batch)
     weights = d.weight(kernel, matrix if alpha == 1 else matrix * alpha, is_turned, alpha)
     inputs = [d.read(x, [rows, depth, 1, 1]), weights]
     if bias is not None:

@@ -105,7 +105,9 @@ def _find(scope: Scope) -> Findings:
 
 def _is_only_measured(value: ir.Value) -> bool:
     is_inner = value.producer() is not None and not value.is_graph_output()
-    return is_inner and all(node.op_type == "PriorBox" or (node.op_type, at) == ("Crop", 1) for node, at in value.uses())
+    return is_inner and all(
+        node.op_type == "PriorBox" or (node.op_type, at) == ("Crop", 1) for node, at in value.uses()
+    )
 
 
 def _define(layer: ir.Node, opset: int) -> ir.Function:

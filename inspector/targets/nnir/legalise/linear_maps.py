@@ -52,5 +52,6 @@ def sampled(b: Builder, x: ir.Value, grid: Sequence[range]) -> ir.Value:
     pads = [max(0, -cells[0], cells[-1] + 1 - length) for cells, length in zip(grid, lengths, strict=True)]
     kernel = [length + 2 * pad - cells[-1] + cells[0] for cells, length, pad in zip(grid, lengths, pads, strict=True)]
     weights = zero_weights(channels, 1, *kernel)
-    weights[(slice(None), slice(None), *(cells[0] + pad for cells, pad in zip(grid, pads, strict=True)))] = 1
+    tap = [cells[0] + pad for cells, pad in zip(grid, pads, strict=True)]
+    weights[:, :, *tap] = 1
     return b.op("Conv", x, weights, group=channels, pads=pads * 2, strides=[cells.step for cells in grid])
