@@ -98,6 +98,8 @@ CASES = {
     "space to depth": lambda n, x: n.op("SpaceToDepth", x, blocksize=3),
     "nearest": resized(3, 0.7),
     "bilinear": resized(2, 2, mode="linear"),
+    "bicubic": resized(1.5, 2, mode="cubic"),
+    "bicubic inside": resized(2, 0.7, mode="cubic", cubic_coeff_a=-0.5, exclude_outside=1),
     "aligned": resized(0.5, 1.7, mode="linear", coordinate_transformation_mode="align_corners"),
 }
 
@@ -106,6 +108,21 @@ CASES = {
 def test_an_op_matches_when_it_is_read_back(tmp_path, case):
     net = Net(tmp_path)
     exported(net.save(CASES[case](net, net.input(2, 4, 6, 9))))
+
+
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose", "MaxPool", "AveragePool"])
+def test_windows_drawn_at_random_on_small_maps(tmp_path, op):
+    net, draw = Net(tmp_path, 19), np.random.default_rng(1).integers
+    x, outputs = net.input(1, 2, 7, 10), []
+    for _ in range(40):
+        kernel = draw(1, 5, 2).tolist()
+        window = {"kernel_shape": kernel, "strides": draw(1, 5, 2).tolist(), "pads": draw(0, kernel * 2).tolist()}
+        if op.endswith("Pool"):
+            counted = {"count_include_pad": int(draw(2))} if op == "AveragePool" else {}
+            outputs.append(net.op(op, x, ceil_mode=int(draw(2)), **window, **counted))
+        else:
+            outputs.append(net.op(op, x, net.array(2, 2, *kernel), dilations=draw(1, 3, 2).tolist(), **window))
+    exported(net.save(*outputs))
 
 
 @pytest.mark.parametrize("opset", [7, 9])

@@ -53,5 +53,5 @@ def sampled(b: Builder, x: ir.Value, grid: Sequence[range]) -> ir.Value:
     kernel = [length + 2 * pad - cells[-1] + cells[0] for cells, length, pad in zip(grid, lengths, pads, strict=True)]
     weights = zero_weights(channels, 1, *kernel)
     tap = [cells[0] + pad for cells, pad in zip(grid, pads, strict=True)]
-    weights[:, :, *tap] = 1
+    weights.reshape(channels, -1)[:, np.ravel_multi_index(tap, kernel)] = 1
     return b.op("Conv", x, weights, group=channels, pads=pads * 2, strides=[cells.step for cells in grid])

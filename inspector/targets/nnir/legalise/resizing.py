@@ -40,19 +40,32 @@ def resize(b: Builder, node: ir.Node) -> ir.Value:
     x = input_of(node)
     for axis, places in enumerate(_source_places(b.constants, node)):
         if not np.array_equal(places, np.arange(sizes(x)[axis])):
-            matrix, rows = zero_weights(len(places), sizes(x)[axis]), np.arange(len(places))
-            matrix[rows, np.ceil(places).astype(int)] = places % 1
-            matrix[rows, places.astype(int)] = 1 - places % 1
-            x = mixed(b, x, axis, matrix)
+            x = mixed(b, x, axis, _matrix(node, places, sizes(x)[axis]))
     return x
+
+
+def _matrix(node: ir.Node, places: np.ndarray, length: int) -> np.ndarray:
+    cells = np.floor(places).astype(int)[:, None] + np.arange(-1, 3)
+    gaps = np.abs(cells - places[:, None])
+    if attribute(node, "mode") == "cubic":
+        a = attribute(node, "cubic_coeff_a", -0.75)
+        shares = np.where(gaps <= 1, np.polyval([a + 2, -a - 3, 0, 1], gaps), a * np.polyval([1, -5, 8, -4], gaps))
+    else:
+        shares = np.maximum(1 - gaps, 0)
+    if attribute(node, "exclude_outside"):
+        shares *= (cells >= 0) & (cells < length)
+        shares /= shares.sum(axis=1, keepdims=True)
+    matrix = zero_weights(len(places), length)
+    np.add.at(matrix, (np.arange(len(places))[:, None], cells.clip(0, length - 1)), shares)
+    return matrix
 
 
 def _source_places(constants: Constants, node: ir.Node) -> list[np.ndarray]:
     """For each axis, where each result lies in the input. They are worked out in float32, as runtimes do."""
     mode, is_old = attribute(node, "mode", "nearest"), constants.opset < 11
     policy = attribute(node, "keep_aspect_ratio_policy", "stretch")
-    if mode not in ("nearest", "linear") or attribute(node, "antialias") or policy != "stretch":
-        raise Refused("only a plain nearest or linear resize can be spelled out")
+    if attribute(node, "antialias") or policy != "stretch":
+        raise Refused("a resize that antialiases or keeps the aspect ratio cannot be spelled out")
     given, shape = optional_input(node, 1 if is_old else 2), sizes(input_of(node))
     scales = attribute(node, "scales", ()) if given is None else constants.get(given)
     if scales is None:
@@ -68,7 +81,7 @@ def _source_places(constants: Constants, node: ir.Node) -> list[np.ndarray]:
             places = _ROUNDINGS[old_rounding if is_old else attribute(node, "nearest_mode", "round_prefer_floor")](
                 places
             )
-        found.append(places.clip(0, length - 1))
+        found.append(places if mode == "cubic" else places.clip(0, length - 1))
     return found
 
 
