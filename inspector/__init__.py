@@ -8,9 +8,22 @@ if TYPE_CHECKING:
     from inspector.comparison import Comparison
     from inspector.conversion import Conversion
     from inspector.errors import InspectorError
+    from inspector.passes.base import Match, Pass
+    from inspector.project import open_project, save_project
     from inspector.steps import Step
 
-__all__ = ["Comparison", "Conversion", "InspectorError", "Layer", "Report", "Step"]
+__all__ = [
+    "Comparison",
+    "Conversion",
+    "InspectorError",
+    "Layer",
+    "Match",
+    "Pass",
+    "Report",
+    "Step",
+    "open_project",
+    "save_project",
+]
 
 _HOMES = {
     "Comparison": "comparison",
@@ -19,6 +32,10 @@ _HOMES = {
     "Layer": "compare.report",
     "Report": "compare.report",
     "Step": "steps",
+    "Match": "passes.base",
+    "Pass": "passes.base",
+    "open_project": "project",
+    "save_project": "project",
 }
 
 

@@ -61,7 +61,8 @@ def _tolerance(text: str) -> float:
 
 def _parser() -> argparse.ArgumentParser:
     model = argparse.ArgumentParser(add_help=False)
-    model.add_argument("model", type=Path, metavar="MODEL")
+    model.add_argument("model", type=Path, metavar="MODEL", help="a model, or a saved project")
+    model.add_argument("--source", type=Path, metavar="MODEL", help="where a project's model is now")
     model.add_argument(
         "--input",
         action="append",
@@ -80,7 +81,7 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     target = argparse.ArgumentParser(add_help=False)
-    target.add_argument("--target", choices=TARGET_NAMES, default="onnx", help="the runtime to write for")
+    target.add_argument("--target", choices=TARGET_NAMES, help="the runtime to write for (default: onnx)")
     target.add_argument("--fp16", action="store_true", help="add the half-precision pass")
 
     parser = argparse.ArgumentParser(
@@ -93,6 +94,7 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument("out", type=Path, metavar="OUT", help="a file, or a folder for MACE and NNIR")
     convert.add_argument("--skip", action="append", default=[], metavar="PASS", help="leave a pass out; repeatable")
     convert.add_argument("--until", metavar="PASS", help="stop after this pass")
+    convert.add_argument("--finish", action="store_true", help="after a project's steps, run the rest of its passes")
     convert.add_argument("--opset", type=int, metavar="N", help="the export's opset, from 13 on")
     convert.add_argument("--keep-unsupported", action="store_true", help="export unsupported ops in their own domain")
     convert.add_argument("--no-verify", action="store_true", help="do not run the models")

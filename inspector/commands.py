@@ -9,13 +9,14 @@ from typing import Any
 from inspector.compare.report import Layer, Report, Verdict, error_text
 from inspector.compare.report_files import check_report_path
 from inspector.conversion import Conversion, check_export
+from inspector.errors import InspectorError, SourceNeeded
+from inspector.files import PROJECT_SUFFIX
 from inspector.graph.nodes import all_graphs, all_nodes, dims, shape_text, type_text
 from inspector.graph.shapes import shape_problem
 from inspector.passes import half_precision
 from inspector.passes.base import counted
 from inspector.problems import Unsupported, by_op, in_source_terms, suggest_cut
 from inspector.steps import Step
-from inspector.targets import target_named
 from inspector.targets.onnx import TARGET as ONNX
 from inspector.targets.onnx.opsets import check_opset
 
@@ -38,7 +39,32 @@ def _opening(arguments: Namespace) -> dict[str, Any]:
 
 
 def _open(arguments: Namespace) -> Conversion:
-    return Conversion(arguments.model, **_opening(arguments), target=arguments.target, fp16=arguments.fp16)
+    if _is_project(arguments):
+        return _open_project(arguments)
+    if arguments.source is not None:
+        raise InspectorError(f"--source is for a project, and {arguments.model} is not a {PROJECT_SUFFIX} file.")
+    return Conversion(arguments.model, **_opening(arguments), target=arguments.target or "onnx", fp16=arguments.fp16)
+
+
+def _is_project(arguments: Namespace) -> bool:
+    return arguments.model.suffix.lower() == PROJECT_SUFFIX
+
+
+def _open_project(arguments: Namespace) -> Conversion:
+    from inspector.project import open_project  # a model starts sooner without it
+
+    if arguments.input or arguments.output or arguments.signature:
+        raise InspectorError(f"{arguments.model} has its own inputs, outputs and signature.")
+    try:
+        conversion = open_project(arguments.model, source=arguments.source, weights=arguments.weights)
+    except SourceNeeded as error:
+        raise InspectorError(f"{error} Name the file to use with --source.") from error
+    if arguments.feed is not None:
+        conversion.feed = replace(conversion.feed, file=arguments.feed)
+    target, fp16 = arguments.target or conversion.target.name, arguments.fp16 or conversion.fp16
+    if (target, fp16) != (conversion.target.name, conversion.fp16):
+        conversion.set_target(target, fp16=fp16)
+    return conversion
 
 
 def convert(arguments: Namespace) -> int:
@@ -46,14 +72,18 @@ def convert(arguments: Namespace) -> int:
         check_report_path(path)
     if arguments.opset is not None:
         check_opset(arguments.opset)
-    check_export(target_named(arguments.target), arguments.opset, arguments.keep_unsupported)
     conversion, verify = _open(arguments), not arguments.no_verify
-    conversion.tolerance = arguments.tolerance
+    check_export(conversion.target, arguments.opset, arguments.keep_unsupported)
+    conversion.tolerance = arguments.tolerance or conversion.tolerance
     if verify:  # they load while the passes run
         conversion.source.runnable.engine.start()
         conversion.target.engine.start()
-    conversion.run_all(skip=arguments.skip, until=arguments.until)
+    goes_on = any((arguments.finish, arguments.skip, arguments.until, arguments.target, arguments.fp16))
+    if goes_on or not _is_project(arguments):
+        conversion.run_all(skip=arguments.skip, until=arguments.until)
     _print_steps(conversion.steps)
+    if not (goes_on or conversion.is_through):
+        _say(f"The project stops before {conversion.next_pass}. --finish runs the rest of its passes.")
     unsupported = conversion.unsupported()
     if unsupported and not arguments.keep_unsupported:
         report = conversion.compare() if verify else conversion.unchecked_report(conversion.current)

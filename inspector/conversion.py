@@ -2,16 +2,17 @@
 
 import tempfile
 import zipfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from inspector.blame import find_breaking_step
 from inspector.compare.feeds import IMAGE_SUFFIXES, Feed, read_arrays
-from inspector.compare.reference import Reference
+from inspector.compare.reference import Reference, feed_that_fits
 from inspector.compare.report import Layer, Report
 from inspector.compare.reproduction import run_up_to, write_reproduction
 from inspector.compare.verification import TensorSink, verify
@@ -24,6 +25,7 @@ from inspector.history import History, run_step
 from inspector.opening import InputShapes, open_source
 from inspector.passes import fix_shapes
 from inspector.passes.base import Site
+from inspector.passes.plugins import installed_passes
 from inspector.passes.recipe import Recipe, recipe_for
 from inspector.problems import Unsupported, in_source_terms, refused_nodes, unsupported_nodes
 from inspector.progress import Progress
@@ -58,14 +60,15 @@ class Conversion(History):
     ) -> None:
         self.feed = feed if isinstance(feed, Feed) else Feed(None if feed is None else Path(feed))
         self.target, self.fp16 = target_named(target), fp16
-        choice = Choice(Path(path), None if weights is None else Path(weights), signature)
-        self.source = open_source(choice, inputs or {}, outputs, self._fed_arrays(), progress or Progress())
+        self.choice = Choice(Path(path), None if weights is None else Path(weights), signature)
+        self.inputs, self.outputs = inputs or {}, tuple(outputs)
+        self.source = open_source(self.choice, self.inputs, outputs, self._fed_arrays(), progress or Progress())
         if self.feed.file is not None:
             self.feed.arrays(self.source.model.graph)  # a feed that does not fit should fail now
         self.tolerance: float | None = None
         """For floating-point layers, in place of the one that their dtype sets."""
         self._source_tensors = tensors_by_name(self.source.model.graph)
-        self._read_files = [self.source.path, *self.source.files]
+        self._read_files = list(self.source.all_files)
         self._reference: Reference | None = None
         self._not_lowered: list[Unsupported] | None = None
         source = Step("source", f"Source ({self.source.framework})", self.source.model)
@@ -84,6 +87,18 @@ class Conversion(History):
         self.require_weights()
         return super().run_all(skip=skip, until=until, progress=progress)
 
+    def edit(self, kind: str, settings: Mapping[str, Any], *, progress: Progress | None = None) -> Step:
+        """Make a change by hand, as a step. One that cannot be made raises, and leaves no step."""
+        from inspector.edits import edit_pass  # `convert` starts sooner without it
+
+        self.require_weights()
+        step = run_step(self.current, edit_pass(kind, settings, self.source.model.graph), (), progress or Progress())
+        if step.refusals:
+            raise InspectorError(f"{step.title} cannot be made at {step.refusals[0].title}: {step.refusals[0].reason}.")
+        if step.failure or not step.sites:
+            raise InspectorError(f"{step.failure or f'{step.title} would change nothing'}.")
+        return self.accept(step, progress=progress)
+
     def require_weights(self) -> None:
         if why := self.source.missing_weights:
             raise InspectorError(f"{self.source.path} can only be looked at: {why}. Name the file with --weights.")
@@ -98,9 +113,13 @@ class Conversion(History):
         """The source's nodes that will not reach the target."""
         progress = progress or Progress()
         not_lowered = self.learn_shapes(progress)
-        if self.target is ONNX or self.source.missing_weights:
+        edits = [step for step in self.steps if step.is_edit]
+        if (self.target is ONNX and not (edits and not_lowered)) or self.source.missing_weights:
             return not_lowered
-        last = History(self.steps[0], self.recipe).run_all(progress=progress)
+        trial = History(edits[-1] if edits else self.steps[0], self.recipe)
+        if edits:
+            trial.plan(self._plans[edits[-1]], ())
+        last = trial.run_all(progress=progress)
         return in_source_terms(self.unsupported(last), last.model, self.source.model)
 
     def unsupported(self, step: Step | None = None) -> list[Unsupported]:
@@ -176,7 +195,9 @@ class Conversion(History):
     ) -> tuple[np.ndarray, np.ndarray]:
         """A layer's reference and converted tensor from the uncut run, both in the converted layout."""
         progress = progress or Progress()
-        return run_up_to(self._run_reference(progress), (step or self.current).model, layer, progress)
+        return run_up_to(
+            self._run_reference(progress, step or self.current), (step or self.current).model, layer, progress
+        )
 
     def source_node_of(self, layer: Layer) -> str | None:
         value = self._source_tensors.get(layer.source)
@@ -198,11 +219,12 @@ class Conversion(History):
         self, path: PathLike, layer: Layer, step: Step | None = None, *, progress: Progress | None = None
     ) -> None:
         """Write a .zip with one layer as a model, its inputs, and the output that it should give."""
-        write_reproduction(Path(path), self._run_reference(progress or Progress()), (step or self.current).model, layer)
+        step = step or self.current
+        write_reproduction(Path(path), self._run_reference(progress or Progress(), step), step.model, layer)
 
     def _recipe_for(self, target: Target, fp16: bool) -> Recipe:
         shapes = self.feed.input_shapes(self.source.model.graph) if target.needs_static_shapes else {}
-        recipe = target.recipe(recipe_for(self.source.framework), shapes, fp16)
+        recipe = target.recipe(replace(recipe_for(self.source.framework), installed=installed_passes()), shapes, fp16)
         return Recipe((), ()) if self.source.missing_weights else recipe
 
     def _compare(self, step: Step, progress: Progress, sink: TensorSink | None = None) -> Report:
@@ -214,14 +236,16 @@ class Conversion(History):
             return self._verify(step, in_onnx_runtime(step.model, Path(folder, "step.onnx")), progress, sink)
 
     def _verify(self, step: Step, candidate: Candidate, progress: Progress, sink: TensorSink | None = None) -> Report:
-        reference, tolerance = self._run_reference(progress), self._tolerance_in_force()
+        reference, tolerance = self._run_reference(progress, step), self._tolerance_in_force()
         return verify(reference, candidate, step.label, _not_onnx(step), progress, sink, tolerance)
 
     def _tolerance_in_force(self) -> float | None:
         return self.tolerance
 
-    def _run_reference(self, progress: Progress) -> Reference:
+    def _run_reference(self, progress: Progress, step: Step | None = None) -> Reference:
         reference, feed = self._reference, self.feed
+        if step is not None and any(each.is_edit for each in step.history):
+            feed = feed_that_fits(feed, self.source.model.graph, step.model.graph)
         if reference is None or reference.feed != feed:
             reference = self._reference = Reference(self.source, feed, progress)
         return reference

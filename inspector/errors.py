@@ -13,6 +13,10 @@ class SignatureNeeded(InspectorError):
         self.choices = choices
 
 
+class SourceNeeded(InspectorError):
+    """A project's model has moved or changed, and the user must say which file to use."""
+
+
 class Cancelled(Exception):
     """The user stopped the job."""
 

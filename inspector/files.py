@@ -11,6 +11,7 @@ from pathlib import Path
 from inspector.errors import InspectorError
 
 PathLike = str | os.PathLike[str]
+PROJECT_SUFFIX = ".giproj"
 
 
 class ScratchFolder:

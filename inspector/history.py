@@ -17,6 +17,8 @@ class History:
         self.current, self.recipe = source, recipe
         self._plans = WeakKeyDictionary({source: recipe.passes})
         self._undone: list[Step] = []
+        self.disabled: frozenset[str] = frozenset()
+        """The names of the passes that stay in the list but do not run."""
 
     @property
     def steps(self) -> list[Step]:
@@ -24,8 +26,21 @@ class History:
         return self.current.history
 
     @property
-    def upcoming(self) -> tuple[Pass, ...]:
+    def planned(self) -> tuple[Pass, ...]:
         return self._plans.get(self.current, ())
+
+    @property
+    def upcoming(self) -> tuple[Pass, ...]:
+        return tuple(each for each in self.planned if each.name not in self.disabled)
+
+    @property
+    def is_through(self) -> bool:
+        """Whether only optional passes are left."""
+        return all(each in self.recipe.optional for each in self.upcoming)
+
+    def plan(self, passes: Sequence[Pass], disabled: Collection[str]) -> None:
+        """Reorder, repeat or disable the passes that are still to come."""
+        self._plans[self.current], self.disabled, self._undone = tuple(passes), frozenset(disabled), []
 
     @property
     def next_pass(self) -> str | None:
@@ -45,7 +60,7 @@ class History:
     def accept(self, step: Step, *, progress: Progress | None = None) -> Step:
         if step.previous is not self.current:
             raise InspectorError("That preview was made for another step.")
-        self._plans[step] = plan_after(step, self.upcoming, self.recipe, progress or Progress())
+        self._plans[step] = plan_after(step, self.planned, self.recipe, self.disabled, progress or Progress())
         self.current, self._undone = step, []
         return step
 
@@ -61,7 +76,7 @@ class History:
         """Apply the rest of the recipe, or stop after the first run of the pass `until`."""
         for name in (*skip, *filter(None, [until])):
             self.recipe.named(name)
-        while self.upcoming and (self.upcoming[0] not in self.recipe.optional or until):
+        while self.upcoming and (until or not self.is_through):
             name = self.upcoming[0].name
             (self.skip if name in skip else self.apply)(progress=progress)
             if name == until:
@@ -98,6 +113,7 @@ class History:
     def _change_recipe(self, recipe: Recipe, progress: Progress) -> None:
         """Take the steps again, with their choices of sites, up to where the old recipe's own passes began."""
         old, new = self.recipe, History(self.steps[0], recipe)
+        new.disabled = self.disabled
         added = [each for each in recipe.opening if each not in old.opening]
         dropped = [each for each in (*old.opening, *old.closing, *old.optional) if each not in recipe.opening]
         for step in self.steps[1:]:

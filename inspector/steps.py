@@ -1,13 +1,14 @@
 """The states that a model goes through, and which pass comes next."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
 import onnx_ir as ir
 
 from inspector.graph.diff import Diff, diff_graphs
 from inspector.graph.editor import Scope
+from inspector.graph.nodes import all_nodes, name_of
 from inspector.passes.base import Pass, Refusal, Site, find_sites
 from inspector.passes.recipe import MAX_ROUNDS, Recipe
 from inspector.progress import Progress
@@ -35,9 +36,18 @@ class Step:
     def diff(self) -> Diff:
         return diff_graphs(self.previous.model.graph, self.model.graph) if self.previous else Diff()
 
+    @functools.cached_property
+    def nodes(self) -> dict[str, ir.Node]:
+        """By name, those inside If and Loop included."""
+        return {name_of(node): node for node in all_nodes(self.model.graph)}
+
     @property
     def node_count(self) -> int:
         return len(self.model.graph)
+
+    @property
+    def is_edit(self) -> bool:
+        return self.action is not None and self.action.settings is not None
 
     @property
     def label(self) -> str:
@@ -52,13 +62,21 @@ class Step:
         return steps[::-1]
 
 
-def plan_after(step: Step, planned: tuple[Pass, ...], recipe: Recipe, progress: Progress) -> tuple[Pass, ...]:
-    """The passes that are sure to follow. Later rounds are found one pass at a time."""
-    rest = planned[1:] if planned and planned[0] is step.action else planned
-    if step.action not in recipe.repeated or any(each in recipe.repeated for each in rest):
+def plan_after(
+    step: Step, planned: tuple[Pass, ...], recipe: Recipe, disabled: Container[str], progress: Progress
+) -> tuple[Pass, ...]:
+    """The passes that are sure to follow. Later rounds are found one pass at a time, also after an edit."""
+    place = planned.index(step.action) if step.action in planned else 0
+    passed_over = tuple(each for each in planned[:place] if each.name not in disabled)
+    rest = passed_over + planned[place + (step.action in planned) :]
+    repeated, history = [each for each in recipe.repeated if each.name not in disabled], step.history
+    may_repeat = step.action in repeated or (
+        step.is_edit and not any(each.action in recipe.closing for each in history)
+    )
+    if not may_repeat or any(each in repeated for each in rest):
         return rest
-    start, scope, history = recipe.repeated.index(step.action) + 1, Scope(step.model), step.history
-    for candidate in recipe.repeated[start:] + recipe.repeated[:start]:
+    start, scope = repeated.index(step.action) + 1 if step.action in repeated else 0, Scope(step.model)
+    for candidate in repeated[start:] + repeated[:start]:
         progress.check()
         if _has_more_to_do(candidate, scope, [each for each in history if each.action is candidate]):
             return (candidate, *rest)

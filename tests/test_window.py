@@ -257,7 +257,7 @@ def test_the_ends_can_be_set_from_a_node_and_in_a_dialog(opened):
     opened.do("run_all")
     window.canvas.menu_wanted.emit("head.conv", QPoint())
     (menu,) = [menu for menu in window.findChildren(QMenu) if menu.isVisible()]
-    menu.actions()[1].trigger()
+    menu.actions()[-1].menu().actions()[1].trigger()
     menu.close()
     opened.wait()
     opened.do("boundary")

@@ -76,7 +76,8 @@ def user_fixture(qtbot, qapp, monkeypatch, tmp_path):
     if not qapp.styleSheet():  # a new style sheet polishes every widget that earlier tests left
         apply_theme(qapp)
     window = MainWindow()
-    qtbot.addWidget(window)
+    window.workspace.before_opening = lambda go_on: go_on()  # the question has a test of its own
+    qtbot.addWidget(window, before_close_func=MainWindow.close_without_asking)
     window.resize(1560, 940)
     window.show()
     yield User(window, qtbot, monkeypatch)

@@ -36,6 +36,14 @@ def _can_run(window: Window) -> bool:
     return _has_model(window) and not window.workspace.conversion.source.missing_weights
 
 
+def _can_save(window: Window) -> bool:
+    return _can_edit(window) and not window.workspace.comparison
+
+
+def _has_node(window: Window) -> bool:
+    return window.editing.node is not None
+
+
 def _has_next_pass(window: Window) -> bool:
     return _can_edit(window) and bool(window.workspace.conversion.upcoming)
 
@@ -107,24 +115,66 @@ MENUS: dict[str, list[Command | None]] = {
             "boundary", "&Start and end…", lambda w: w.choose_boundary(), _can_edit, tip="Choose inputs and outputs"
         ),
         None,
+        Command(
+            "save",
+            "Save the &project",
+            lambda w: w.projects.save(),
+            _can_save,
+            "Ctrl+S",
+            "Save the steps, to replay them later",
+        ),
+        Command("save_as", "Save the project &as…", lambda w: w.projects.save(asks=True), _can_save, "Ctrl+Shift+S"),
+        None,
         Command("quit", "&Quit", lambda w: w.close(), keys="Ctrl+Q"),
     ],
     "&Edit": [
         Command(
             "undo",
-            "&Undo pass",
+            "&Undo step",
             lambda w: w.workspace.undo(),
             lambda w: _can_edit(w) and earlier_self(w.workspace.conversion.current),
             "Ctrl+Z",
-            "Undo the last pass",
+            "Undo the last step",
             "◀ Back",
         ),
         Command(
             "redo",
-            "&Redo pass",
+            "&Redo step",
             lambda w: w.workspace.redo(),
             lambda w: _can_edit(w) and w.workspace.conversion.can_redo,
             "Ctrl+Shift+Z",
+        ),
+        None,
+        Command(
+            "edit_attribute",
+            "Edit an &attribute…",
+            lambda w: w.editing.edit_attribute(),
+            lambda w: w.editing.has_attributes,
+            "F2",
+        ),
+        Command(
+            "bypass",
+            "&Bypass this node",
+            lambda w: w.editing.bypass(),
+            _has_node,
+            "Ctrl+Del",
+            "Hand its input straight to its readers",
+        ),
+        Command("start_after", "&Start after this node", lambda w: w.editing.start_after(), _has_node),
+        Command("end_at", "&End at this node", lambda w: w.editing.end_at(), _has_node),
+        Command("add_output", "Add this node as an &output", lambda w: w.editing.end_at(keeps_outputs=True), _has_node),
+        Command(
+            "fix_shape",
+            "Fix an input's s&hape…",
+            lambda w: w.editing.fix_shape(),
+            lambda w: w.editing.has_dynamic_input,
+        ),
+        Command(
+            "switch_layout",
+            "Switch &NHWC and NCHW…",
+            lambda w: w.editing.switch_layout(),
+            lambda w: w.editing.has_images,
+            tip="Change the layout of the model's inputs and outputs",
         ),
         None,
         Command("find", "&Find", lambda w: w.search.take_focus(), _has_model, "Ctrl+F"),
@@ -190,6 +240,13 @@ MENUS: dict[str, list[Command | None]] = {
             _has_passes_to_run,
             "Ctrl+R",
             "Apply the rest of the recipe",
+        ),
+        Command(
+            "arrange_passes",
+            "Arran&ge the passes…",
+            lambda w: w.editing.arrange_passes(),
+            lambda w: _can_save(w) and _can_run(w),
+            tip="Reorder, disable or repeat the passes that are still to come",
         ),
         None,
         Command("next_site", "&Next site", lambda w: w.workspace.move_site(1), _has_sites, "F8", short_title="▶"),

@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     window = MainWindow()
     window.resize((window.screen().availableSize() - QSize(16, 40)).boundedTo(QSize(1560, 940)))  # room for the frame
     sys.excepthook = lambda kind, error, trace: window.report_error(error)
-    signal.signal(signal.SIGINT, lambda *_: window.close())
+    signal.signal(signal.SIGINT, lambda *_: window.close_without_asking())
     sys.setswitchinterval(0.001)  # jobs are Python too, and must hand the interpreter back quickly
     gc.freeze()  # a collection stops every thread, so keep the imports out of it
     gc.set_threshold(50_000, 20, 20)

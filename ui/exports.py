@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
 from inspector.compare.report import Layer, Report
 from inspector.conversion import Conversion
@@ -14,7 +14,7 @@ from ui.canvas.image_files import save_image
 from ui.canvas.view import Canvas
 from ui.checks import Checks
 from ui.dialogs.export import ExportDialog
-from ui.dialogs.messages import show_message
+from ui.dialogs.messages import ask_for_path
 from ui.workspace import Workspace
 
 _KINDS = {
@@ -100,15 +100,6 @@ class Exports:
         if request is None:
             return None
         suggested = (self._folder or Path.cwd()) / f"{request.path.stem}_{kind}{suffix}"
-        name, _ = QFileDialog.getSaveFileName(self._parent, "Export", str(suggested), f"{_KINDS[suffix]} (*{suffix})")
-        if not name:
-            return None
-        path = Path(name)
-        self._folder = path.parent
-        if path.suffix.lower() == suffix:
-            return path
-        path = path.with_name(path.name + suffix)
-        if path.exists():  # the dialog asked about the name without its suffix
-            show_message(self._parent, f"{path} exists. To replace it, choose it by its full name.")
-            return None
+        path = ask_for_path(self._parent, "Export", suggested, _KINDS[suffix])
+        self._folder = self._folder if path is None else path.parent
         return path

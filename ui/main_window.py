@@ -20,7 +20,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from inspector.errors import SignatureNeeded
+from inspector.errors import SignatureNeeded, SourceNeeded
+from inspector.files import PROJECT_SUFFIX
 from inspector.passes.fold_review import Fold
 from inspector.readers import PATTERNS
 from ui.canvas.area import GraphArea
@@ -28,6 +29,7 @@ from ui.checks import Checks
 from ui.dialogs.boundary import BoundaryDialog
 from ui.dialogs.inputs import InputsDialog
 from ui.dialogs.messages import show_dialog, show_error, show_message
+from ui.editing import Editing
 from ui.exports import Exports
 from ui.fault_finding import FaultFinding
 from ui.jobs import Lane
@@ -42,11 +44,13 @@ from ui.panels.problems import ProblemsPanel
 from ui.panels.sites import SitesPanel
 from ui.panels.tensor import TensorPanel
 from ui.panels.timeline import Timeline
+from ui.projects import Projects
+from ui.request import Request
 from ui.search import SearchBox
 from ui.status import StatusBar
 from ui.target_picker import TargetPicker
 from ui.welcome import Welcome, recent_files, remember
-from ui.workspace import Request, Workspace
+from ui.workspace import Workspace
 
 TITLE = "Graph Inspector"
 _FORMATS = "ONNX, TensorFlow frozen graph or SavedModel, Keras, Caffe, Paddle"
@@ -76,6 +80,8 @@ class MainWindow(QMainWindow):
         self.canvas = self.graph_area.graphs.canvas
         self.fault_finding = FaultFinding(self, self.workspace, self.checks, self.selection)
         self.exports = Exports(self, self.workspace, self.checks, self.canvas)
+        self.projects, self.editing = Projects(self, self.workspace), Editing(self, self.workspace)
+        self._may_close = False
         self.target_picker = TargetPicker(self.workspace, "fp16")
         self.menus = Menus(self)
         self.commands = self.menus.actions
@@ -136,8 +142,7 @@ class MainWindow(QMainWindow):
         workspace = self.workspace
         self.welcome.chosen.connect(self.open_model)
         self._recent.aboutToShow.connect(self._list_recent)
-        pairing = [self.commands["pin"], self.commands["break_pair"]]
-        self.canvas.menu_wanted.connect(partial(show_node_menu, self, workspace, pairing))
+        self.canvas.menu_wanted.connect(partial(show_node_menu, self, workspace, self.commands))
         self.node_panel.followed_beside.connect(self.graph_area.graphs.go_beside)
         self.tensor_panel.save_wanted.connect(self.exports.array)
         self.selection.changed.connect(self._refresh_commands)
@@ -147,9 +152,9 @@ class MainWindow(QMainWindow):
         workspace.view_changed.connect(self._choose_details)
         workspace.said.connect(self.status.say)
         workspace.said.connect(self.log.appendPlainText)
-        for lane in (workspace.lane, self.checks.lane):
-            lane.changed.connect(self._refresh_commands)
+        workspace.selection_changed.connect(self._refresh_commands)
         for lane in self.lanes:
+            lane.changed.connect(self._refresh_commands)
             lane.failed.connect(self.report_error)
 
     def open_model(self, path: Path, converted: Path | None = None) -> None:
@@ -158,8 +163,10 @@ class MainWindow(QMainWindow):
 
     def choose_model(self) -> None:
         start = next((str(path.parent) for path in recent_files()), "")
-        patterns = " ".join(PATTERNS)
-        if name := QFileDialog.getOpenFileName(self, "Open a model", start, f"Models ({patterns});;All files (*)")[0]:
+        patterns = " ".join([*PATTERNS, f"*{PROJECT_SUFFIX}"])
+        if name := QFileDialog.getOpenFileName(
+            self, "Open a model", start, f"Models and projects ({patterns});;All files (*)"
+        )[0]:
             self.open_model(Path(name))
 
     def choose_folder(self) -> None:
@@ -202,9 +209,14 @@ class MainWindow(QMainWindow):
             dialog.setWindowTitle(TITLE)
             dialog.setLabelText("Which signature of this SavedModel?")
             dialog.setComboBoxItems(error.choices)
-            dialog.textValueSelected.connect(lambda name: self.workspace.open(replace(request, signature=name)))
+            dialog.textValueSelected.connect(
+                lambda name: self.workspace.open(replace(request, signature=name), asks=False)
+            )
             dialog.finished.connect(dialog.deleteLater)
             dialog.open()
+            return
+        if isinstance(error, SourceNeeded):
+            self.projects.relocate(error)
             return
         self.log.appendPlainText(str(error))
         show_error(self, error)
@@ -212,9 +224,9 @@ class MainWindow(QMainWindow):
     def _show_model(self) -> None:
         request = self.workspace.request
         assert request is not None
-        remember(request.path)
+        remember(self.projects.path or request.path)
         against = f" against {request.converted.name}" if request.converted else ""
-        self.setWindowTitle(f"{request.path.name}{against} – {TITLE}")
+        self.setWindowTitle(f"{request.path.name}{against}[*] – {TITLE}")
         is_ours = request.converted is None
         self.menus.offer_passes(is_ours)
         self.faults.setVisible(not is_ours)
@@ -245,6 +257,7 @@ class MainWindow(QMainWindow):
         self.sites.setVisible(not self.workspace.comparison or bool(view and view.shows_changes))
 
     def _refresh_commands(self) -> None:
+        self.setWindowModified(self.projects.has_unsaved_steps)
         is_previewing, is_through = self.workspace.is_previewing, self.workspace.is_through
         if self.workspace.conversion and self.workspace.conversion.source.missing_weights:
             self.menus.refresh("weights")
@@ -266,7 +279,15 @@ class MainWindow(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         self.open_model(Path(next(url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile())))
 
+    def close_without_asking(self) -> None:
+        self._may_close = True
+        self.close()
+
     def closeEvent(self, event: QCloseEvent) -> None:
+        if self.projects.has_unsaved_steps and not self._may_close:
+            event.ignore()
+            self.projects.confirm_discard(self.close_without_asking)
+            return
         for lane in self.lanes:
             lane.cancel()
         for lane in self.lanes:

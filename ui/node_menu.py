@@ -1,6 +1,6 @@
-"""A node's context menu: reopen the model so that it starts or ends there, or change its pair."""
+"""A node's context menu: edit it, reopen the model so that it starts or ends there, or change its pair."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -13,23 +13,28 @@ from ui.views import is_foreign
 from ui.workspace import Workspace
 
 
-def show_node_menu(parent: QWidget, workspace: Workspace, pairing: Sequence[QAction], box: str, place: QPoint) -> None:
-    """Cuts are made in the source, so they are offered for nodes whose result the source has too."""
+def show_node_menu(
+    parent: QWidget, workspace: Workspace, actions: Mapping[str, QAction], box: str, place: QPoint
+) -> None:
+    """Reopening is offered for nodes whose result the source has too."""
     request, conversion = workspace.request, workspace.conversion
     if request is None or conversion is None or workspace.view is None:
         return
     menu = QMenu(parent)
     menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     if is_foreign(workspace.view.step):
-        menu.addActions(pairing)
+        menu.addActions([actions["pin"], actions["break_pair"]])
         menu.popup(place)
         return
+    menu.addActions([actions[name] for name in ("edit_attribute", "bypass", "start_after", "end_at", "add_output")])
+    menu.addSeparator()
+    reopening = menu.addMenu("Reopen the source")
     tensors = conversion.source_tensors_of(workspace.view.step, box)
     outputs = tuple(map(name_of, conversion.source.model.graph.outputs))
     for title, changed in (
-        ("Start the model after this node", replace(request, inputs={**request.inputs, **dict.fromkeys(tensors)})),
-        ("End the model at this node", replace(request, outputs=tensors)),
-        ("Add this node as an output", replace(request, outputs=outputs + tensors)),
+        ("Starting after this node", replace(request, inputs={**request.inputs, **dict.fromkeys(tensors)})),
+        ("Ending at this node", replace(request, outputs=tensors)),
+        ("With this node as an output too", replace(request, outputs=outputs + tensors)),
     ):
-        menu.addAction(title, partial(workspace.open, changed)).setEnabled(bool(tensors))
+        reopening.addAction(title, partial(workspace.open, changed)).setEnabled(bool(tensors))
     menu.popup(place)

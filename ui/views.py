@@ -25,7 +25,7 @@ class View:
 
     def node(self, name: str | None, before: bool = False) -> ir.Node | None:
         step = earlier_self(self.step) if before else self.step
-        return next((node for node in all_nodes(step.model.graph) if node.name == name), None) if step else None
+        return step.nodes.get(name or "") if step else None
 
     def draws(self, box: str | None) -> bool:
         """Side by side, a node that the step removes is on the left only."""

@@ -1,16 +1,12 @@
 """What the window is showing: the open conversion, one of its steps, and the selection. Panels subscribe to it."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import Any
+from typing import Literal
 
 from PySide6.QtCore import QObject, Signal
 
-from inspector.compare.feeds import Feed
 from inspector.comparison import Comparison
 from inspector.conversion import Conversion
-from inspector.opening import InputShapes
 from inspector.passes.base import Site, counted
 from inspector.problems import Unsupported
 from inspector.progress import Progress
@@ -18,36 +14,10 @@ from inspector.steps import Step
 from inspector.targets import target_named
 from ui.canvas.layout import LAYOUT
 from ui.jobs import Lane
+from ui.request import Request
 from ui.views import View, view_of
 
 Callback = Callable[[], object] | None
-
-
-@dataclass(frozen=True)
-class Request:
-    """A model to open, and where it should start and end."""
-
-    path: Path
-    inputs: InputShapes = field(default_factory=dict)
-    outputs: tuple[str, ...] = ()
-    signature: str | None = None
-    converted: Path | None = None
-    """Another tool's conversion of it, or tensors dumped from one."""
-    feed: Feed = field(default_factory=Feed)
-    tolerance: float | None = None
-    weights: Path | None = None
-    target: str = "onnx"
-    fp16: bool = False
-
-    def load(self, progress: Progress) -> Conversion:
-        options: dict[str, Any] = {"inputs": self.inputs, "outputs": self.outputs, "signature": self.signature}
-        options["weights"] = self.weights
-        if self.converted is None:
-            return Conversion(self.path, **options, target=self.target, fp16=self.fp16, progress=progress)
-        options |= {"feed": self.feed, "tolerance": self.tolerance}
-        comparison = Comparison(self.path, self.converted, **options, progress=progress)
-        comparison.learn_shapes(progress)
-        return comparison
 
 
 class Workspace(QObject):
@@ -62,7 +32,6 @@ class Workspace(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.lane, self.survey_lane = Lane(self), Lane(self)
-        self.request: Request | None = None
         self.last_attempt: Request | None = None
         self.conversion: Conversion | None = None
         self.problems: list[Unsupported] = []
@@ -76,7 +45,12 @@ class Workspace(QObject):
         self.declined: frozenset[str] = frozenset()
         """The unticked sites, which are ahead of `view` while a new preview is being made."""
         self.is_editing = False
+        self.before_opening: Callable[[Callable[[], object]], object] = lambda go_on: go_on()
         self.nearest_box: Callable[[Collection[str]], str | None] = lambda names: None
+
+    @property
+    def request(self) -> Request | None:
+        return None if self.conversion is None else Request.of(self.conversion)
 
     @property
     def comparison(self) -> Comparison | None:
@@ -103,8 +77,7 @@ class Workspace(QObject):
     @property
     def is_through(self) -> bool:
         """Whether only optional passes are left."""
-        conversion = self.conversion
-        return conversion is not None and all(each in conversion.recipe.optional for each in conversion.upcoming)
+        return self.conversion is not None and self.conversion.is_through
 
     @property
     def accepted_step(self) -> Step | None:
@@ -112,8 +85,11 @@ class Workspace(QObject):
         step = self.view.step if self.view else None
         return step.previous if step and self.is_previewing else step
 
-    def open(self, request: Request) -> None:
+    def open(self, request: Request, asks: bool = True) -> None:
         """If it fails, the model that is open stays as it was."""
+        if asks:
+            self.before_opening(lambda: self.open(request, asks=False))
+            return
 
         def work(progress: Progress) -> tuple[Conversion, View]:
             LAYOUT.start()
@@ -123,7 +99,7 @@ class Workspace(QObject):
         def done(result: tuple[Conversion, View]) -> None:
             self.survey_lane.cancel()
             self.conversion, self.view = result
-            self.request, self.selected, self.site, self.problems, self.is_surveyed = request, None, None, [], False
+            self.selected, self.site, self.problems, self.is_surveyed = None, None, [], False
             self.selected_beside, self.is_side_by_side = None, request.converted is not None
             self.opened.emit()
             self.said.emit(f"Opened {(request.converted or request.path).name}: {self.view.step.node_count:,} nodes.")
@@ -147,12 +123,12 @@ class Workspace(QObject):
             return self._view_of(conversion.current, False, progress)
 
         def done(view: View) -> None:
-            self._find_problems(conversion)
+            self.find_problems()
             self._show(view)
 
         self.lane.submit(work, done, self._recover)
 
-    def _find_problems(self, conversion: Conversion) -> None:
+    def find_problems(self) -> None:
         """For most targets this takes a trial of the whole recipe, which the user need not wait for."""
 
         def done(problems: list[Unsupported]) -> None:
@@ -161,18 +137,14 @@ class Workspace(QObject):
 
         self.problems, self.is_surveyed = [], False
         self.surveyed.emit()
-        self.survey_lane.replace(lambda progress: conversion.survey(progress=progress), done)
+        if (conversion := self.conversion) is not None:
+            self.survey_lane.replace(lambda progress: conversion.survey(progress=progress), done)
 
     def set_target(self, name: str, fp16: bool) -> None:
         def change(conversion: Conversion, progress: Progress) -> None:
             conversion.set_target(name, fp16=fp16 and target_named(name).half_precision is not None, progress=progress)
 
-        def done() -> None:
-            if (conversion := self.conversion) and self.request:
-                self.request = replace(self.request, target=conversion.target.name, fp16=conversion.fp16)
-                self._find_problems(conversion)
-
-        self._edit(change, then=done, shows_next=self.is_previewing)
+        self.change(change, then=self.find_problems, shows="next" if self.is_previewing else "result")
 
     def show_step(self, step: Step, shows_changes: bool = True, site: Site | None = None) -> None:
         def done(view: View) -> None:
@@ -208,10 +180,10 @@ class Workspace(QObject):
             else:
                 conversion.apply(None if shown is None else declined, progress=progress)
 
-        self._edit(change)
+        self.change(change)
 
     def skip(self) -> None:
-        self._edit(lambda conversion, progress: conversion.skip(progress=progress))
+        self.change(lambda conversion, progress: conversion.skip(progress=progress))
 
     def run_all(self, then: Callback = None, stopped: Callback = None) -> None:
         declined = self.declined if self.is_previewing else None
@@ -221,24 +193,30 @@ class Workspace(QObject):
                 conversion.apply(declined, progress=progress)
             conversion.run_all(progress=progress)
 
-        self._edit(change, then=then, stopped=stopped)
+        self.change(change, then=then, stopped=stopped)
 
     def undo(self) -> None:
         """The undone pass comes back as a preview, with the sites that were chosen."""
-        declined = self.conversion.current.declined if self.conversion else None
-        self._edit(lambda conversion, progress: conversion.undo(), declined)
+        if (step := self.conversion and self.conversion.current) and step.is_edit:
+            self.change(lambda conversion, progress: conversion.undo(), then=self.find_problems, shows="result")
+        elif step:
+            self.change(lambda conversion, progress: conversion.undo(), step.declined)
 
     def redo(self) -> None:
-        self._edit(lambda conversion, progress: conversion.redo())
+        def done() -> None:
+            if self.conversion and self.conversion.current.is_edit:
+                self.find_problems()
+
+        self.change(lambda conversion, progress: conversion.redo(), then=done)
 
     def repair(self) -> None:
         if comparison := self.comparison:
-            self._edit(lambda _, progress: comparison.repair(progress=progress))
+            self.change(lambda _, progress: comparison.repair(progress=progress))
 
     def pin(self, converted: str, source: str | None) -> None:
         """With no `source`, the tensor is left unpaired."""
         if comparison := self.comparison:
-            self._edit(lambda _, progress: comparison.pin(converted, source, progress=progress))
+            self.change(lambda _, progress: comparison.pin(converted, source, progress=progress))
 
     def select(self, box: str | None, reveal: bool = True, beside: str | None = None) -> None:
         """Selecting a node also selects the site that it belongs to."""
@@ -270,13 +248,13 @@ class Workspace(QObject):
     def _view_of(self, step: Step, shows_changes: bool, progress: Progress) -> View:
         return view_of(step, shows_changes, self.is_side_by_side, progress)
 
-    def _edit(
+    def change(
         self,
         change: Callable[[Conversion, Progress], object],
         declined: Collection[str] | None = None,
         then: Callback = None,
         stopped: Callback = None,
-        shows_next: bool = True,
+        shows: Literal["next", "result", "changes"] = "next",
     ) -> None:
         """Change the steps, then preview the next pass, or show the result if the recipe is through."""
         conversion = self.conversion
@@ -286,9 +264,9 @@ class Workspace(QObject):
 
         def work(progress: Progress) -> View:
             change(conversion, progress)
-            if isinstance(conversion, Comparison):
+            if isinstance(conversion, Comparison) or shows == "changes":
                 return self._view_of(conversion.current, True, progress)
-            if (self.is_through and declined is None) or not shows_next:
+            if (self.is_through and declined is None) or shows == "result" or not conversion.upcoming:
                 return self._view_of(conversion.current, False, progress)
             return self._view_of(conversion.preview(declined, progress=progress), True, progress)
 

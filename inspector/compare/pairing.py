@@ -35,23 +35,41 @@ class Gap(NamedTuple):
 
 
 class Counterpart(NamedTuple):
-    """The source's input or output that one of another tool's conversion stands for."""
+    """The source's tensor that an input or output stands for."""
 
     source: str
     axes: Perm | None
 
 
+class Ends(NamedTuple):
+    inputs: dict[str, Counterpart]
+    outputs: dict[str, Counterpart]
+
+
 def set_counterparts(graph: ir.Graph, inputs: dict[str, Counterpart], outputs: dict[str, Counterpart]) -> None:
-    graph.meta["counterparts"] = {True: inputs, False: outputs}
+    graph.meta["counterparts"] = Ends(inputs, outputs)
 
 
 def is_from_another_tool(graph: ir.Graph) -> bool:
     return "counterparts" in graph.meta
 
 
-def counterpart(graph: ir.Graph, name: str, is_input: bool = False) -> Counterpart | None:
-    """Our own steps keep the source's names and layouts."""
-    return graph.meta["counterparts"][is_input].get(name) if is_from_another_tool(graph) else Counterpart(name, None)
+def set_edited_ends(graph: ir.Graph, ends: Ends) -> None:
+    """The user chose these, so the source's other outputs are no longer wanted."""
+    graph.meta["edited_ends"] = ends
+
+
+def edited_ends(graph: ir.Graph) -> Ends | None:
+    return graph.meta.get("edited_ends")
+
+
+def ends_of(graph: ir.Graph) -> Ends:
+    """Our own passes keep the source's names and layouts."""
+    if known := graph.meta.get("counterparts") or edited_ends(graph):
+        return Ends(*map(dict, known))
+    return Ends(
+        *({name: Counterpart(name, None) for name in map(name_of, side)} for side in (graph.inputs, graph.outputs))
+    )
 
 
 @dataclass(frozen=True)
@@ -113,7 +131,12 @@ class _Layer:
 def pair_tensors(source: ir.Model, converted: ir.Model) -> list[Pair]:
     """In running order. Origins are claims by the passes under test, so graph outputs pair by name alone."""
     twins, varying = source_tensors(source.graph), data_dependent(converted)
-    output_names = [name_of(value) for value in source.graph.outputs]
+    ends = ends_of(converted.graph).outputs
+    output_names = (
+        [each.source for each in ends.values()]
+        if edited_ends(converted.graph)
+        else list(map(name_of, source.graph.outputs))
+    )
     declared = {name_of(node): rule.tolerance for node in source.graph if (rule := rule_for(node)) and rule.tolerance}
     live = upstream(converted.graph.outputs)
     uncut: dict[ir.Value, _Layer] = {}
@@ -131,7 +154,7 @@ def pair_tensors(source: ir.Model, converted: ir.Model) -> list[Pair]:
             gap = _gap(node, converted, twin.producer() if twin and layer.is_random else None, source)
             is_cut = twin is not None and (gap is not None or (value in varying and is_plain(value)))
             claim = Counterpart(name_of(twin), origin.axes) if is_cut and twin and origin else None
-            end = counterpart(converted.graph, name) if value.is_graph_output() else None
+            end = ends.get(name) if value.is_graph_output() else None
             end = end if end and end.source in output_names else None
             half = half_of(node) or ("weights" if layer.is_halved else None)
             details = (layer.tolerance, gap, bool(origin and origin.is_unsure), half)
@@ -145,7 +168,7 @@ def pair_tensors(source: ir.Model, converted: ir.Model) -> list[Pair]:
     unmade = {
         end.source: name_of(value)
         for value in converted.graph.outputs
-        if value.producer() is None and (end := counterpart(converted.graph, name_of(value)))
+        if value.producer() is None and (end := ends.get(name_of(value)))
     }
     missing = [Pair(n, unmade.get(n, ""), None, is_output=True, is_cut=False) for n in output_names if n not in paired]
     return pairs + missing

@@ -14,14 +14,14 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.metrics import Difference, as_dtype_of, measure, tolerance_for
-from inspector.compare.pairing import Pair, caveat, counterpart, is_from_another_tool, pair_tensors
+from inspector.compare.pairing import Pair, caveat, edited_ends, ends_of, is_from_another_tool, pair_tensors
 from inspector.compare.reference import Reference
 from inspector.compare.report import Layer, Report, Unsupported, Verdict
 from inspector.compare.rounding import rounding_noise
 from inspector.engines import Capture, Runnable, Stored
 from inspector.engines.tensor_files import load_tensor
 from inspector.graph.boundary import tensors_by_name
-from inspector.graph.nodes import name_of, numpy_type
+from inspector.graph.nodes import numpy_type
 from inspector.graph.permutations import Perm
 from inspector.graph.precision import LARGEST_HALF
 from inspector.progress import Progress
@@ -74,6 +74,9 @@ def verify(
     if any(layer.status == "fault" for layer in layers):
         verdict = "mismatch"
     notes += reference.source.remarks + candidate.notes
+    if ends := edited_ends(model.graph):
+        starts, stops = (", ".join(each.source for each in side.values()) for side in ends)
+        notes += (f"Its ends were edited by hand, and it is checked from {starts} to {stops}",)
     runtime = candidate.runtime.format(engine=whole.engine)
     subject = reference.source.path.name
     return Report(
@@ -114,8 +117,7 @@ def feeds_at_cuts(reference: Reference, model: ir.Model, pairs: list[Pair]) -> d
         dtype = numpy_type(tensors[name]) if is_from_another_tool(graph) or name in halved else None
         return Stored(reference.files[source], axes, dtype.name if dtype is not None and dtype.kind in "fiu" else None)
 
-    inputs = {name: end for name in map(name_of, graph.inputs) if (end := counterpart(graph, name, is_input=True))}
-    feeds = {name: stored(name, *end) for name, end in inputs.items() if end.source in reference.inputs}
+    feeds = {name: stored(name, *end) for name, end in ends_of(graph).inputs.items() if end.source in reference.files}
     cuts = [pair for pair in pairs if pair.is_cut and _has_reference(pair, reference)]
     return feeds | {pair.converted: stored(pair.converted, pair.source, pair.axes) for pair in cuts}
 

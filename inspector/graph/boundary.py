@@ -1,7 +1,7 @@
 """Where a graph starts and ends."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import onnx_ir as ir
 
@@ -16,8 +16,11 @@ def declared_shapes(graph: ir.Graph) -> Declared:
     return graph.meta.setdefault("declared", {})
 
 
-def forget_declared_shapes(graph: ir.Graph) -> None:
-    graph.meta["declared"] = {}  # clones share the old dictionary
+def forget_declared_shapes(graph: ir.Graph, values: Iterable[ir.Value] | None = None) -> None:
+    """By default, all of them. Clones share the old dictionary, so this makes a new one."""
+    declared = declared_shapes(graph)
+    names = declared if values is None else set(map(name_of, values))
+    graph.meta["declared"] = {name: shape for name, shape in declared.items() if name not in names}
 
 
 def tensors_by_name(graph: ir.Graph) -> dict[str, ir.Value]:

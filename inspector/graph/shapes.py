@@ -60,6 +60,18 @@ def infer_graph(graph: ir.Graph, constants: Constants) -> None:
             node.meta["shape_problem"] = str(error)
 
 
+def forget_shapes_from(start: ir.Node) -> None:
+    """Inference keeps what was known where it says nothing, so after an edit the old shapes must go first."""
+    pending, seen = [start], {start}
+    while pending:
+        node = pending.pop()
+        for value in node.outputs:
+            value.shape = None
+        readers = set(node.successors()) - seen
+        seen |= readers
+        pending += readers
+
+
 def shape_problem(node: ir.Node) -> str | None:
     return node.meta.get("shape_problem")
 

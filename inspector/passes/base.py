@@ -68,6 +68,8 @@ class Pass:
     summary: str
     find: Callable[[Scope], Findings]
     refusals_title: str = "Left as it is"
+    settings: dict[str, Any] | None = None
+    """What makes a manual edit again."""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ class Recipe:
     opening: tuple[Pass, ...]
     repeated: tuple[Pass, ...]
     """Run in order, and then again for as long as they find sites."""
+    installed: tuple[Pass, ...] = ()
+    """The user's own."""
     closing: tuple[Pass, ...] = ()
     """The target's own."""
     optional: tuple[Pass, ...] = ()
@@ -32,7 +34,7 @@ class Recipe:
 
     @property
     def passes(self) -> tuple[Pass, ...]:
-        return self.opening + self.repeated + self.closing + self.optional
+        return self.opening + self.repeated + self.installed + self.closing + self.optional
 
     def named(self, name: str) -> Pass:
         for each in self.passes:

@@ -24,14 +24,14 @@ def read_onnx(choice: Choice, progress: Progress) -> Source:
     model = _load(path)
     graph = model.graph
     _check_opset(model)
-    _check_external_data(model, path)
+    files = _external_files(model, path)
     # Old files list their weights as inputs too.
     graph.inputs[:] = [value for value in graph.inputs if not value.is_initializer()]
     _check_connected(graph)
     _name_uniquely(graph)
     _lift_constants(model)
     _distrust_shapes(graph)
-    return Source(path, "ONNX", model, Runnable(ONNX_RUNTIME, path))
+    return Source(path, "ONNX", model, Runnable(ONNX_RUNTIME, path), files=files)
 
 
 def _load(path: Path) -> ir.Model:
@@ -62,8 +62,8 @@ def _check_opset(model: ir.Model) -> None:
         raise InspectorError(f"it has opset {opset}, and the oldest supported is {OLDEST_OPSET}.")
 
 
-def _check_external_data(model: ir.Model, path: Path) -> None:
-    folder = path.resolve().parent
+def _external_files(model: ir.Model, path: Path) -> tuple[Path, ...]:
+    folder, files = path.resolve().parent, dict[Path, None]()
     for graph in all_graphs(model.graph):
         for tensor in (value.const_value for value in graph.initializers.values()):
             if isinstance(tensor, ir.ExternalTensor):
@@ -74,6 +74,8 @@ def _check_external_data(model: ir.Model, path: Path) -> None:
                     raise InspectorError(f"its weights file {tensor.location} is missing.")
                 if file.stat().st_size < (tensor.offset or 0) + tensor.nbytes:
                     raise InspectorError(f"its weights file {tensor.location} is cut short.")
+                files[file] = None
+    return tuple(files)
 
 
 def _check_connected(graph: ir.Graph) -> None:

@@ -33,6 +33,10 @@ class Source:
     """What the reader assumed or left out. Every report repeats them."""
 
     @property
+    def all_files(self) -> tuple[Path, ...]:
+        return (self.path, *self.files)
+
+    @property
     def is_channels_last(self) -> bool:
         """Whether its framework's images usually are."""
         return self.framework in ("TensorFlow", "Keras")

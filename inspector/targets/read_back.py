@@ -49,6 +49,7 @@ class _Adapter:
         for item in (*theirs.values(), *graph):
             item.name = f"⟨file⟩ {item.name}"
             item.meta.pop("origin", None)
+        graph.meta.update(self._step.meta)
         forget_declared_shapes(graph)
         ends, twins = set(graph.outputs), dict[str, ir.Value]()
         graph.outputs.clear()

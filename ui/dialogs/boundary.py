@@ -9,8 +9,8 @@ from inspector.cli import named_shape
 from inspector.graph.nodes import name_of
 from inspector.readers.source import Source
 from ui import theme
+from ui.request import Request
 from ui.widgets import Label, column, row
-from ui.workspace import Request
 
 
 class BoundaryDialog(QDialog):

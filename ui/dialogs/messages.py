@@ -2,9 +2,10 @@
 
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QMessageBox, QWidget
+from PySide6.QtWidgets import QDialog, QFileDialog, QMessageBox, QWidget
 
 from inspector.errors import InspectorError
 
@@ -23,6 +24,18 @@ def show_dialog(dialog: QDialog, accepted: Callable[[], object]) -> None:
     dialog.accepted.connect(accepted)
     dialog.finished.connect(dialog.deleteLater)
     dialog.open()
+
+
+def ask_for_path(parent: QWidget, title: str, suggested: Path, kind: str) -> Path | None:
+    """A file to write, with the suffix of `suggested`."""
+    suffix = suggested.suffix
+    name, _ = QFileDialog.getSaveFileName(parent, title, str(suggested), f"{kind} (*{suffix})")
+    if not name or name.lower().endswith(suffix):
+        return Path(name) if name else None
+    if Path(name + suffix).exists():  # the dialog asked about the name without its suffix
+        show_message(parent, f"{name}{suffix} exists. To replace it, choose it by its full name.")
+        return None
+    return Path(name + suffix)
 
 
 def show_error(parent: QWidget, error: BaseException) -> None:

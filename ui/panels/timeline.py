@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from PySide6.QtWidgets import QWidget
 
-from inspector.passes.base import counted
+from inspector.passes.base import Pass, counted
 from inspector.steps import Step
 from ui import theme
 from ui.jobs import Lane
@@ -14,7 +14,11 @@ from ui.widgets import Label, column, row
 from ui.workspace import Workspace
 
 _LARGEST_FORECAST = 20_000
-_OTHER_STEPS = {"converted": "The other tool's model, as it is in its file.", "repair": "The proven fixes, applied."}
+_OTHER_STEPS = {
+    "source": "The model as it is in the file.",
+    "converted": "The other tool's model, as it is in its file.",
+    "repair": "The proven fixes, applied.",
+}
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Timeline(QWidget):
         super().__init__()
         self._workspace, self.lane = workspace, Lane(self)
         self._forecast: tuple[Step | None, list[int]] = (None, [])
+        self._foreseen: tuple[Pass, ...] = ()
         self.table = Table(
             [
                 Column("", lambda entry: entry.sign, 2, colour=lambda entry: entry.colour, hint=lambda entry: ""),
@@ -68,10 +73,18 @@ class Timeline(QWidget):
 
     def _update_forecast(self) -> None:
         conversion, (start, counts) = self._workspace.conversion, self._forecast
-        if conversion is None or start is conversion.current or self._workspace.is_editing:
+        if conversion is None or self._workspace.is_editing:
             return
-        step, upcoming = conversion.current, conversion.upcoming
-        if step.previous is start and len(counts) == len(upcoming) + 1 and not (step.declined or step.skipped):
+        step, upcoming, foreseen = conversion.current, conversion.upcoming, self._foreseen
+        if step is start and upcoming == foreseen:
+            return
+        self._foreseen = upcoming
+        if (
+            step.previous is start
+            and foreseen == (step.action, *upcoming)
+            and counts
+            and not (step.declined or step.skipped)
+        ):
             self._forecast = (step, counts[1:])
             return
         self._forecast = (step, [])
@@ -91,9 +104,8 @@ class Timeline(QWidget):
         if conversion is None or view is None:
             return
         self._title.setText("Steps" if self._workspace.comparison else "Passes")
-        summaries = _OTHER_STEPS | {each.name: each.summary for each in conversion.recipe.passes}
         entries = [
-            _taken(step, summaries.get(step.name, "The model as it is in the file.")) for step in conversion.steps
+            _taken(step, step.action.summary if step.action else _OTHER_STEPS[step.name]) for step in conversion.steps
         ]
         counts = dict(enumerate(self._forecast[1] if self._forecast[0] is conversion.current else ()))
         if self._workspace.is_previewing:
@@ -106,6 +118,11 @@ class Timeline(QWidget):
             entries.append(
                 Entry(sign, colour, each.title, "optional" if is_optional else figure, hint, None, position == 0)
             )
+        entries += [
+            Entry("–", theme.MUTED, each.title, "disabled", "Passes > Arrange the passes enables it again.")
+            for each in conversion.planned
+            if each.name in conversion.disabled
+        ]
         shown = next((entry for entry in entries if entry.step is view.step or entry.is_next), None)
         self.table.show_rows(entries, shown)
 

@@ -81,7 +81,8 @@ def _read_frozen(
     for value, key in zip((*graph.inputs, *graph.outputs), aliases, strict=True):
         value.name = key
     runnable = Runnable(TENSORFLOW, file, {"aliases": aliases, "original": list(original.values())}, scratch)
-    return Source(path, framework, model, runnable, settle_inputs, names, signature)
+    files = (*(path / name for name in _SAVED_MODEL_FILES), *path.glob("variables/*")) if path.is_dir() else ()
+    return Source(path, framework, model, runnable, settle_inputs, names, signature, files)
 
 
 READERS = (

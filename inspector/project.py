@@ -1,0 +1,153 @@
+"""Save a conversion's choices, and replay them. A project holds names and numbers, and never code."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from inspector.compare.feeds import Feed, ImageSettings
+from inspector.conversion import Conversion
+from inspector.errors import InspectorError, SourceNeeded
+from inspector.files import PathLike, staged
+from inspector.formats.project import FORMAT, Choices, Header, Inputs, Model, Project
+from inspector.history import run_step, skipped_step
+from inspector.progress import Progress
+from inspector.readers.source import Source
+
+
+def save_project(conversion: Conversion, path: PathLike) -> None:
+    path, choice, feed = Path(path), conversion.choice, conversion.feed
+
+    def relative(file: Path | None) -> str | None:
+        return None if file is None else _relative(file, path.parent)
+
+    inputs = {name: None if shape is None else list(shape) for name, shape in conversion.inputs.items()}
+    red, green, blue = feed.image.mean
+    with staged(path, conversion.source.all_files) as draft:
+        project = Project(
+            format=FORMAT,
+            source=Model(
+                path=_relative(choice.path, path.parent),
+                sha256=_fingerprint(conversion.source),
+                weights=relative(choice.weights),
+                signature=choice.signature,
+                inputs=inputs,
+                outputs=list(conversion.outputs),
+            ),
+            target=conversion.target.name,
+            fp16=conversion.fp16,
+            tolerance=conversion.tolerance,
+            feed=Inputs(
+                file=relative(feed.file),
+                seed=feed.seed,
+                shapes={name: list(shape) for name, shape in feed.shapes.items()},
+                image_mean=(red, green, blue),
+                image_scale=feed.image.scale,
+                image_is_bgr=feed.image.is_bgr,
+            ),
+            steps=[
+                Choices(
+                    name=step.name,
+                    nodes=step.node_count,
+                    declined=sorted(step.declined),
+                    skipped=step.skipped,
+                    settings=step.action.settings if step.action else None,
+                )
+                for step in conversion.steps[1:]
+            ],
+            planned=[each.name for each in conversion.planned],
+            disabled=sorted(conversion.disabled),
+        )
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(project), indent=1) + b"\n")
+
+
+def open_project(
+    path: PathLike, *, source: PathLike | None = None, weights: PathLike | None = None, progress: Progress | None = None
+) -> Conversion:
+    """`source` is where the model is now. A model that is named so is used even if it has changed."""
+    path, progress = Path(path), progress or Progress()
+    project, remarks = _read(path), list[str]()
+    saved, feed = project.source, project.feed
+    model = path.parent / saved.path if source is None else Path(source)
+    if source is None and not model.exists():
+        raise SourceNeeded(f"Cannot open {path}: its model is no longer at {model}.")
+    if weights is None and saved.weights is not None:
+        weights = path.parent / saved.weights
+        weights = weights if weights.exists() else model.parent / weights.name
+    fed = None if feed.file is None else path.parent / feed.file
+    if fed is not None and not fed.exists():
+        remarks.append(f"The project's inputs {fed} are missing, so random ones are used")
+        fed = None
+    conversion = Conversion(
+        model,
+        inputs=saved.inputs,
+        outputs=saved.outputs,
+        signature=saved.signature,
+        weights=weights,
+        feed=Feed(fed, feed.seed, feed.shapes, ImageSettings(feed.image_mean, feed.image_scale, feed.image_is_bgr)),
+        target=project.target,
+        fp16=project.fp16,
+        progress=progress,
+    )
+    if _fingerprint(conversion.source) != saved.sha256:
+        if source is None:
+            raise SourceNeeded(f"Cannot open {path}: {model} has changed since the project was saved.")
+        remarks.append(f"{model.name} is not the model that the project was saved with")
+    conversion.tolerance = project.tolerance
+    conversion.learn_shapes(progress)
+    try:
+        remarks += _replay(conversion, project.steps, progress)[:1]
+        conversion.plan([conversion.recipe.named(name) for name in project.planned], project.disabled)
+    except InspectorError as error:
+        raise InspectorError(f"Cannot replay {path}: {error}") from error
+    conversion.source = replace(conversion.source, remarks=(*conversion.source.remarks, *remarks))
+    return conversion
+
+
+def _read(path: Path) -> Project:
+    try:
+        text = path.read_text("utf-8-sig")
+        if (number := msgspec.json.decode(text, type=Header).format) != FORMAT:
+            raise InspectorError(f"Cannot open {path}: it has format {number}, and this version reads format {FORMAT}.")
+        return msgspec.json.decode(text, type=Project)
+    except OSError as error:
+        raise InspectorError(f"Cannot open {path}: {error.strerror or error}.") from error
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InspectorError(f"Cannot open {path}: it is not a project in UTF-8 JSON. {error}.") from error
+
+
+def _replay(conversion: Conversion, steps: Sequence[Choices], progress: Progress) -> list[str]:
+    """Returns where it went otherwise than when it was saved."""
+    differences = []
+    for saved in steps:
+        if saved.settings is not None:
+            step = conversion.edit(saved.name, saved.settings, progress=progress)
+        else:
+            action, previous = conversion.recipe.named(saved.name), conversion.current
+            made = (
+                skipped_step(previous, action)
+                if saved.skipped
+                else run_step(previous, action, saved.declined, progress)
+            )
+            step = conversion.accept(made, progress=progress)
+        if (step.node_count, step.declined) != (saved.nodes, set(saved.declined)):
+            differences.append(f"From {step.label} on, the replay differs from the project as it was saved")
+    return differences
+
+
+def _relative(file: Path, folder: Path) -> str:
+    file, folder = file.absolute(), folder.resolve()
+    file = file.parent.resolve() / file.name
+    return Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
+
+
+def _fingerprint(source: Source) -> str:
+    """Of the contents alone, so that the files may be renamed."""
+    digests = []
+    for file in dict.fromkeys(file.resolve() for file in source.all_files if file.is_file()):
+        with file.open("rb") as stream:
+            digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
+    return digests[0] if len(digests) == 1 else hashlib.sha256("".join(sorted(digests)).encode()).hexdigest()

@@ -1,0 +1,85 @@
+import json
+import shutil
+
+import onnx
+import pytest
+
+from inspector import Conversion, InspectorError, open_project, save_project
+from inspector.compare.feeds import Feed
+from ui.welcome import sample_path
+
+# As format 1 was first released. It must open whole for ever: add a migration rather than change this text.
+FORMAT_1 = """{"format": 1, "target": "onnx", "fp16": true, "tolerance": 0.01, "feed": {"seed": 5},
+ "source": {"path": "models/net.onnx", "sha256": "%s", "inputs": {"image": [1, 3, 32, 48]}, "outputs": ["stem.relu"]},
+ "steps": [{"name": "prune", "nodes": 4, "skipped": true},
+           {"name": "fold-batch-norm", "nodes": 4, "declined": ["fold-batch-norm:stem.conv"]},
+           {"name": "bypass", "nodes": 3, "settings": {"node": "stem.bn"}}],
+ "planned": ["simplify", "half-precision"], "disabled": ["simplify"]}"""
+
+
+@pytest.fixture
+def saved(tmp_path):
+    (tmp_path / "work" / "models").mkdir(parents=True)
+    model = shutil.copy(sample_path("residual_net.onnx"), tmp_path / "work" / "models" / "net.onnx")
+    conversion = Conversion(model, feed=Feed(seed=3), fp16=True)
+    conversion.skip()
+    conversion.run_all(until="fuse-bias")
+    conversion.apply(decline=["fold-batch-norm:stem.conv"])
+    conversion.edit("switch-layout", {"tensors": ["image"], "to": "NHWC"})
+    save_project(conversion, tmp_path / "work" / "my.giproj")
+    conversion.export(tmp_path / "before.onnx", verify=False)
+    return conversion, tmp_path / "work" / "my.giproj"
+
+
+def test_a_moved_folder_replays_to_the_same_file(saved, cli, tmp_path):
+    folder = saved[1].parent.rename(tmp_path / "ещё")
+    code, said = cli("convert", folder / "my.giproj", tmp_path / "after.onnx")
+    assert code == 0 and "random input (seed 3)" in said and "--finish runs the rest" in said
+    assert (tmp_path / "after.onnx").read_bytes() == (tmp_path / "before.onnx").read_bytes()
+    assert open_project(folder / "my.giproj").upcoming[:2] == saved[0].upcoming[:2]
+    assert cli("convert", folder / "my.giproj", tmp_path / "after.onnx", "--finish")[0] == 0
+    assert "Cast" in [node.op_type for node in onnx.load(tmp_path / "after.onnx").graph.node]
+
+
+def test_a_moved_or_changed_source_is_named_and_can_be_relocated(saved, cli, tmp_path):
+    conversion, project = saved
+    moved = conversion.source.path.rename(tmp_path / "renamed.onnx")
+    code, said = cli("convert", project, tmp_path / "out.onnx")
+    assert code == 2 and "no longer at" in said and "--source" in said
+    assert open_project(project, source=moved).source.remarks == ()
+    model = onnx.load(moved)
+    model.doc_string = "retrained"
+    onnx.save(model, conversion.source.path)
+    assert "has changed since" in cli("convert", project, tmp_path / "out.onnx")[1]
+    assert "is not the model that" in open_project(project, source=conversion.source.path).source.remarks[0]
+
+
+def test_format_1_opens_whole(saved):
+    project = saved[1]
+    project.write_text(
+        "\ufeff" + FORMAT_1 % json.loads(project.read_text())["source"]["sha256"], "utf-8", newline="\r\n"
+    )
+    conversion = open_project(project)
+    assert [node.op_type for node in conversion.current.model.graph] == ["Pad", "Conv", "Relu"]
+    assert (conversion.source.remarks, conversion.steps[1].skipped, conversion.next_pass) == (
+        (),
+        True,
+        "half-precision",
+    )
+    assert (conversion.tolerance, conversion.feed.seed) == (0.01, 5)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"format": 1', '"format": 2', "it has format 2"),
+        ('"prune"', '"os.system"', "no pass named os.system"),
+        ('"seed": 3', '"seed": "3"', r"Expected `int`, got `str` - at `\$.feed.seed`"),
+        ('"to"', '"progress"', "do not fit"),
+        ("{", "<html>", "not a project"),
+    ],
+)
+def test_a_bad_project_names_its_cause(saved, old, new, message):
+    saved[1].write_text(saved[1].read_text().replace(old, new, 1))
+    with pytest.raises(InspectorError, match=message):
+        open_project(saved[1])
