@@ -5,11 +5,12 @@ from pathlib import Path
 
 from inspector.errors import InspectorError
 from inspector.progress import Progress
-from inspector.readers import caffe, nnir, onnx, tensorflow
+from inspector.readers import caffe, mace, nnir, onnx, tensorflow
 from inspector.readers.source import Choice, Reader, Source
 
 READERS = (
     caffe.READER,
+    mace.READER,
     nnir.READER,
     onnx.READER,
     *tensorflow.READERS,

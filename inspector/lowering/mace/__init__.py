@@ -1,0 +1,1 @@
+"""MACE's ops, as its runtime computes them."""
