@@ -1,4 +1,4 @@
-"""An activation joins the convolution or batch norm before it.
+"""An activation joins the layer before it.
 
 The fused op is an ONNX function with a body in standard ops, so the step runs and can be compared.
 """
@@ -16,13 +16,13 @@ from inspector.graph.nodes import attribute, input_of, is_op, numpy_type, option
 from inspector.graph.op_kinds import schema_of
 from inspector.passes.base import Findings, Match, Pass, refuse
 
-_HOSTS = ("Conv", "ConvTranspose", "BatchNormalization")
+HOSTS = ("Conv", "ConvTranspose", "BatchNormalization")
 
 
-def find(scope: Scope) -> Findings:
+def _find(hosts: tuple[str, ...], scope: Scope) -> Findings:
     for node in scope.nodes("Relu", "Clip", "Sigmoid", "Tanh"):
         host = input_of(node).producer()
-        if host is None or not is_op(host, *_HOSTS) or len(host.outputs) > 1:
+        if host is None or not is_op(host, *hosts) or len(host.outputs) > 1:
             continue
         activation = _activation(scope.constants, node)
         if activation is None:
@@ -69,11 +69,11 @@ def _define(op_type: str, input_count: int, activation: str, dtype: np.dtype, op
     return ir.Function(OWN_DOMAIN, f"Fused{op_type}", overload, graph=body, attributes=())
 
 
-PASS = Pass(
-    "fuse-activation",
-    "Fuse activation",
-    "Joins Relu, Relu6, Sigmoid or Tanh to the convolution or batch norm before it. "
-    "ONNX has no such ops, so an ONNX export spells them out again.",
-    find,
-    "Not fused",
+def fuse_activation(hosts: tuple[str, ...], described: str) -> Pass:
+    summary = f"Joins Relu, Relu6, Sigmoid or Tanh to the {described}"
+    return Pass("fuse-activation", "Fuse activation", summary, partial(_find, hosts), "Not fused")
+
+
+PASS = fuse_activation(
+    HOSTS, "convolution or batch norm before it. ONNX has no such ops, so an ONNX export spells them out again."
 )

@@ -28,8 +28,10 @@ def _halved(totals: Sequence[int]) -> list[int]:
 
 def _window(b: Lowering, kernel: Sequence[int]) -> dict[str, list[int]]:
     strides, dilations = _pair(b, "strides"), _pair(b, "dilations", (1, 1))
-    if any(stride > 1 and dilation > 1 for stride, dilation in zip(strides, dilations, strict=True)):
+    if max(strides) > 1 and max(dilations) > 1:
         raise Refused("MACE cannot both dilate and stride")
+    if is_gpu(b) and strides[0] != strides[1] and b.source.op_type != "Pooling":
+        raise Refused("the GPU's convolutions need equal strides")
     if listed(b, "padding_values"):
         totals = _pair(b, "padding_values", least=0)
     else:

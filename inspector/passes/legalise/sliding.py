@@ -32,7 +32,7 @@ class Slide(NamedTuple):
 
 def slides(node: ir.Node) -> list[Slide]:
     lengths, counts = sizes(input_of(node))[2:], sizes(node.outputs[0])[2:]
-    if node.op_type == "ConvTranspose":
+    if node.op_type.removeprefix("Fused") == "ConvTranspose":
         lengths, counts = counts, lengths
     if node.op_type.startswith("Global"):
         return [Slide(length, 1, length) for length in lengths]
