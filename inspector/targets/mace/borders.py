@@ -6,11 +6,9 @@ from inspector.errors import Refused
 from inspector.formats.mace import TO_NCHW, TO_NHWC, DataFormat, Eltwise
 from inspector.graph.nodes import attribute, is_op, name_of, rank
 from inspector.graph.op_kinds import CONVOLUTIONS, POOLS
-from inspector.graph.permutations import identity, permute
+from inspector.graph.permutations import permute
 from inspector.targets.mace.builder import NetBuilder, shape_of
 from inspector.targets.mace.net import Tensor, View
-
-_NHWC = identity(4)
 
 
 def add_input(b: NetBuilder, value: ir.Value, is_usually_last: bool) -> None:
@@ -28,30 +26,28 @@ def add_input(b: NetBuilder, value: ir.Value, is_usually_last: bool) -> None:
 
 
 def _is_channels_last(value: ir.Value, default: bool) -> bool:
-    """Follows an input to the first node that tells."""
-    pending, seen = [value], {value}
-    for current in pending:
+    """Follows an input to a convolution or a pool, and tells whether it is transposed on the way."""
+    pending, seen = [(value, False)], {value}
+    for current, is_turned in pending:
         for node in current.consumers():
-            if is_op(node, "Transpose") and tuple(attribute(node, "perm", ())) == TO_NCHW:
-                return True
             if node.op_type.removeprefix("Fused") in CONVOLUTIONS | POOLS:
-                return False
-            if not is_op(node, "Transpose", "Reshape"):
-                pending += [each for each in node.outputs if rank(each) == 4 and each not in seen]
+                return is_turned
+            turns = is_op(node, "Transpose") and not is_turned and tuple(attribute(node, "perm", ())) == TO_NCHW
+            if turns or not is_op(node, "Transpose", "Reshape"):
+                pending += [(each, is_turned or turns) for each in node.outputs if rank(each) == 4 and each not in seen]
                 seen.update(node.outputs)
     return default
 
 
 def arrange_output(b: NetBuilder, value: ir.Value, is_usually_last: bool) -> View:
-    shape, view = shape_of(value), b.view(value)
+    """An output is taken to have the layout of the first image input."""
+    shape = shape_of(value)
     if not shape:
         raise Refused(f"the output {value.name} is a scalar, and MACE needs an axis")
-    if len(shape) != 4:
+    layouts = (each.holds[1] != TO_NCHW for each in b.net.inputs.values() if each.holds and len(each.shape) == 4)
+    if len(shape) != 4 or next(layouts, is_usually_last):
         return View.of(b.plain(value, shape))
-    is_known = view.perm in (_NHWC, TO_NCHW) and permute(view.tensor.shape, view.perm) == shape
-    is_image = is_known and view.tensor.data_format == DataFormat.AUTO
-    is_last = view.perm == _NHWC if is_image else is_usually_last
-    return View.of(b.plain(value, shape)) if is_last else View(b.image(value), TO_NCHW)
+    return View(b.image(value), TO_NCHW)
 
 
 def add_output(b: NetBuilder, value: ir.Value, view: View) -> None:
