@@ -176,8 +176,8 @@ def test_images_over_the_limit_are_flagged(net):
     wide = conv(net, net.input(1, 4, 1, 16384), 4, 5, kernel=(1, 1), name="wide")
     model = opened(net, net.op("MatMul", net.op("ReduceMax", wide, axes=[3]), net.array(1, 16385), name="y"))
     expected = [
-        "The image of w2 is IN_OUT_HEIGHT 16385×1, over the limit of 16384.",
         "The image of wide is IN_OUT_CHANNEL 32768×1, over the limit of 16384.",
+        "The image of w2 is IN_OUT_HEIGHT 16385×1, over the limit of 16384.",
     ]
     outcome = run_pass(images.PASS, model, (), Progress())
     assert images.images_over_limit(model)[:2] == images.images_over_limit(outcome.model)[:2] == expected

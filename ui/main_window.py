@@ -39,6 +39,7 @@ from ui.node_menu import show_node_menu
 from ui.panels.faults import FaultsPanel
 from ui.panels.fold import FoldPanel
 from ui.panels.layers import LayersPanel
+from ui.panels.memory import MemoryPanel
 from ui.panels.node import NodePanel
 from ui.panels.problems import ProblemsPanel
 from ui.panels.sites import SitesPanel
@@ -122,6 +123,7 @@ class MainWindow(QMainWindow):
         self.details.addTab(self.tensor_panel, "Tensor")
         for panel, title in ((self.layers, "Layers"), (self.problems, "Problems"), (self.log, "Log")):
             self.results.addTab(panel, title)
+        self.memory = MemoryPanel(workspace, self.results)
         self.results.setCornerWidget(self.layers.heading)
         docks, area = [], Qt.DockWidgetArea
         for name, content, side in (

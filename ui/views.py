@@ -1,12 +1,13 @@
 """A step made ready to draw, alone or beside the graph that it is compared with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import onnx_ir as ir
 
 from inspector.graph.diff import Diff
 from inspector.graph.nodes import all_nodes, name_of
 from inspector.passes.fold_review import Fold
+from inspector.passes.gpu.images import has_copies, oversized
 from inspector.progress import Progress
 from inspector.steps import Step
 from ui.canvas.picture import picture_of, split_overlay
@@ -22,6 +23,8 @@ class View:
     """For each node of this step and the one before, the top-level node that is or holds it."""
     beside: "View | None" = None
     """Drawn to the left: the source, or the step before."""
+    flags: dict[str, str] = field(default_factory=dict)
+    """What is wrong with some of the boxes."""
 
     def node(self, name: str | None, before: bool = False) -> ir.Node | None:
         step = earlier_self(self.step) if before else self.step
@@ -56,4 +59,6 @@ def view_of(step: Step, shows_changes: bool, side_by_side: bool, progress: Progr
         beside = view_of(step.history[0], False, False, progress)
     graphs = [graph, *([earlier.model.graph] if earlier else [])]
     owners = {name_of(inner): name_of(node) for each in graphs for node in each for inner in all_nodes([node])}
-    return View(step, build_scene(picture, progress), before is not None, owners, beside)
+    too_large = oversized(step.model) if has_copies(step.model) else []
+    flags = {name_of(node): f"image {image.size} over the limit" for node, _, image in too_large}
+    return View(step, build_scene(picture, progress), before is not None, owners, beside, flags)

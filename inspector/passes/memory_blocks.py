@@ -49,6 +49,14 @@ class Plan:
     remark: str = ""
 
     @property
+    def block_noun(self) -> str:
+        return "image" if self.in_images else "block"
+
+    def extent_text(self, extent: Extent) -> str:
+        size = size_text(extent.size)
+        return f"{extent.width}×{extent.height}, {size}" if self.in_images else size
+
+    @property
     def before(self) -> int:
         """The bytes needed if every tensor has memory of its own."""
         return sum(each.extent.size for each in self.lifetimes)

@@ -70,12 +70,12 @@ def _findings(
         remark = f"{remark} The figures leave out {counted(len(left_out), 'tensor')}.".strip()
     if lifetimes:
         plan = Plan(tuple(map(name_of, nodes)), tuple(lifetimes), *assign_blocks(lifetimes), in_images, remark)
-        explanation = f"{summary_of(plan)} The most is live at this node."
+        explanation = f"{_summary(plan)} The most is live at this node."
         yield Match([nodes[int(plan.live.argmax())]], explanation, lambda editor: None, plan)
 
 
-def summary_of(plan: Plan) -> str:
-    blocks = counted(len(plan.blocks), "image block" if plan.in_images else "block")
+def _summary(plan: Plan) -> str:
+    blocks = counted(len(plan.blocks), plan.block_noun)
     peaks = f"{size_text(plan.before)} without reuse, {size_text(plan.after)} with it"
     return f"{counted(len(plan.lifetimes), 'tensor')} in {blocks}: {peaks}. {plan.remark}".strip()
 

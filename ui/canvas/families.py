@@ -5,7 +5,7 @@ import re
 
 _FAMILIES = (
     ("#0e9384", r".*norm.*|lrn|scale|affine_channel"),
-    ("#2457d6", r".*(conv|matmul).*|gemm|einsum|innerproduct|fullyconnected|fc|lstm|gru|rnn"),
+    ("#2457d6", r".*(conv|matmul|winograd).*|gemm|einsum|innerproduct|fullyconnected|fc|lstm|gru|rnn"),
     ("#3f9b2f", r".*pool.*|reduce.*|mean|arg_?(max|min)|top_?k.*"),
     ("#7a5af8", r".*(elu|sigmoid|swish|softmax).*|activation|silu|clip|tanh|mish|softplus|softsign"),
     ("#e2711d", r"transpose.*|permute|.*spaceto.*|.*tospace.*|buffertoimage|imagetobuffer"),

@@ -113,7 +113,7 @@ class Graphs(QSplitter):
         faults = {layer.node or "": _flag(layer) for layer in (report.faults if report else ())}
         flags = {view.owners.get(problem.node, problem.node): "unsupported" for problem in workspace.problems}
         site = set(workspace.boxes_of(workspace.site) if workspace.site else ())
-        self.canvas.show_highlights(Highlights(workspace.selected, site, flags | faults, self._tints))
+        self.canvas.show_highlights(Highlights(workspace.selected, site, view.flags | flags | faults, self._tints))
         if view.beside is None:
             return
         if view.shows_changes and not is_foreign(view.step):

@@ -83,16 +83,16 @@ def paint_blocks(painter: QPainter, scene: Scene, visible: np.ndarray, highlight
         areas = scene.areas[rows]
         painter.setBrush(QColor(shade))
         table = np.hstack([areas[:, :2], np.maximum(areas[:, 2:] - areas[:, :2], least * boost)])
-        _draw_batch(painter.drawRects, QRectF, table)
+        draw_batch(painter.drawRects, QRectF, table)
 
 
 def _paint_lines(painter: QPainter, scene: Scene, sight: Area) -> None:
     segments = scene.segments
     painter.setPen(QPen(QColor(theme.BOX_BORDER), 0))
-    _draw_batch(painter.drawLines, QLineF, segments[(segments[:, 1] <= sight[3]) & (segments[:, 3] >= sight[1])])
+    draw_batch(painter.drawLines, QLineF, segments[(segments[:, 1] <= sight[3]) & (segments[:, 3] >= sight[1])])
 
 
-def _draw_batch(draw: Any, primitive: type, table: np.ndarray) -> None:
+def draw_batch(draw: Any, primitive: type, table: np.ndarray) -> None:
     if len(table):
         batch = PrimitiveArray(primitive, 4)
         batch.resize(len(table))

@@ -10,6 +10,7 @@ from inspector.graph.diff import Diff, NodeChange
 from inspector.graph.nodes import dependencies, dims, name_of, optional_input, shape_text, subgraphs, type_text
 from inspector.graph.origins import origin_of
 from inspector.graph.permutations import channels_first
+from inspector.passes.gpu.images import image_of
 from ui.canvas.families import family_colour
 from ui.descriptions import attribute_text, input_role, weight_behind, weight_text
 
@@ -157,6 +158,8 @@ def _box(
     summary = _IN_SUMMARY if not weights else ()
     for name in dict.fromkeys([*changed, *(name for name in (*_ALWAYS_SHOWN, *summary) if name in node.attributes)]):
         lines.append((f"{name}  {attribute_text(node.attributes[name])}", name in changed))
+    if image := image_of(node):
+        lines += [(image.packing.name, False), (f"image  {image.size}", False)]
     if (graphs := subgraphs(node)) and not changed:
         lines.append((f"{sum(map(len, graphs))} nodes inside", False))
     if len(lines) > _MAX_LINES:

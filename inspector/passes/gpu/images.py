@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.functions import OWN_DOMAIN
-from inspector.graph.nodes import input_of, is_op, name_of
+from inspector.graph.nodes import input_of, is_op, name_of, present_inputs, set_input_roles
 from inspector.graph.origins import origin_of, set_origin
 from inspector.passes.base import Findings, Match, Pass, refuse
 from inspector.passes.gpu.layouts import Layouts, why_no_image
@@ -34,21 +34,29 @@ def activations(scope: Scope) -> Iterator[ir.Value]:
             yield from (value for value in node.outputs if value.name and not scope.constants.is_constant(value))
 
 
-def images_over_limit(model: ir.Model) -> list[str]:
-    """A sentence for each weight or activation whose image is too large, whether or not the pass has run."""
+def has_copies(model: ir.Model) -> bool:
+    return any((OWN_DOMAIN, op_type, "") in model.functions for op_type in (TO_IMAGE, TO_BUFFER))
+
+
+def oversized(model: ir.Model) -> list[tuple[ir.Node, ir.Value, Image]]:
+    """The tensors whose images are too large, each with a node that has it, whether or not the pass has run."""
     scope, layouts = Scope(model), Layouts(model.graph)
-    images = [(value, layouts.of_activation(value)) for value in model.graph.inputs]
+    computed, images = set(activations(scope)), list[tuple[ir.Node, ir.Value, Image | None]]()
     for node in model.graph:
-        if is_op(node, TO_IMAGE, domain=OWN_DOMAIN):
-            images.append((input_of(node), image_of(node)))
-        images += [(input_of(node, index), image) for index, image in _weights(scope, layouts, node).items()]
-    computed = (value for value in activations(scope) if not (maker := value.producer()) or not is_copy(maker))
-    images += [(value, layouts.of_activation(value)) for value in computed]
-    return [
-        f"The image of {value.name} is {_described(image)}."
-        for value, image in dict.fromkeys(images)
-        if image is not None and image.size.is_over_limit
-    ]
+        if is_copy(node):
+            images.append((node, input_of(node), image_of(node)))
+            continue
+        images += [(node, input_of(node, index), image) for index, image in _weights(scope, layouts, node).items()]
+        fed = [value for value in present_inputs(node) if value.is_graph_input()]
+        made = [value for value in node.outputs if value in computed]
+        images += [(node, value, layouts.of_activation(value)) for value in fed + made]
+    return [(node, value, image) for node, value, image in images if image and image.size.is_over_limit]
+
+
+def images_over_limit(model: ir.Model) -> list[str]:
+    """A sentence for each."""
+    sentences = (f"The image of {value.name} is {_described(image)}." for _, value, image in oversized(model))
+    return list(dict.fromkeys(sentences))
 
 
 def find(scope: Scope) -> Findings:
@@ -96,6 +104,7 @@ def _copy(editor: Editor, op_type: str, value: ir.Value, image: Image, parent: i
         register(editor, ir.Function(*key, graph=body, attributes=()))
     node = new_node(editor, key, [value], name_of(value), parent, packing=image.packing.name, **image.size._asdict())
     node.meta["image"] = image
+    set_input_roles(node, ["tensor"])
     node.outputs[0].shape = value.shape
     set_origin(node.outputs[0], origin_of(value))
     return node

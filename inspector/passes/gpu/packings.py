@@ -95,7 +95,8 @@ class Image:
         return Size(*self.packing.size(*(self.shape[axis] for axis in self.axes or range(len(self.shape)))))
 
     def pack(self, tensor: np.ndarray) -> np.ndarray:
-        return self.packing.pack(tensor.reshape(self.shape).transpose(self.axes))
+        shaped = tensor.reshape(self.shape)
+        return self.packing.pack(shaped.transpose(self.axes) if self.axes else shaped)
 
     def __str__(self) -> str:
         return f"{self.packing.name} {self.size}"

@@ -4,7 +4,7 @@ import onnx_ir as ir
 
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.functions import OWN_DOMAIN
-from inspector.graph.nodes import input_of, is_op, name_of
+from inspector.graph.nodes import input_of, is_op, name_of, set_input_roles
 from inspector.passes.gpu.images import is_copy
 from inspector.passes.gpu.ops import FROM_TILES, TO_BUFFER, TO_IMAGE, register, set_inputs
 from inspector.passes.gpu.winograd import replaced_by
@@ -44,5 +44,6 @@ def _restore_convolution(editor: Editor, node: ir.Node, kernels: dict[str, ir.Va
     node.domain, node.op_type, node.overload = register(editor, old.fused) if old.fused else ("", "Conv", "")
     node.attributes.update({attr.name: attr for attr in old.window})
     set_inputs(editor, node, [input_of(tiles), kernels[old.kernel_name], *node.inputs[1:]])
+    set_input_roles(node, ())
     del node.meta["replaced"]
     node.meta["wino_block_size"] = 2

@@ -18,6 +18,7 @@ from inspector.graph.nodes import (
     is_op,
     name_of,
     optional_input,
+    set_input_roles,
     shape_text,
     type_text,
 )
@@ -113,6 +114,7 @@ def _rewrite(conv: ir.Node, tiling: Tiling, editor: Editor) -> None:
     transformed = editor.weight(graph, winograd_filter(kernel), f"{name}/winograd_filter")
     product = new_node(editor, ("", "MatMul", ""), [transformed, tiles.outputs[0]], name, conv)
     set_shape(product.outputs[0], (16, tiling.outward, tiling.count))
+    set_input_roles(product, ["filter", "tiles"])
     graph.insert_before(conv, [tiles, product])
 
     window = tuple(conv.attributes.pop(key) for key in _WINDOW if key in conv.attributes)
@@ -121,6 +123,7 @@ def _rewrite(conv: ir.Node, tiling: Tiling, editor: Editor) -> None:
         editor, inverse_transform(tiling, has_bias, fused, editor.opset)
     )
     set_inputs(editor, conv, [product.outputs[0], *others])
+    set_input_roles(conv, ["tiles", "B"])
 
 
 PASS = Pass(

@@ -15,6 +15,7 @@ from ui.tables import Column, Table
 from ui.widgets import ElidedLabel, Label, column, holding, row, still_plot
 
 _SIDES = ("reference", "converted", "difference")
+_PACKED = "A preview, not written to the file: MACE packs images itself at load. An index is row, column, lane."
 
 
 class _Slider(QWidget):
@@ -41,6 +42,7 @@ class StudyPage(QWidget):
         self._cell = (0, 0)
         self.maps = {side: HeatMap() for side in _SIDES}
         self.readout, self.remark = ElidedLabel(), Label(colour=theme.WARNING, wrap=True)
+        self.note = Label(_PACKED, theme.MUTED, wrap=True)
         self.batch, self.channel = _Slider(), _Slider()
         self.histogram, self.channel_plot = still_plot(), still_plot()
         self.histogram.hideAxis("left")
@@ -55,6 +57,7 @@ class StudyPage(QWidget):
         self.table.setStyleSheet("QTableView::item { padding: 0 2px; } QHeaderView::section { padding: 3px 2px; }")
         self.table.setMinimumHeight(100)
         layout = column(
+            self.note,
             self.remark,
             holding(row(*self.maps.values(), spacing=6)),
             self.readout,
@@ -77,16 +80,17 @@ class StudyPage(QWidget):
         self.table.chosen.connect(self._go_to)
         self.channel_plot.scene().sigMouseClicked.connect(self._pick_channel)
 
-    def show_study(self, study: Study, is_weight: bool) -> None:
+    def show_study(self, study: Study, is_weight: bool, is_packed: bool = False) -> None:
         has_twin = "difference" in study.arrays
         titles = _SIDES if has_twin or not is_weight else (_SIDES[0], "values", _SIDES[2])
         self.study, self.titles = None, dict(zip(_SIDES, titles, strict=True))  # the sliders must not draw yet
         self.table.show_rows(())
-        self.batch.reset("Output" if is_weight else "Batch", study.planes.sizes[0])
+        self.batch.reset("Lane" if is_packed else "Output" if is_weight else "Batch", study.planes.sizes[0])
         self.channel.reset("Input" if is_weight else "Channel", study.planes.sizes[1])
         self.study = study
         self.remark.setText(study.remark)
         self.remark.setVisible(bool(study.remark))
+        self.note.setVisible(is_packed)
         self.table.set_titles(["worst at" if has_twin else "largest at", *titles])
         for position, side in enumerate(_SIDES, 1):
             self.maps[side].setVisible(side in study.arrays)
@@ -98,12 +102,12 @@ class StudyPage(QWidget):
                 # Half of a Relu's output is zero, which on a linear scale would flatten the rest.
                 heights = np.log1p(study.counts[side])
                 self.histogram.plot(study.bins, heights, stepMode="center", pen=pg.mkPen(colour, width=width))
-        self._show_channels(study, has_twin)
+        self._show_channels(study, has_twin, "row" if is_packed else "channel")
         self.table.show_rows(study.worst)
         self._go_to(study.worst[0] if study.worst else (0,) * len(study.planes.shape))
 
-    def _show_channels(self, study: Study, has_twin: bool) -> None:
-        self._channel_title.setText(f"Largest {'difference' if has_twin else 'magnitude'} by channel")
+    def _show_channels(self, study: Study, has_twin: bool, part: str) -> None:
+        self._channel_title.setText(f"Largest {'difference' if has_twin else 'magnitude'} by {part}")
         top = study.limits["difference" if has_twin else "converted"] or 1
         heights = np.minimum(study.by_channel, top)
         self.channel_plot.clear()

@@ -104,9 +104,11 @@ class TensorPanel(QWidget):
             self._say(result)
         else:
             array = result.arrays["converted"]
-            self.summary.show_text(f"{array.dtype.name}  {shape_text(array.shape)}", theme.MUTED)
-            self.channels_last.setVisible(array.ndim > 2)
-            self.page.show_study(result, wish[0].is_weight)
+            is_packed = wish[0].is_packed
+            size = f"{array.shape[1]} wide, {array.shape[0]} high, 4 lanes" if is_packed else shape_text(array.shape)
+            self.summary.show_text(f"{array.dtype.name}  {size}", theme.MUTED)
+            self.channels_last.setVisible(array.ndim > 2 and not is_packed)
+            self.page.show_study(result, wish[0].is_weight, is_packed)
             self.save_menu.clear()
             for side, each in result.arrays.items():
                 title = self.page.titles[side]

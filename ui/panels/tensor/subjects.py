@@ -10,6 +10,8 @@ import onnx_ir as ir
 from inspector.compare.report import Layer
 from inspector.comparison import Comparison
 from inspector.graph.nodes import name_of, optional_input
+from inspector.passes.gpu.images import image_of
+from inspector.passes.gpu.packings import Image
 from inspector.progress import Progress
 from ui.descriptions import input_role, weight_behind
 from ui.workspace import Workspace
@@ -23,9 +25,13 @@ class Subject:
     load: Callable[[Progress], tuple[np.ndarray | None, np.ndarray]] = field(compare=False)
     is_channels_last: bool = False
     is_weight: bool = False
+    is_packed: bool = False
+    """A GPU image, as rows, columns and lanes."""
 
     def order(self, rank: int, is_channels_last: bool) -> tuple[int, ...]:
         """The axes as batch, channel and the rest. A kernel's are outputs, inputs and the rest."""
+        if self.is_packed:
+            return 2, 0, 1
         if not is_channels_last or rank < 3:
             return tuple(range(rank))
         return (rank - 1, rank - 2, *range(rank - 2)) if self.is_weight else (0, rank - 1, *range(1, rank - 1))
@@ -57,7 +63,18 @@ def subjects_of(workspace: Workspace, layer: Layer | None) -> list[Subject]:
                 load = partial(_load_beside_expected, workspace.comparison, node, index, weight)
             title = f"{input_role(node, index)}  {name_of(value)}"
             subjects.append(Subject(title, (view.step, view.shows_changes), load, _is_tensorflow(node), True))
+    if node is not None and (image := image_of(node)):
+        return [_packed(each, image) for each in subjects[:1]] + subjects
     return subjects
+
+
+def _packed(subject: Subject, image: Image) -> Subject:
+    def load(progress: Progress) -> tuple[np.ndarray | None, np.ndarray]:
+        reference, converted = subject.load(progress)
+        has_twin = reference is not None and reference.shape == converted.shape
+        return image.pack(reference) if reference is not None and has_twin else None, image.pack(converted)
+
+    return Subject(f"Packed image  {image}", (subject.title, subject.key), load, False, subject.is_weight, True)
 
 
 def _is_tensorflow(node: ir.Node | None) -> bool:
