@@ -51,7 +51,7 @@ def test_a_click_selects_the_node_and_the_selection_is_highlighted(user, net):
     user.window.workspace.select("n20")
     picture = panel.chart.grab().toImage()
     colours = [picture.pixelColor(middle_of(panel.chart, index)).name() for index in (7, 20)]
-    assert colours == [theme.EDGE, theme.ACCENT]
+    assert colours == [theme.MUTED, theme.ACCENT]
 
 
 def test_scrolling_zooms_and_a_selection_out_of_sight_is_followed(user, net):
@@ -92,6 +92,9 @@ def test_the_tensor_panel_shows_packed_weights_and_activations(user, net):
     assert panel.choice.currentText() == "Packed image  CONV2D_FILTER 8×2"
     assert panel.page.study.arrays["converted"][1, 6, 0] == kernel[4, 2, 0, 1]
     assert panel.page.note.isVisible()
+    workspace.select("y")
+    user.wait()
+    assert panel.choice.currentText() == "W, packed  CONV2D_FILTER 8×2"
     user.do("compare")
     for copy, shape in (("x/BufferToImage", (4, 6, 4)), ("y/ImageToBuffer", (4, 10, 4))):
         workspace.select(copy)

@@ -61,7 +61,8 @@ class GraphArea(QWidget):
         for mark, label in self.counts.items():
             label.setText(f"{MARKS[mark][0]} {len(getattr(step.diff, mark)):,} {mark}")
             label.setVisible(has_counts)
-        unchanged = "skipped" if step.skipped else "no site is ticked" if step.sites else "nothing to change"
+        idle = "no site is ticked" if len(step.declined) == len(step.sites) else "the graph stays as it is"
+        unchanged = "skipped" if step.skipped else idle if step.sites else "nothing to change"
         note = "" if has_counts else unchanged if view.shows_changes else counted(step.node_count, "node")
         self.note.show_text(step.failure or note, theme.BAD if step.failure else theme.MUTED)
         self.note.setVisible(bool(self.note.text()))

@@ -12,7 +12,8 @@ from ui.widgets import ElidedLabel, Label, column, holding, row, tooltip
 from ui.workspace import Workspace
 
 _PREVIEW = "A preview, not written to the file: a runtime such as MACE plans its memory itself at load."
-_HINT = "Each bar is a tensor's lifetime, filled by its share of the block. Click to select its node, scroll to zoom."
+_KEY = "A bar is a tensor's lifetime, dark for the share of its block that it uses."
+_HINT = "Click a bar to select its node. Scroll to zoom."
 _FIGURES = {
     "Peak before": "Every tensor has memory of its own.",
     "Peak after": "The sum of the blocks.",
@@ -37,10 +38,10 @@ class MemoryPanel(QWidget):
             label.setToolTip(tooltip(_FIGURES[title]))
             grid.addWidget(label, position, 0)
             grid.addWidget(figure, position, 1, Qt.AlignmentFlag.AlignRight)
-        side = holding(column(self.heading, grid, self.note, None))
+        side = holding(column(self.heading, grid, self.note, None, Label(_KEY, theme.MUTED, wrap=True)))
         side.setFixedWidth(266)
         plot = column(self.chart, self.chart.scroll_bar, self.readout, spacing=2)
-        self.setLayout(row(side, plot, margins=(12, 8, 14, 4), spacing=24))
+        self.setLayout(row(side, plot, margins=(12, 6, 14, 4), spacing=24))
         tabs.setTabVisible(tabs.addTab(self, "Memory"), False)
         self.chart.chosen.connect(workspace.select)
         self.chart.pointed.connect(self._describe)

@@ -96,8 +96,8 @@ class MemoryChart(QWidget):
             painter.setClipRect(self._gutter - 1, 0, self.width(), self.height())
             painter.setPen(Qt.PenStyle.NoPen)
             for table, colour in (
-                (bars[in_sight], theme.LINE),
-                (used[in_sight], theme.EDGE),
+                (bars[in_sight], theme.BOX_BORDER),
+                (used[in_sight], theme.MUTED),
                 (bars[self.marked], theme.SELECTED),
                 (used[self.marked], theme.ACCENT),
             ):
@@ -112,8 +112,10 @@ class MemoryChart(QWidget):
                 draw_batch(painter.drawRects, QRectF, bars[self.marked])
 
     def _paint_axes(self, painter: QPainter, bottom: float) -> None:
-        painter.setPen(QColor(theme.MUTED))
         pitch, start, count = self._pitch, self.scroll_bar.value(), self.scroll_bar.pageStep()
+        for number in range(0, len(self._labels), 2) if pitch > 4 else ():
+            painter.fillRect(QRectF(0, number * pitch, self.width(), pitch - 0.5), QColor(theme.CHROME))
+        painter.setPen(QColor(theme.MUTED))
         for number in range(0, len(self._labels), math.ceil((_TEXT_HEIGHT - 2) / pitch)):
             place = QRectF(0, number * pitch, self._gutter - 8, max(pitch, _TEXT_HEIGHT))
             painter.drawText(place, _RIGHT, self._labels[number])

@@ -49,6 +49,6 @@ def new_node(
 
 def set_inputs(editor: Editor, node: ir.Node, inputs: Sequence[ir.Value | None]) -> None:
     """Omitted inputs at the end are dropped."""
-    for index, value in enumerate([*inputs, *[None] * (len(node.inputs) - len(inputs))]):
+    for index, value in enumerate(inputs):
         editor.set_input(node, index, value)
     node.resize_inputs(max(index + 1 for index, value in enumerate(inputs) if value is not None))

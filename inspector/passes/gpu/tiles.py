@@ -83,7 +83,7 @@ def input_transform(tiling: Tiling, opset: int) -> ir.Function:
 
 
 def inverse_transform(tiling: Tiling, has_bias: bool, fused: ir.Function | None, opset: int) -> ir.Function:
-    """Y = Aᵀ m A, then the bias and whatever follows the Conv in `fused`. It takes the Conv's inputs but the filter."""
+    """Y = Aᵀ m A, then the bias and whatever follows the Conv in `fused`. The filter's input goes unread."""
     graph = _plain_conv(has_bias, opset) if fused is None else fused.graph.clone()
     conv, body = next(node for node in graph if is_op(node, "Conv")), _Body(opset)
     kernels = np.kron(_A_T, _A_T).T.reshape(16, 1, 2, 2).astype(tiling.dtype)
@@ -96,7 +96,6 @@ def inverse_transform(tiling: Tiling, has_bias: bool, fused: ir.Function | None,
     graph.insert_before(conv, body.nodes)
     conv.outputs[0].replace_all_uses_with(result, replace_graph_outputs=True)
     graph.remove(conv, safe=True)
-    del graph.inputs[1]
     overload = f"{tiling.label}_{int(has_bias)}_{fused.overload if fused else 'plain'}"
     declared = list(fused.attributes.values()) if fused else []
     return ir.Function(OWN_DOMAIN, FROM_TILES, overload, graph=graph, attributes=declared)

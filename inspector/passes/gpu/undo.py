@@ -43,7 +43,7 @@ def _restore_convolution(editor: Editor, node: ir.Node, kernels: dict[str, ir.Va
         kernels[old.kernel_name] = editor.weight(editor.model.graph, old.kernel, old.kernel_name)
     node.domain, node.op_type, node.overload = register(editor, old.fused) if old.fused else ("", "Conv", "")
     node.attributes.update({attr.name: attr for attr in old.window})
-    set_inputs(editor, node, [input_of(tiles), kernels[old.kernel_name], *node.inputs[1:]])
+    set_inputs(editor, node, [input_of(tiles), kernels[old.kernel_name], *node.inputs[2:]])
     set_input_roles(node, ())
     del node.meta["replaced"]
     node.meta["wino_block_size"] = 2

@@ -122,8 +122,8 @@ def _rewrite(conv: ir.Node, tiling: Tiling, editor: Editor) -> None:
     conv.domain, conv.op_type, conv.overload = register(
         editor, inverse_transform(tiling, has_bias, fused, editor.opset)
     )
-    set_inputs(editor, conv, [product.outputs[0], *others])
-    set_input_roles(conv, ["tiles", "B"])
+    set_inputs(editor, conv, [product.outputs[0], None, *others])  # so that the diff lines the bias up
+    set_input_roles(conv, ["tiles", "W", "B"])
 
 
 PASS = Pass(

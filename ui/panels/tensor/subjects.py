@@ -63,18 +63,22 @@ def subjects_of(workspace: Workspace, layer: Layer | None) -> list[Subject]:
                 load = partial(_load_beside_expected, workspace.comparison, node, index, weight)
             title = f"{input_role(node, index)}  {name_of(value)}"
             subjects.append(Subject(title, (view.step, view.shows_changes), load, _is_tensorflow(node), True))
+        copy = value.producer() if value is not None else None
+        if node and copy and (image := image_of(copy)) and (weight := weight_behind(copy.inputs[0])) is not None:
+            plain = Subject(name_of(copy), view.step, partial(_load_weights, None, weight), is_weight=True)
+            subjects.append(_packed(f"{input_role(node, index)}, packed", plain, image))
     if node is not None and (image := image_of(node)):
-        return [_packed(each, image) for each in subjects[:1]] + subjects
+        return [_packed("Packed image", each, image) for each in subjects[:1]] + subjects
     return subjects
 
 
-def _packed(subject: Subject, image: Image) -> Subject:
+def _packed(title: str, subject: Subject, image: Image) -> Subject:
     def load(progress: Progress) -> tuple[np.ndarray | None, np.ndarray]:
         reference, converted = subject.load(progress)
         has_twin = reference is not None and reference.shape == converted.shape
         return image.pack(reference) if reference is not None and has_twin else None, image.pack(converted)
 
-    return Subject(f"Packed image  {image}", (subject.title, subject.key), load, False, subject.is_weight, True)
+    return Subject(f"{title}  {image}", (subject.title, subject.key), load, False, subject.is_weight, True)
 
 
 def _is_tensorflow(node: ir.Node | None) -> bool:
