@@ -30,12 +30,15 @@ def read_back(step: ir.Model, written: Written, folder: Path, progress: Progress
     except InspectorError as error:
         raise InspectorError(f"The export cannot be read back, so it was not kept: {error}") from error
     source.settle_inputs(source.model.graph, {})
-    model = run_pass(lower.PASS, source.model, (), progress).model.clone()
+    lowered = run_pass(lower.PASS, source.model, (), progress)
+    if why := lowered.failure or next((f"{each.title}: {each.reason}." for each in lowered.refusals), None):
+        raise InspectorError(f"{source.framework} would not run the export, so it was not kept: {why}")
+    model = lowered.model.clone()
     _Adapter(step.graph, model.graph).adapt(written.placements)
     write_onnx(model, folder / "read_back.onnx")
     note = f"This is a read-back of the written files by our own reader, and not the real {source.framework} runtime"
     runtime = f"a read-back of the {source.framework} files in {{engine}}"
-    return Candidate(model, Runnable(ONNX_RUNTIME, folder / "read_back.onnx"), runtime, (note,))
+    return Candidate(model, Runnable(ONNX_RUNTIME, folder / "read_back.onnx"), runtime, (note, *source.remarks))
 
 
 class _Adapter:
