@@ -55,6 +55,7 @@ def windows(n, x):
         n.op("AveragePool", x, pads=[2, 1, 0, 0], **pool),
         n.op("AveragePool", x, pads=[1, 1, 1, 1], count_include_pad=1, ceil_mode=1, **pool),
         n.op("GlobalMaxPool", x),
+        n.op("Conv", x, n.array(3, 4, 1, 1), n.array(3), pads=[1, 1, 1, 1]),
         n.op("Conv", n.op("Reshape", x, ints(2, 4, 70)), n.array(3, 4, 5), strides=[2], pads=[2, 2]),
     ]
 
@@ -100,7 +101,13 @@ def layouts(n, x):
         n.op("Slice", x, ints(1, -4), ints(3, 99), ints(1, 3)),
         n.op("Pad", x, ints(0, 1, 0, 2, 0, 2, 0, 1), F(3)),
         n.op("Pad", x, ints(0, 0, 1, 2, 0, 0, 3, 1), mode="reflect"),
+        n.op("Slice", x, ints(-1, 1), ints(-99, 9), ints(1, 2), ints(-2, 3)),
+        n.op("Gather", x, ints(3, 0, 1, 1, 2, -1), axis=1),
+        n.op("Gather", rows, ints(4, 5, 6, 5).reshape(2, 2), axis=2),
+        n.op("Flatten", n.op("Transpose", n.op("Reshape", x, ints(2, 2, 2, 7, 2, 5)), perm=[3, 5, 0, 2, 4, 1])),
         n.op("DepthToSpace", x, blocksize=2, mode="CRD"),
+        n.op("SpaceToDepth", n.op("DepthToSpace", n.conv(x, 4, 20), blocksize=2), blocksize=2),
+        n.op("SpaceToDepth", n.op("DepthToSpace", n.conv(x, 4, 16), blocksize=2, mode="CRD"), blocksize=2),
         n.op("Resize", x, "", np.array([1, 1, 2, 3], F)),
         n.op("Resize", x, "", "", ints(2, 4, 9, 6), mode="linear"),
     ]

@@ -52,7 +52,11 @@ def _filter_shape(b: Lowering) -> list[int]:
 
 @rule("Conv2D", "Conv")
 def convolution(b: Lowering) -> ir.Value:
-    return activated(b, b.op("Conv", *b.inputs, **_window(b, _filter_shape(b)[2:])))
+    kernel = _filter_shape(b)[2:]
+    window = _window(b, kernel)
+    if is_gpu(b) and kernel == [1, 1] and any(window["pads"]):
+        raise Refused("the GPU ignores the padding of a 1×1 filter")
+    return activated(b, b.op("Conv", *b.inputs, **window))
 
 
 @rule("DepthwiseConv2d", "Conv with groups")

@@ -8,7 +8,7 @@ import onnx_ir as ir
 from inspector.graph.builder import Builder
 from inspector.graph.constants import Constants
 from inspector.graph.nodes import attribute, input_of
-from inspector.passes.legalise.sliding import Slide, slides
+from inspector.passes.legalise.sliding import slides
 from inspector.passes.legalise.spelling import sizes, spelling
 
 
@@ -19,7 +19,7 @@ def is_uneven_average(constants: Constants, node: ir.Node) -> bool:
 @spelling("AveragePool", "A depthwise Conv sums each window, and a constant divides by its count.", is_uneven_average)
 def average_as_conv(b: Builder, node: ir.Node) -> ir.Value:
     x, axes = input_of(node), slides(node)
-    counts = [_counted_cells(each, bool(attribute(node, "count_include_pad", 0))) for each in axes]
+    counts = [each.counted_cells(bool(attribute(node, "count_include_pad", 0))) for each in axes]
     shares, channels = 1 / functools.reduce(np.multiply.outer, counts), sizes(x)[1]
     is_uniform = shares.min() == shares.max()
     sums = b.op(
@@ -32,9 +32,3 @@ def average_as_conv(b: Builder, node: ir.Node) -> ir.Value:
         pads=[each.before for each in axes] + [max(each.overhang, 0) for each in axes],
     )
     return sums if is_uniform else b.op("Mul", sums, b.like(x, shares))
-
-
-def _counted_cells(slide: Slide, counts_padding: bool) -> np.ndarray:
-    cells = np.add.outer(np.arange(slide.windows) * slide.stride, np.arange(slide.kernel) * slide.dilation)
-    end = slide.before + slide.length
-    return (cells < end + slide.after if counts_padding else (cells >= slide.before) & (cells < end)).sum(axis=1)

@@ -12,7 +12,7 @@ from inspector.graph.nodes import attribute, input_of
 from inspector.passes.legalise.sliding import Slide, slides
 from inspector.passes.legalise.spelling import spelling
 
-PAD_FIRST = "Its uneven padding becomes a Pad."
+PAD_FIRST = "Its padding becomes a Pad."
 
 
 def _padded(b: Builder, x: ir.Value, axes: Sequence[Slide], ends: Sequence[int], fill: float = 0.0) -> ir.Value:
@@ -35,13 +35,8 @@ def pad_first(b: Builder, node: ir.Node) -> ir.Value:
     result = _unpadded(b, node, _padded(b, x, axes, [max(each.overhang, 0) for each in axes], fill))
     if node.op_type != "AveragePool":
         return result
-    shares = [each.kernel / _cells_inside(each) for each in axes]
+    shares = [each.kernel / each.counted_cells(counts_padding=False) for each in axes]
     return b.op("Mul", result, b.like(x, functools.reduce(np.multiply.outer, shares)))
-
-
-def _cells_inside(slide: Slide) -> np.ndarray:
-    cells = np.add.outer(np.arange(slide.windows) * slide.stride, np.arange(slide.kernel) * slide.dilation)
-    return ((cells >= slide.before) & (cells < slide.before + slide.length)).sum(axis=1)
 
 
 def counts_padding(constants: Constants, node: ir.Node) -> bool:

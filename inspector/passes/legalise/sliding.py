@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import onnx_ir as ir
 
 from inspector.graph.nodes import attribute, input_of
@@ -28,6 +29,12 @@ class Slide(NamedTuple):
     def overhang(self) -> int:
         """How far the last window reaches past the cells."""
         return (self.windows - 1) * self.stride + self.extent - self.before - self.length
+
+    def counted_cells(self, counts_padding: bool) -> np.ndarray:
+        """What an average divides each window's sum by."""
+        cells = np.add.outer(np.arange(self.windows) * self.stride, np.arange(self.kernel) * self.dilation)
+        end = self.before + self.length
+        return (cells < end + self.after if counts_padding else (cells >= self.before) & (cells < end)).sum(axis=1)
 
 
 def slides(node: ir.Node) -> list[Slide]:

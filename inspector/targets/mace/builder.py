@@ -18,7 +18,7 @@ from inspector.targets.mace.net import Net, Op, Shape, Tensor, View, Weight
 Frame = tuple[int | None, ...]
 """Which axis of a value lies along N, H, W and C. None stands for a new axis of size 1."""
 
-HEIGHT, WIDTH, CHANNEL = 1, 2, 3
+CHANNEL = 3
 _TRANSLATING = ("Activation", "Concat", "Eltwise", "Pad", "Reduce", "Softmax", "Split")
 
 
@@ -117,10 +117,18 @@ class NetBuilder:
         if places is None:
             shape, perm = _merged(shape, perm)
             if len(shape) > 4:
-                raise Refused("it moves more than the four axes that MACE can transpose")
+                return self._transposed_in_steps(view, shape, perm)
             return View(self.arranged(view, shape), tuple(perm))
         moved = iter(places[axis] for axis in perm if shape[axis] > 1)
         return View(view.tensor, tuple(next(moved) if view.tensor.shape[each] > 1 else each for each in view.perm))
+
+    def _transposed_in_steps(self, view: View, shape: Shape, perm: Sequence[int]) -> View:
+        """MACE transposes four axes at most, which is enough to bring any one axis forward."""
+        order = list(range(len(shape)))
+        for place, axis in enumerate(perm):
+            moved = [*order[:place], axis, *(each for each in order[place:] if each != axis)]
+            view, order = self.transposed(view, permute(shape, order), [order.index(each) for each in moved]), moved
+        return view
 
     def arranged(self, view: View, shape: Shape) -> Tensor:
         """Writes the Transpose and the Reshape that a view stands for."""

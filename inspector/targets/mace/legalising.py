@@ -18,7 +18,14 @@ from inspector.passes.legalise.groups import SPLIT_GROUPS, split_groups
 from inspector.passes.legalise.sliding import slides
 from inspector.passes.legalise.spelling import Spelling, find_spellings, sizes, spelling
 from inspector.passes.linear_layers import constant_or_refuse
-from inspector.targets.mace.windows import dilates_and_strides, has_unequal_strides, padding_values, spread
+from inspector.targets.mace.windows import (
+    dilates_and_strides,
+    has_unequal_strides,
+    is_padded,
+    padding_values,
+    pads_pointwise,
+    spread,
+)
 
 
 def _changed(b: Builder, conv: ir.Node, kernel: ir.Value | np.ndarray, **changes: object) -> ir.Value:
@@ -47,8 +54,10 @@ def _equal_strides(b: Builder, node: ir.Node) -> ir.Value:
 
 def _pads_unevenly(constants: Constants, node: ir.Node) -> bool:
     axes, roundings = slides(node), (False,) if node.op_type == "Conv" else (False, True)
-    is_padded = any(each.before or each.overhang > 0 for each in axes)
-    return is_padded and all(padding_values(axes, rounds_up) is None for rounds_up in roundings)
+    return is_padded(axes) and all(padding_values(axes, rounds_up) is None for rounds_up in roundings)
+
+
+_pad_pointwise = spelling("Conv", PAD_FIRST, lambda _, node: pads_pointwise(slides(node)))(pad_first)
 
 
 def _has_groups(is_gpu: bool, constants: Constants, node: ir.Node) -> bool:
@@ -118,7 +127,7 @@ def _find(spellings: list[Spelling], scope: Scope) -> Findings:
 
 def legalise(is_gpu: bool) -> Pass:
     spellings = [
-        *([_equal_strides, _hard_sigmoid] if is_gpu else []),
+        *([_equal_strides, _pad_pointwise, _hard_sigmoid] if is_gpu else []),
         _spread_filter,
         counted_padding,
         spelling("Conv MaxPool AveragePool", PAD_FIRST, _pads_unevenly)(pad_first),

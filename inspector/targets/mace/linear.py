@@ -15,7 +15,13 @@ from inspector.targets.mace.builder import Frame, NetBuilder, framed, order_in, 
 from inspector.targets.mace.elementwise import fused_activation
 from inspector.targets.mace.net import Shape, Tensor, View, Weight
 from inspector.targets.mace.registry import LEGALISE, rule
-from inspector.targets.mace.windows import dilates_and_strides, has_unequal_strides, padding_values, spread
+from inspector.targets.mace.windows import (
+    dilates_and_strides,
+    has_unequal_strides,
+    padding_values,
+    pads_pointwise,
+    spread,
+)
 
 _FRAMES: dict[int, Frame] = {3: (0, None, 2, 1), 4: TO_NHWC}
 _UNEVEN = f"MACE cannot pad this unevenly; {LEGALISE}"
@@ -63,8 +69,8 @@ def convolution(b: NetBuilder, node: ir.Node) -> View:
         kernel = kernel.reshape(group, -1, *kernel.shape[2:]).swapaxes(0, 1)
     if dilates_and_strides(window):
         raise Refused(f"MACE cannot both dilate and stride; {LEGALISE}")
-    if b.net.is_gpu and has_unequal_strides(window):
-        raise Refused(f"MACE's GPU needs equal strides; {LEGALISE}")
+    if b.net.is_gpu and (has_unequal_strides(window) or pads_pointwise(window)):
+        raise Refused(f"MACE's GPU needs equal strides, and cannot pad for a 1×1 filter; {LEGALISE}")
     if (totals := padding_values(window)) is None:
         raise Refused(_UNEVEN)
     return _slide(

@@ -1,18 +1,21 @@
 """Ops that move elements. A Reshape or a Transpose only changes a view."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 import onnx_ir as ir
 
 from inspector.errors import Refused
 from inspector.formats.mace import TO_NCHW, TO_NHWC, DataFormat
 from inspector.graph.nodes import attribute, input_of, optional_input, present_inputs
-from inspector.targets.mace.builder import CHANNEL, HEIGHT, WIDTH, Frame, NetBuilder, framed, order_in, shape_of
+from inspector.graph.permutations import permute
+from inspector.targets.mace.builder import NetBuilder, framed, order_in, shape_of
 from inspector.targets.mace.net import Tensor, View
 from inspector.targets.mace.registry import rule
 
 _PAD_TYPES = {"constant": 0, "reflect": 1, "edge": 2}
+_NO_PADDING = (0, 0)
+_INSIDE_OUT = (1, 0, 3, 2)
 
 
 @rule("Reshape Flatten Squeeze Unsqueeze Identity Cast")
@@ -43,54 +46,6 @@ def concat(b: NetBuilder, node: ir.Node) -> View:
     return View(b.op("Concat", images, framed(shape, frame), axis=frame.index(axis)), order_in(frame))
 
 
-def _frame_to_cut(b: NetBuilder, x: ir.Value, axes: Sequence[int], is_even: bool) -> Frame:
-    """The GPU takes a split of the channels for an even one, so an uneven one is made along another axis."""
-    frame = b.frame(x, holding=axes)
-    if b.net.is_gpu and not is_even and frame[CHANNEL] in axes:
-        spare = [axis for axis in frame if axis not in axes]
-        if not spare:
-            raise Refused("MACE's GPU cannot cut all four axes")
-        return (*(axis for place, axis in enumerate(frame) if place != frame.index(spare[-1])), spare[-1])
-    return frame
-
-
-def _split(b: NetBuilder, image: Tensor, place: int, sizes: Sequence[int]) -> list[Tensor]:
-    if len(sizes) == 1:
-        return [image]
-    shapes = [(*image.shape[:place], size, *image.shape[place + 1 :]) for size in sizes]
-    listed = b.weight(np.array(sizes, np.int32), "sizes") if len(set(sizes)) > 1 else None
-    return b.emit("Split", [image, listed], shapes, axis=place)
-
-
-@rule("Split")
-def split(b: NetBuilder, node: ir.Node) -> list[View]:
-    x = input_of(node)
-    axis = attribute(node, "axis", 0) % len(shape_of(x))
-    sizes = [shape_of(value)[axis] for value in node.outputs]
-    frame = _frame_to_cut(b, x, [axis], len(set(sizes)) == 1)
-    return [View(part, order_in(frame)) for part in _split(b, b.image(x, frame), frame.index(axis), sizes)]
-
-
-@rule("Slice")
-def slice_(b: NetBuilder, node: ir.Node) -> View:
-    x, kept = input_of(node), shape_of(node.outputs[0])
-    starts, axes, steps = (b.constants.argument(node, name) for name in ("starts", "axes", "steps"))
-    if starts is None or axes is None or steps is None or set(steps) - {1}:
-        raise Refused("MACE can only split at fixed places, and cannot skip elements")
-    shape = shape_of(x)
-    firsts = {axis % len(shape): start for axis, start in zip(axes or range(len(starts)), starts, strict=True)}
-    cut = [axis for axis in firsts if kept[axis] < shape[axis]]
-    frame = _frame_to_cut(
-        b, x, cut, all(2 * kept[axis] == shape[axis] and firsts[axis] in (0, kept[axis]) for axis in cut)
-    )
-    image = b.image(x, frame)
-    for axis in cut:
-        first = slice(firsts[axis], None).indices(shape[axis])[0]
-        sizes = [size for size in (first, kept[axis], shape[axis] - first - kept[axis]) if size]
-        image = _split(b, image, frame.index(axis), sizes)[bool(first)]
-    return View(image, order_in(frame))
-
-
 @rule("Pad")
 def pad(b: NetBuilder, node: ir.Node) -> View:
     x, amounts, mode = input_of(node), b.constants.pad_amounts(node), attribute(node, "mode", "constant")
@@ -100,21 +55,38 @@ def pad(b: NetBuilder, node: ir.Node) -> View:
         raise Refused(f"MACE has no {mode} padding")
     count = len(amounts) // 2
     padded = [axis for axis in range(count) if amounts[axis] or amounts[axis + count]]
-    frame = b.frame(x, holding=padded)
-    if b.net.is_gpu and not set(padded) <= {frame[HEIGHT], frame[WIDTH]}:
-        if len(padded) > 2:
-            raise Refused("MACE's GPU pads two axes at most")
-        frame = b.frame(x, dict(zip((HEIGHT, WIDTH), padded, strict=False)))
     given = optional_input(node, 2)
     fill = attribute(node, "value", 0.0) if given is None else float(b.constant(given, "value").item())
-    paddings = [0 if axis is None else amounts[axis + side] for axis in frame for side in (0, count)]
-    image, shape = b.image(x, frame), framed(shape_of(node.outputs[0]), frame)
-    result = b.op("Pad", [image], shape, paddings=paddings, pad_type=_PAD_TYPES[mode], constant_value=fill)
-    return View(result, order_in(frame))
+    frame = b.frame(x, holding=padded)
+    image, settings = b.image(x, frame), {"pad_type": _PAD_TYPES[mode], "constant_value": fill}
+    widths = [_NO_PADDING if axis is None else (amounts[axis], amounts[axis + count]) for axis in frame]
+    if not b.net.is_gpu:
+        return View(_padded(b, image, widths, settings), order_in(frame))
+    # The GPU pads the height and the width only. The batch and the channels take their places in a second round.
+    image = _padded(b, image, [_NO_PADDING, *widths[1:3], _NO_PADDING], settings)
+    if widths[0] == widths[3] == _NO_PADDING:
+        return View(image, order_in(frame))
+    image = b.arranged(View(image, _INSIDE_OUT), permute(image.shape, _INSIDE_OUT))
+    image = _padded(b, image, [_NO_PADDING, widths[0], widths[3], _NO_PADDING], settings)
+    return View(image, order_in(permute(frame, _INSIDE_OUT)))
+
+
+def _padded(b: NetBuilder, image: Tensor, widths: Sequence[tuple[int, int]], settings: dict[str, Any]) -> Tensor:
+    shape = tuple(size + sum(width) for size, width in zip(image.shape, widths, strict=True))
+    paddings = [amount for width in widths for amount in width]
+    return b.op("Pad", [image], shape, paddings=paddings, **settings) if any(paddings) else image
 
 
 @rule("DepthToSpace SpaceToDepth")
 def move_blocks(b: NetBuilder, node: ir.Node) -> View:
-    x, shape = b.image(input_of(node)), framed(shape_of(node.outputs[0]), TO_NHWC)
-    size, mode = attribute(node, "blocksize"), attribute(node, "mode")
-    return View(b.op(node.op_type, [x], shape, block_size=size, mode=mode), TO_NCHW)
+    x, size, mode = input_of(node), attribute(node, "blocksize"), attribute(node, "mode")
+    shapes = shape_of(x), shape_of(node.outputs[0])
+    (batch, _, height, width), depth = max(shapes, key=lambda shape: shape[1]), min(shape[1] for shape in shapes)
+    if not b.net.is_gpu or (depth % 4 == 0 and (mode != "CRD" or size == 2)):
+        return View(b.op(node.op_type, [b.image(x)], framed(shapes[1], TO_NHWC), block_size=size, mode=mode), TO_NCHW)
+    # The GPU's kernels abort on some of the other sizes.
+    if node.op_type == "SpaceToDepth":
+        return b.transposed(b.view(x), (batch, depth, height, size, width, size), (0, 3, 5, 1, 2, 4))
+    if mode == "CRD":
+        return b.transposed(b.view(x), (batch, depth, size, size, height, width), (0, 1, 4, 2, 5, 3))
+    return b.transposed(b.view(x), (batch, size, size, depth, height, width), (0, 3, 4, 1, 5, 2))

@@ -12,7 +12,7 @@ from inspector.graph.nodes import is_op, is_read, name_of, upstream
 from inspector.graph.precision import half_of, widened
 from inspector.lowering.tensorflow.types import DOMAIN as TENSORFLOW
 from inspector.passes.gpu.undo import without_gpu_steps
-from inspector.targets.mace import borders, elementwise, linear, reshaping, resizing  # noqa: F401 (they add rules)
+from inspector.targets.mace import borders, cutting, elementwise, linear, reshaping, resizing  # noqa: F401 (rules)
 from inspector.targets.mace.builder import NetBuilder, shape_of
 from inspector.targets.mace.net import Net, View, Weight
 from inspector.targets.mace.registry import LEGALISE, RULES
@@ -66,7 +66,7 @@ def _translate(b: NetBuilder, node: ir.Node) -> None:
     if len(b.net.ops) > first:
         b.net.ops[-1].name = name_of(node)
         if b.net.is_gpu and b.net.is_half and not half_of(node):
-            raise Refused(f"{_MIXED}; tick every site of the half-precision pass, or none")
+            raise Refused(f"{_MIXED}; use half precision for every layer, or for none")
 
 
 def _add_outputs(b: NetBuilder, graph: ir.Graph, is_usually_last: bool) -> None:

@@ -9,7 +9,7 @@ from inspector.passes.legalise.sliding import Slide
 
 def _padding_total(slide: Slide, rounds_up: bool) -> int | None:
     """MACE puts half of a total, rounded down, in front. What it puts behind only counts through the output's size."""
-    for behind in (slide.before, slide.before + 1)[:: -1 if slide.after > slide.before else 1]:
+    for behind in (slide.before, slide.before + 1)[:: -1 if slide.overhang > slide.before else 1]:
         room = slide.before + slide.length + behind - slide.extent
         if room >= 0 and (-(-room // slide.stride) if rounds_up else room // slide.stride) + 1 == slide.windows:
             return slide.before + behind
@@ -23,6 +23,15 @@ def padding_values(axes: Sequence[Slide], rounds_up: bool = False) -> list[int] 
 
 def dilates_and_strides(axes: Sequence[Slide]) -> bool:
     return any(each.extent > each.kernel for each in axes) and any(each.stride > 1 for each in axes)
+
+
+def is_padded(axes: Sequence[Slide]) -> bool:
+    return any(each.before or each.overhang > 0 for each in axes)
+
+
+def pads_pointwise(axes: Sequence[Slide]) -> bool:
+    """The GPU's kernel for 1×1 filters ignores padding."""
+    return is_padded(axes) and all(each.kernel == 1 for each in axes)
 
 
 def has_unequal_strides(axes: Sequence[Slide]) -> bool:
