@@ -5,7 +5,7 @@ from pathlib import Path
 
 from inspector.errors import InspectorError
 from inspector.progress import Progress
-from inspector.readers import caffe, mace, nnir, onnx, tensorflow
+from inspector.readers import caffe, mace, nnir, onnx, paddle, tensorflow
 from inspector.readers.source import Choice, Reader, Source
 
 READERS = (
@@ -14,6 +14,7 @@ READERS = (
     nnir.READER,
     onnx.READER,
     *tensorflow.READERS,
+    paddle.READER,
 )
 PATTERNS = tuple(pattern for reader in READERS for pattern in reader.patterns)
 

@@ -55,6 +55,10 @@ def padding(b: Lowering, x: ir.Value, window: Window) -> dict[str, Any] | None:
         return {}
     if mode == "EXPLICIT":
         return {"pads": explicit_pads(b)}
+    return same_padding(x, window)
+
+
+def same_padding(x: ir.Value, window: Window) -> dict[str, Any] | None:
     totals = []
     for size, reach, stride in zip((dims(x) or ())[2:], window.reach, window.strides, strict=True):
         if isinstance(size, int):
