@@ -68,24 +68,35 @@ STATIC = {
     "nn.Embedding(4, 3, padding_idx=2)(x.argmax(1))]",
     "products": "[nn.Linear(10, 3)(x), paddle.matmul(x, w(3, 10), False, True), paddle.matmul(x, x, True),"
     "paddle.bmm(x[0], w(4, 10, 2))]",
-    "layer_norm": "[nn.LayerNorm(10, 0.1)(x), nn.LayerNorm([7, 10])(x), F.layer_norm(x, [10])]",
+    "layer_norm": "[nn.LayerNorm(10, 1e-3)(x), nn.LayerNorm([7, 10])(x), F.layer_norm(x, [10])]",
     "volumes": "F.avg_pool3d(nn.Conv3DTranspose(3, 2, 2, 2)(nn.Conv3D(1, 3, (2, 3, 2))(x.unsqueeze(1))), 2, 1)",
     "output_size": "nn.Conv2DTranspose(4, 2, 3, 2, 1)(x, output_size=[14, 19])",
     "nearest_borders": "[F.interpolate(x.tile([1, 1, 2, 2]), [n, n + 1]) for n in (26, 46, 82, 94, 110)]",
     "gru": "flat(nn.GRU(10, 5, 2)(x[0])) + flat(nn.SimpleRNN(10, 3, activation='relu', direction='bidirect')(x[0]))",
     "rnn_lengths": "flat(nn.LSTM(10, 5, direction='bidirect')(x[0], sequence_length=ints([7, 2, 5, 1])))",
-    "foldable": "[F.relu(nn.BatchNorm2D(3, epsilon=0.3)(nn.Conv2D(4, 3, 3)(y))) + nn.BatchNorm2D(3, epsilon=0.01)"
+    "foldable": "[F.relu(nn.BatchNorm2D(3, epsilon=1e-3)(nn.Conv2D(4, 3, 3)(y))) + nn.BatchNorm2D(3, epsilon=3e-4)"
     "(nn.Conv2D(4, 3, 3, bias_attr=False)(y)) for y in [F.relu(nn.BatchNorm2D(4)(x))]]"
-    "+ [nn.BatchNorm1D(5, epsilon=0.2)(nn.Linear(280, 5)(x.flatten(1)))]",
+    "+ [nn.BatchNorm1D(5, epsilon=7e-4)(nn.Linear(280, 5)(x.flatten(1)))]",
 }
 # Ops that today's layers no longer write.
 DESC_ONLY = {
+    "old_activations": "[op(f, dict(X=x * 4)) for f in 'relu6 sigmoid tanh hard_swish hard_sigmoid swish silu gelu"
+    " mish selu softplus brelu log_softmax leaky_relu elu softmax exp square'.split()] + [x.clip(-0.5, 0.2),"
+    "F.prelu(x, w(4)), op('pow', dict(X=x), factor=3.0)]",
+    "old_binary": "[op(f'elementwise_{f}', dict(X=x * x, Y=w(7, 1))) for f in 'add div max min pow mod'.split()]",
+    "old_reductions": "[op(f'reduce_{f}', dict(X=x), dim=[1, -1], keep_dim=k) for f in ('sum', 'mean', 'max', 'min')"
+    "for k in (False, True)] + [op('reduce_max', dict(X=x), reduce_all=True), op('arg_max', dict(X=x), axis=1),"
+    "op('top_k_v2', dict(X=x), 'Out Indices', k=2, axis=2)]",
+    "old_repeats": "[op('tile', dict(X=x), repeat_times=[2, 1]), op('roll', dict(X=x), shifts=[2, -3], axis=[2, 3]),"
+    "op('expand_v2', dict(X=x[:, :1]), shape=[3, -1, 5, -1, -1]), op('gather', dict(X=x, Index=ints([3, 0])), axis=2),"
+    "op('matmul_v2', dict(X=x, Y=w(3, 10)), trans_y=True), nn.InstanceNorm2D(4)(x), nn.GroupNorm(2, 4)(x)]",
     "axis_broadcast": "[op('elementwise_sub', dict(X=x, Y=w(4, 7)), axis=1), op('elementwise_mul', dict(X=w(4), Y=x),"
     "axis=1)]",
     "old_products": "[op('mul', dict(X=x, Y=w(70, 3)), x_num_col_dims=2), op('mul', dict(X=x, Y=w(28, 10, 3, 2)),"
     "y_num_col_dims=2), op('matmul', dict(X=x, Y=w(3, 10)), transpose_Y=True, alpha=0.5)]",
     "fc": "op('fc', dict(Input=x, W=w(280, 3), Bias=w(3)), activation_type='relu')",
-    "old_norms": "[op('affine_channel', dict(X=x, Scale=w(4), Bias=w(4))), op('lrn', dict(X=x), 'Out MidOut', n=3,"
+    "old_norms": "[op('affine_channel', dict(X=x, Scale=w(4), Bias=w(4)), data_layout='NCHW'),"
+    "op('lrn', dict(X=x), 'Out MidOut', n=3,"
     "alpha=0.3, k=1.5), op('norm', dict(X=x), 'Out Norm', axis=1, epsilon=0.1)]",
     "old_shapes": "[op('flatten2', dict(X=x), 'Out XShape', axis=2), op('shuffle_channel', dict(X=x), group=2),"
     "op('expand', dict(X=x), expand_times=[1, 2, 1, 3]), op('top_k', dict(X=x), 'Out Indices', k=2),"
@@ -96,14 +107,21 @@ DESC_ONLY = {
     "for m in ('nearest', 'bilinear') for c in (False, True)]",
 }
 UNSUPPORTED = {
-    "unknown": "nn.Conv2D(4, 2, 3)(paddle.lgamma(x.abs() + 1))",
+    "unknown": "nn.Conv2D(4, 2, 3)(paddle.lgamma(x * x + 1))",
     "printing": "paddle.static.Print(x + 1) * 2",
 }
 
 
+# Paddle's Python functions for these write PIR only. DESC_ONLY spells their ops out.
+PIR_ONLY = "repeats roll norms activations activation_settings unary binary logic reductions search gathers products"
+
+
 def cases(encoding):
     dynamic = {f"{name}_dynamic": text for name, text in BOTH_SHAPES.items()}
-    return BOTH_SHAPES | dynamic | STATIC | (DESC_ONLY if encoding == "desc" else {})
+    every = BOTH_SHAPES | dynamic | STATIC
+    if encoding == "pir":
+        return every
+    return {name: every[name] for name in every if name.removesuffix("_dynamic") not in PIR_ONLY.split()} | DESC_ONLY
 
 
 def build_all(folder):

@@ -75,19 +75,17 @@ class Run:
     def _run(self, ops: Sequence[Op], fetch: list[str]) -> dict[str, np.ndarray]:
         if not fetch:
             return {}
-        read = {name for op in ops for name in op.reads}
-        feeds = {name: array for name, array in self._feeds.items() if name in read}
-        types = {name: TensorType(array.dtype.name, array.shape) for name, array in feeds.items()}
+        types = {name: TensorType(array.dtype.name, array.shape) for name, array in self._feeds.items()}
         file = self._scratch / f"model{self._program.suffix}"
         file.write_bytes(self._program.excerpt(ops, types, fetch))
-        config = inference.Config(str(file), str(self._parameters))
+        config = inference.Config(str(file), str(self._parameters) if self._program.weights else "")
         config.switch_ir_optim(False)
         config.disable_mkldnn()
         config.disable_gpu()
         config.disable_glog_info()
         config.set_optim_cache_dir(str(self._scratch))
         predictor = inference.create_predictor(config)
-        for name, array in feeds.items():
+        for name, array in self._feeds.items():
             predictor.get_input_handle(feed_name(name)).copy_from_cpu(array)
         predictor.run()
         outputs = zip(fetch, predictor.get_output_names(), strict=True)

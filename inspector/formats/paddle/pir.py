@@ -44,6 +44,9 @@ class PirProgram(Program):
         fetches = []
         for op in ops:
             kind = op["#"]
+            if kind == "p" and op["A"][3] in self._parameters:  # recurrent layers all name the same dropout state
+                self._tensors[op["O"]["%"]] = [op["A"][3]]
+                continue
             if kind == "p":
                 self.weights.append(self._define(op["O"], op["A"][3])[0])
                 self._parameters[self.weights[-1]] = op

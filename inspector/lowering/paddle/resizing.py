@@ -21,9 +21,6 @@ def interpolate(b: Lowering) -> ir.Value:
     scales = [] if target else _scales(b, rank - 2)
     if not target and not scales:
         target = [b.attr(name) for name in ("out_d", "out_h", "out_w")[5 - rank :]]
-    elif scales and isinstance(b.attr("scale", []), float) and any(scale % 1 for scale in scales):
-        # The first version of these ops samples by the ratio of the sizes, not by the scale.
-        target, scales = [_scaled(b, b.size(x, axis), scale) for axis, scale in enumerate(scales, 2)], []
     if any(isinstance(size, int) and size < 1 for size in target):
         raise Refused("it has neither a size nor a scale")
     settings = _sampling(b)
@@ -46,12 +43,6 @@ def _kept_low(scale: float) -> np.float32:
     """0.7 is stored as a little less, so Paddle makes 6 cells of 10. A runtime's float32 product would round to 7."""
     stored = np.float32(scale)
     return np.nextafter(stored, np.float32(0)) if float(stored) < float(str(stored)) else stored
-
-
-def _scaled(b: Lowering, size: Size, scale: float) -> Size:
-    if isinstance(size, int):
-        return int(np.float32(size) * np.float32(scale))
-    return b.int64(b.op("Mul", b.cast(size, ir.DataType.FLOAT), np.float32(scale)))
 
 
 def _sampling(b: Lowering) -> dict[str, Any]:
