@@ -69,6 +69,7 @@ def _pick_if_rounding_differs(b: Lowering, x: ir.Value, target: list[Size], scal
         if not isinstance(count, int):
             return None
         steps, one = np.arange(count, dtype=np.float32), np.float32(1)
+        ours: np.ndarray
         theirs: np.ndarray
         if has_corners:
             spans = np.float32(size - 1), np.float32(max(count - 1, 1))
