@@ -16,6 +16,7 @@ _ELEMENTS = {dtype: f"0.t_{short}" for short, dtype in _DTYPES.items()}
 _SPECIAL_FLOATS = {"NaN": "nan", "INF": "inf", "-INF": "-inf"}
 _ONLY_IN_PLACE = ("1.assign_value_", "1.share_data_", "1.assign_out_")
 _LIST = "0.t_vec"
+_PERSISTABLE = {"N": "persistable", "AT": {"#": "0.a_array", "D": [{"#": "0.a_bool", "D": True}]}}
 
 
 class PirProgram(Program):
@@ -156,7 +157,7 @@ class PirProgram(Program):
         for column, name in enumerate(fetch):
             result = {"%": next(fresh), "TT": types[name]}
             label = {"name": ("0.a_str", f"fetch@{column}"), "col": ("0.a_i32", column)}
-            written.append(_op("1.fetch", [numbers[name]], [result], label))
+            written.append(_op("1.fetch", [numbers[name]], [result], label) | {"OA": [_PERSISTABLE]})
         program = {"regions": [{"#": "region_0", "blocks": [{"#": "block_0", "args": [], "ops": written}]}]}
         return json.dumps({"base_code": self._file["base_code"], "program": program}).encode()
 
