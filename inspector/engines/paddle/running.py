@@ -13,6 +13,8 @@ from inspector.errors import first_line
 from inspector.formats.paddle.program import BY_PRODUCTS, Op, Program, TensorType, feed_name
 
 _MAX_FAILURES = 10
+# They run on PIR even with optimisation off, and merge or overwrite tensors that we fetch.
+_ALWAYS_ON = ("common_subexpression_elimination_pass", "constant_folding_pass", "inplace_pass")
 _CAUSE = re.compile(r"^\s*(?:\(\w+\)|\w+Error:) (.+)", re.MULTILINE)
 
 
@@ -80,6 +82,8 @@ class Run:
         file.write_bytes(self._program.excerpt(ops, types, fetch))
         config = inference.Config(str(file), str(self._parameters) if self._program.weights else "")
         config.switch_ir_optim(False)
+        for name in _ALWAYS_ON:
+            config.delete_pass(name)
         config.disable_mkldnn()
         config.disable_gpu()
         config.disable_glog_info()

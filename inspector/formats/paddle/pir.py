@@ -14,9 +14,13 @@ _DTYPES = {"bool": "bool", "f16": "float16", "f32": "float32", "f64": "float64",
 _DTYPES |= {"i16": "int16", "i32": "int32", "i64": "int64", "c64": "complex64", "c128": "complex128"}
 _ELEMENTS = {dtype: f"0.t_{short}" for short, dtype in _DTYPES.items()}
 _SPECIAL_FLOATS = {"NaN": "nan", "INF": "inf", "-INF": "-inf"}
-_ONLY_IN_PLACE = ("1.assign_value_", "1.share_data_", "1.assign_out_")
+# The op that makes a new tensor instead, and how many of the inputs it takes.
+_OUT_OF_PLACE = {
+    "1.assign_value_": ("1.assign_value", 0),
+    "1.share_data_": ("1.assign", 1),
+    "1.assign_out_": ("1.assign", 1),
+}
 _LIST = "0.t_vec"
-_PERSISTABLE = {"N": "persistable", "AT": {"#": "0.a_array", "D": [{"#": "0.a_bool", "D": True}]}}
 
 
 class PirProgram(Program):
@@ -152,12 +156,12 @@ class PirProgram(Program):
                 else:
                     outputs.append(define(names[0]))
             # An op that works in place would overwrite a tensor that is yet to be fetched.
-            kind = op.stored["#"] if op.stored["#"] in _ONLY_IN_PLACE else op.stored["#"].removesuffix("_")
-            written += [op.stored | {"#": kind, "I": inputs, "O": outputs}, *splits]
+            kind, count = _OUT_OF_PLACE.get(op.stored["#"], (op.stored["#"].removesuffix("_"), len(inputs)))
+            written += [op.stored | {"#": kind, "I": inputs[:count], "O": outputs}, *splits]
         for column, name in enumerate(fetch):
             result = {"%": next(fresh), "TT": types[name]}
             label = {"name": ("0.a_str", f"fetch@{column}"), "col": ("0.a_i32", column)}
-            written.append(_op("1.fetch", [numbers[name]], [result], label) | {"OA": [_PERSISTABLE]})
+            written.append(_op("1.fetch", [numbers[name]], [result], label))
         program = {"regions": [{"#": "region_0", "blocks": [{"#": "block_0", "args": [], "ops": written}]}]}
         return json.dumps({"base_code": self._file["base_code"], "program": program}).encode()
 

@@ -27,7 +27,7 @@ def interpolate(b: Lowering) -> ir.Value:
     if settings["mode"] == "nearest" and (picked := _pick_if_rounding_differs(b, x, target, scales)) is not None:
         y = picked
     elif scales:
-        y = b.op("Resize", x, scales=np.array([1, 1, *map(_kept_low, scales)], np.float32), **settings)
+        y = b.op("Resize", x, scales=np.array([1, 1, *map(_for_onnx, scales)], np.float32), **settings)
     else:
         y = b.op("Resize", x, sizes=b.vector([b.size(x, 0), b.size(x, 1), *target]), **settings)
     return b.to_channels_last(y, rank, last)
@@ -39,10 +39,12 @@ def _scales(b: Lowering, count: int) -> list[float]:
     return [] if not scales or min(scales) <= 0 else scales * count if len(scales) == 1 else scales[:count]
 
 
-def _kept_low(scale: float) -> np.float32:
-    """0.7 is stored as a little less, so Paddle makes 6 cells of 10. A runtime's float32 product would round to 7."""
+def _for_onnx(scale: float) -> np.float32:
+    """Of 10 cells, Paddle makes 6 with a float32 0.7 and 7 with a float64 one. Every ONNX runtime must agree."""
     stored = np.float32(scale)
-    return np.nextafter(stored, np.float32(0)) if float(stored) < float(str(stored)) else stored
+    if float(stored) < scale:
+        return np.nextafter(stored, np.float32(np.inf))
+    return np.nextafter(stored, np.float32(0)) if scale == float(stored) < float(str(stored)) else stored
 
 
 def _sampling(b: Lowering) -> dict[str, Any]:
@@ -75,7 +77,7 @@ def _pick_if_rounding_differs(b: Lowering, x: ir.Value, target: list[Size], scal
             spans = np.float32(size - 1), np.float32(max(count - 1, 1))
             ours, theirs = steps * spans[0] / spans[1] + 0.5, (steps * (spans[0] / spans[1])).astype(float) + 0.5
         elif scales:
-            ours, theirs = steps / np.float32(scales[index]), steps * (one / np.float32(scales[index]))
+            ours, theirs = steps / _for_onnx(scales[index]), steps * (one / np.float32(scales[index]))
         else:
             ours, theirs = steps / (one * count / size), steps * (one * size / count)
         picks.append(np.minimum(theirs.astype(np.int64), size - 1))
