@@ -55,7 +55,7 @@ def verify(
         layers, drifting = list[Layer](), list[int]()
         for pair in pairs:
             progress.check()
-            layer, drift = _judge(pair, reference, whole, local, tolerance, is_from_another_tool(model.graph))
+            layer, drift = _judge(pair, reference, whole, local, tolerance, candidate)
             if pair.is_output and _has_drifted(drift, layer):
                 drifting.append(len(layers))
             if sink and pair.converted in whole.files and layer.status != "unchecked":
@@ -151,7 +151,7 @@ def _expected(pair: Pair, reference: Reference) -> np.ndarray:
 
 
 def _judge(
-    pair: Pair, reference: Reference, whole: Capture, local: Capture, override: float | None, may_cast: bool
+    pair: Pair, reference: Reference, whole: Capture, local: Capture, override: float | None, candidate: Candidate
 ) -> tuple[Layer, Difference]:
     """The row, and the tensor's difference in the uncut run."""
     name, node, nothing = pair.converted, pair.node, Difference()
@@ -177,7 +177,9 @@ def _judge(
         return replace(layer, status="fault" if failure.is_models_fault else "unchecked", note=failure.reason), nothing
 
     def measured(run: Capture) -> Difference:
-        actual = load_tensor(run.files[name])
+        actual, may_cast = load_tensor(run.files[name]), is_from_another_tool(candidate.model.graph)
+        if candidate.may_reshape and not pair.is_output and actual.ndim != expected.ndim:
+            actual = actual.reshape(expected.shape) if actual.size == expected.size else actual
         return measure(
             expected, as_dtype_of(expected, actual) if may_cast or (pair.half and not pair.is_output) else actual
         )

@@ -12,6 +12,7 @@ from inspector.progress import Progress
 ONNX_RUNTIME = Worker("ONNX Runtime", "inspector.engines.onnx_runtime")
 CAFFE_INTERPRETER = Worker("our NumPy interpreter of Caffe", "inspector.engines.caffe")
 PADDLE = Worker("Paddle", "inspector.engines.paddle")
+MNN = Worker("MNN", "inspector.engines.mnn")
 TENSORFLOW = Worker("TensorFlow", "inspector.engines.tensorflow")
 
 

@@ -42,6 +42,8 @@ class Candidate:
     runtime: str = "{engine}"
     """What the report says ran it, given the engine's name and version."""
     notes: tuple[str, ...] = ()
+    may_reshape: bool = False
+    """Whether an inner tensor may hold its twin's numbers in another rank."""
 
 
 @dataclass(frozen=True)
