@@ -99,7 +99,7 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument("--keep-unsupported", action="store_true", help="export unsupported ops in their own domain")
     convert.add_argument("--no-verify", action="store_true", help="do not run the models")
     compare = commands.add_parser("compare", parents=[model], help="find the faults in another tool's conversion")
-    compare.add_argument("converted", type=Path, metavar="CONVERTED", help=".onnx, .npz or a folder of .npy")
+    compare.add_argument("converted", type=Path, metavar="CONVERTED", help=".onnx, .mnn, .npz or a folder of .npy")
     compare.add_argument("--repair", type=Path, metavar="OUT.onnx", help="write the model with the proven fixes")
     for command in (convert, compare):
         command.add_argument(

@@ -9,16 +9,23 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.feeds import Feed
+from inspector.compare.foreign.captured import Captured
 from inspector.compare.foreign.causes import Fix
 from inspector.compare.foreign.diagnosis import Diagnosis
-from inspector.compare.foreign.dumps import compare_dump, pair_dump, read_dump
+from inspector.compare.foreign.dumps import Dump
 from inspector.compare.foreign.facts import SourceFacts
-from inspector.compare.foreign.interface import input_pairings, likeliest_order, pair_outputs, shapes_that_suit
+from inspector.compare.foreign.interface import (
+    input_pairings,
+    likeliest_order,
+    mark_pairs,
+    pair_outputs,
+    shapes_that_suit,
+)
+from inspector.compare.foreign.stages import OurStages
 from inspector.compare.foreign.twins import Twin, Twins
 from inspector.compare.foreign.walk import Walk
-from inspector.compare.foreign.weights import our_stages, weight_of_twin
+from inspector.compare.foreign.weights import weight_of_twin
 from inspector.compare.metrics import tolerance_of_precision
-from inspector.compare.pairing import Counterpart, set_counterparts
 from inspector.compare.report import Layer, Report
 from inspector.compare.verification import TensorSink
 from inspector.conversion import Conversion
@@ -27,14 +34,13 @@ from inspector.errors import InspectorError
 from inspector.files import PathLike
 from inspector.graph.boundary import find_tensor, tensors_by_name
 from inspector.graph.editor import Scope
-from inspector.graph.nodes import name_of
-from inspector.graph.origins import origin_of, set_origin
 from inspector.opening import InputShapes, open_source
 from inspector.passes.base import Findings, Match, Pass, run_pass
 from inspector.passes.recipe import Recipe
 from inspector.progress import Progress
 from inspector.readers.source import Choice
 from inspector.steps import Step
+from inspector.targets import target_named
 from inspector.targets.base import Candidate, Target
 from inspector.targets.onnx import in_onnx_runtime
 
@@ -42,7 +48,8 @@ from inspector.targets.onnx import in_onnx_runtime
 class Comparison(Conversion):
     """Its steps are the source, the conversion with its tensors paired, and any repairs.
 
-    `converted` is an ONNX file. It may also be an .npz or a folder of .npy files, and then the source is the only step.
+    `converted` is an ONNX file. It may also be a .mnn file, an .npz or a folder of .npy files. Then `is_dump` is true:
+    only its tensors are compared, and the source is the only step.
     """
 
     def __init__(
@@ -64,28 +71,30 @@ class Comparison(Conversion):
         )
         self.require_weights()
         self.converted, self.tolerance = Path(converted), tolerance
-        self.is_dump = self.converted.is_dir() or self.converted.suffix.lower() == ".npz"
-        self._our_stages: list[ir.Model] = []
+        self._stages = OurStages(self.source)
         self._pins: dict[str, str | None] = {}
         self._fixes: WeakKeyDictionary[Step, list[Fix]] = WeakKeyDictionary()
         self.source.runnable.engine.start()
-        if self.is_dump:
-            try:
-                self._dump = read_dump(self.converted)
-            except InspectorError as error:
-                raise InspectorError(f"Cannot open {self.converted}: {error}") from error
-            return
-        if self.converted.suffix.lower() != ".onnx":
-            raise InspectorError(f"Cannot compare with {self.converted}: it is not .onnx, .npz or a folder of .npy.")
-        ONNX_RUNTIME.start()
-        self._model = open_source(Choice(self.converted), {}, (), {}, progress).model
+        self._captured = captured = _open_captured(self.converted)
+        self.is_dump = captured is not None
         self._read_files.append(self.converted)
-        suitable = shapes_that_suit(self.source.model.graph, self._model.graph)
+        if captured is not None:
+            suitable, theirs = captured.suitable_shapes(self.source.model.graph), captured.precision_tolerance
+        else:
+            ONNX_RUNTIME.start()
+            self._model = open_source(Choice(self.converted), {}, (), {}, progress).model
+            suitable = shapes_that_suit(self.source.model.graph, self._model.graph)
+            theirs = tolerance_of_precision(self._model)
+        # Only precision that was given up excuses anything.
+        self._loose = theirs if theirs and theirs > (tolerance_of_precision(self.source.model) or 0) else None
         self.feed = replace(self.feed, shapes={**suitable, **self.feed.shapes})
-        self._pair(progress)
+        if captured is None:
+            self._pair(progress)
 
     def pin(self, converted_tensor: str, source_tensor: str | None, *, progress: Progress | None = None) -> Step:
         """Say what a converted tensor stands for, or with None that it has no twin. Repairs are dropped."""
+        if self.is_dump:
+            raise InspectorError("Only the tensors of an ONNX model can be pinned.")
         earlier, self._pins = self._pins, self._pins | {converted_tensor: source_tensor}
         try:
             return self._pair(progress or Progress())
@@ -97,7 +106,7 @@ class Comparison(Conversion):
         """Apply the fixes that were proven on the current step, as a new step."""
         progress, broken = progress or Progress(), self.current
         if self.is_dump or broken.previous is None:
-            raise InspectorError("Only a converted model can be repaired.")
+            raise InspectorError("Only a converted model in ONNX can be repaired.")
         if broken not in self._fixes:
             self.compare(broken, progress=progress)
 
@@ -111,18 +120,16 @@ class Comparison(Conversion):
     def layer_tensors(
         self, layer: Layer, step: Step | None = None, *, progress: Progress | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        if not self.is_dump:
+        if self._captured is None:
             return super().layer_tensors(layer, step, progress=progress)
         progress = progress or Progress()
-        twins = self._twins(progress)
-        for name, twin in pair_dump(twins, {layer.converted: self._dump[layer.converted]}, progress).items():
-            return np.array(twins.array(twin.source, twin.axes)), self._dump[name]
-        raise InspectorError(f"{layer.converted} was not compared, so it has no tensors.")
+        if (tensors := self._captured.tensors(self._twins(progress), layer, progress)) is None:
+            raise InspectorError(f"{layer.converted or layer.source} was not compared, so it has no tensors.")
+        return tensors
 
     def expected_weight(self, node: ir.Node, index: int, *, progress: Progress | None = None) -> np.ndarray | None:
         """What a converted node's weight should hold, if our own conversion has such a node too."""
-        self._our_stages = self._our_stages or our_stages(self.source, progress or Progress())
-        return weight_of_twin(self._our_stages, node, index)
+        return weight_of_twin(self._stages.each(progress or Progress()), node, index)
 
     def _recipe_for(self, target: Target, fp16: bool) -> Recipe:
         return Recipe((), ())
@@ -135,14 +142,11 @@ class Comparison(Conversion):
         return Twins(self._run_reference(progress), self._tolerance_in_force())
 
     def _tolerance_in_force(self) -> float | None:
-        if self.tolerance or self.is_dump:
-            return self.tolerance
-        theirs, ours = tolerance_of_precision(self._model), tolerance_of_precision(self.source.model)
-        return theirs if (theirs or 0) > (ours or 0) else None  # only precision that was given up excuses anything
+        return self.tolerance or self._loose
 
     def _pair(self, progress: Progress) -> Step:
         twins, model = self._twins(progress), self._model.clone()
-        graph, facts = model.graph, SourceFacts(twins, progress)
+        graph, facts = model.graph, SourceFacts(twins, self._stages, progress)
         try:
             pins, attempts = self._pinned_twins(twins, graph), []
             for inputs in input_pairings(twins, graph):
@@ -153,19 +157,7 @@ class Comparison(Conversion):
         except InspectorError as error:
             raise InspectorError(f"Cannot compare with {self.converted}: {error}") from error
         walk, inputs = max(attempts, key=lambda attempt: len(attempt[0].pairs) - 2 * attempt[0].culprits)
-        outputs = pair_outputs(twins, graph, walk.pairs, walk.results)
-        for value in (*graph.inputs, *(value for node in graph for value in node.outputs)):
-            twin = walk.pairs.get(value)
-            if value in outputs and not value.uses() and value not in inputs:
-                twin = outputs[value]  # one row for an output, and by the stricter pairing
-            origin = origin_of(twin.source) if twin else None
-            set_origin(value, replace(origin, axes=twin.axes, is_unsure=twin.is_unsure) if origin and twin else None)
-        for node in graph:
-            node.meta["sources"] = tuple(origin.node for value in node.outputs if (origin := origin_of(value)))
-        ends = [
-            {name_of(v): Counterpart(name_of(t.source), t.axes) for v, t in side.items()} for side in (inputs, outputs)
-        ]
-        set_counterparts(graph, ends[0], ends[1])
+        mark_pairs(graph, walk.pairs, inputs, pair_outputs(twins, graph, walk.pairs, walk.results))
         return self._add(Step("converted", self.converted.name, model, self.steps[0]))
 
     def _pinned_twins(self, twins: Twins, graph: ir.Graph) -> dict[ir.Value, Twin | None]:
@@ -182,8 +174,9 @@ class Comparison(Conversion):
         return pinned
 
     def _compare(self, step: Step, progress: Progress, sink: TensorSink | None = None) -> Report:
-        if self.is_dump:
-            return self._compare_dump(progress, sink)
+        if self._captured is not None:
+            report = self._captured.compare(self._twins(progress), self._tolerance_in_force(), progress, sink)
+            return self._with_precision_note(report)
         if step.name == "converted":  # the file as given, not as we would write it
             return self._verify(step, in_onnx_runtime(step.model, self.converted), progress, sink)
         return super()._compare(step, progress, sink)
@@ -192,18 +185,31 @@ class Comparison(Conversion):
         report = super()._verify(step, candidate, progress, sink)
         if step.previous is None or sink is not None:
             return report
-        diagnosis = Diagnosis(step.model, SourceFacts(self._twins(progress), progress), progress)
-        report = diagnosis.explain(report)
+        diagnosis = Diagnosis(step.model, SourceFacts(self._twins(progress), self._stages, progress), progress)
+        report = self._with_precision_note(diagnosis.explain(report))
         self._fixes[step] = list(diagnosis.fixes.values())
-        if not self.tolerance and (loose := self._tolerance_in_force()):
-            report = replace(report, notes=(*report.notes, f"It has less precision, so the tolerance is {loose:g}"))
         return replace(report, step=self.converted.name + (", repaired" if step.name == "repair" else ""))
 
-    def _compare_dump(self, progress: Progress, sink: TensorSink | None) -> Report:
-        twins = self._twins(progress)
-        pairs = pair_dump(twins, self._dump, progress)
-        report = compare_dump(twins, self._dump, pairs, self.converted.name, self.tolerance)
-        for layer in report.layers if sink else ():
-            if sink and (twin := pairs.get(layer.converted)):
-                sink(layer, twins.array(twin.source, twin.axes), np.asarray(self._dump[layer.converted]))
-        return report
+    def _with_precision_note(self, report: Report) -> Report:
+        if self.tolerance or not self._loose:
+            return report
+        return replace(report, notes=(*report.notes, f"It has less precision, so the tolerance is {self._loose:g}"))
+
+
+def _open_captured(path: Path) -> Captured | None:
+    """None for an ONNX model."""
+    suffix = path.suffix.lower()
+    try:
+        if path.is_dir() or suffix == ".npz":
+            return Dump(path)
+        if suffix == ".mnn":
+            if missing := target_named("mnn").why_unavailable():
+                raise InspectorError(missing)
+            from inspector.compare.foreign.mnn_files import MnnFile  # it needs the extra
+
+            return MnnFile(path)
+    except InspectorError as error:
+        raise InspectorError(f"Cannot open {path}: {error}") from error
+    if suffix != ".onnx":
+        raise InspectorError(f"Cannot compare with {path}: it is not .onnx, .mnn, .npz or a folder of .npy.")
+    return None

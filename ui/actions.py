@@ -278,7 +278,7 @@ MENUS: dict[str, list[Command | None]] = {
             lambda w: w.fault_finding.choose_converted(),
             lambda w: _can_edit(w) and _can_run(w),
             "Ctrl+Shift+L",
-            "Compare the source with an ONNX model from any tool, or with an .npz of its tensors",
+            "Compare the source with an ONNX or MNN model from any tool, or with an .npz of its tensors",
             "Compare with…",
         ),
         Command(

@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         nargs="?",
         type=Path,
         metavar="CONVERTED",
-        help="compare MODEL with this ONNX model, .npz file or folder of .npy files",
+        help="compare MODEL with this ONNX or MNN model, .npz file or folder of .npy files",
     )
     arguments = parser.parse_args(argv)
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):

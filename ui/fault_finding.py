@@ -21,7 +21,7 @@ class FaultFinding:
         self._parent, self._workspace, self._checks, self._selection = parent, workspace, checks, selection
 
     def choose_converted(self) -> None:
-        kinds = "A converted model or its tensors (*.onnx *.npz);;All files (*)"
+        kinds = "A converted model or its tensors (*.onnx *.mnn *.npz);;All files (*)"
         self._compare_with(QFileDialog.getOpenFileName(self._parent, "Compare with", self._folder(), kinds)[0])
 
     def choose_dump(self) -> None:

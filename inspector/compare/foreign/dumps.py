@@ -1,15 +1,18 @@
 """Compare tensors dumped from a device. With no graph to cut, only accumulated errors can be measured."""
 
 import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.feeds import read_arrays
+from inspector.compare.foreign.captured import Captured
 from inspector.compare.foreign.twins import Twin, Twins, orders_giving, usual_orders
 from inspector.compare.metrics import as_dtype_of, measure, tolerance_for
 from inspector.compare.report import Layer, Report, Status, Verdict
+from inspector.compare.verification import TensorSink
 from inspector.errors import InspectorError
 from inspector.graph.nodes import dependencies, name_of
 from inspector.progress import Progress
@@ -17,6 +20,25 @@ from inspector.progress import Progress
 _DRIFT = 5  # errors add up: a right conversion of a deep network reaches 2.4 tolerances
 _ONLY_ACCUMULATED = "A dump gives accumulated errors only, so a fault is where the error first shows, and has no cause"
 _SAMPLES = 512
+
+
+class Dump(Captured):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self._arrays = read_dump(path)
+
+    def compare(self, twins: Twins, tolerance: float | None, progress: Progress, sink: TensorSink | None) -> Report:
+        pairs = pair_dump(twins, self._arrays, progress)
+        report = compare_dump(twins, self._arrays, pairs, self.path.name, tolerance)
+        for layer in report.layers:
+            if sink and (twin := pairs.get(layer.converted)):
+                sink(layer, twins.array(twin.source, twin.axes), np.asarray(self._arrays[layer.converted]))
+        return report
+
+    def tensors(self, twins: Twins, layer: Layer, progress: Progress) -> tuple[np.ndarray, np.ndarray] | None:
+        array = self._arrays[layer.converted]
+        twin = pair_dump(twins, {layer.converted: array}, progress).get(layer.converted)
+        return twin and (np.array(twins.array(twin.source, twin.axes)), array)
 
 
 def read_dump(path: Path) -> dict[str, np.ndarray]:
@@ -40,25 +62,37 @@ def _key(name: str) -> str:
     return re.sub(r"\W", "_", re.sub(r"[:_]0$", "", name))
 
 
+def tensors_by_key(twins: Twins) -> Callable[[str], ir.Value | None]:
+    """Finds the source tensor that a name stands for."""
+    tensors = _computed(twins)
+    by_name = {_key(name_of(value)): value for value in tensors[::-1]} | {name_of(value): value for value in tensors}
+    return lambda name: by_name.get(name) or by_name.get(_key(name))
+
+
+def _computed(twins: Twins) -> list[ir.Value]:
+    return [value for value in twins.position if value.name in twins.reference.files]
+
+
+def likeness(twins: Twins, array: np.ndarray, candidates: Iterable[ir.Value]) -> list[Twin]:
+    """The candidates that can have the array's shape, each with its error on a sample."""
+    random, usual, options = np.random.default_rng(0), usual_orders(array.ndim), []
+    probe = tuple(random.integers(0, max(size, 1), _SAMPLES) for size in array.shape)
+    for value in candidates if array.size and array.dtype.kind in "fiub" else ():
+        for axes in (axes for axes in orders_giving(twins.shape(value), array.shape, usual) if axes in usual):
+            expected = twins.array(value, axes)
+            if expected.dtype.kind in "fiub":
+                error = measure(*(np.asarray(each[probe], float) for each in (expected, array))).error
+                options.append(Twin(value, axes, np.inf if error is None else error))
+    return options
+
+
 def pair_dump(twins: Twins, arrays: dict[str, np.ndarray], progress: Progress) -> dict[str, Twin]:
     """By name, or else with the tensor of that shape that a sample of the array follows most closely."""
-    tensors = [value for value in twins.position if value.name in twins.reference.files]
-    shapes = {value: twins.array(value).shape for value in tensors}
-    by_name = {key: value for value in tensors[::-1] for key in (_key(name_of(value)),)}
-    by_name |= {name_of(value): value for value in tensors}
-    pairs, random = {}, np.random.default_rng(0)
+    tensors, find, pairs = _computed(twins), tensors_by_key(twins), {}
     for name, array in arrays.items():
         progress.check()
-        named = by_name.get(name) or by_name.get(_key(name))
-        probe = tuple(random.integers(0, max(size, 1), _SAMPLES) for size in array.shape)
-        options = []
-        for value in [named] if named else tensors:
-            usual = usual_orders(array.ndim)
-            for axes in (axes for axes in orders_giving(shapes[value], array.shape, usual) if axes in usual):
-                expected = twins.array(value, axes)
-                if array.size and array.dtype.kind in "fiub" and expected.dtype.kind in "fiub":
-                    error = measure(*(np.asarray(each[probe], float) for each in (expected, array))).error
-                    options.append(Twin(value, axes, np.inf if error is None else error))
+        named = find(name)
+        options = likeness(twins, array, [named] if named else tensors)
         best = min(options, key=lambda twin: twin.error, default=Twin(named, None) if named else None)
         if best is not None and (named or best.error < 0.5):
             pairs[name] = best._replace(is_unsure=not named and best.error > 1e-2)

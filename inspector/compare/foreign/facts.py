@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from inspector.compare.foreign.stages import OurStages
 from inspector.compare.foreign.twins import Twins
 from inspector.errors import Refused
 from inspector.graph.constants import Constants
@@ -14,10 +15,8 @@ from inspector.graph.editor import Scope
 from inspector.graph.nodes import attribute, input_of, optional_input, present_inputs
 from inspector.graph.op_kinds import ACTIVATIONS
 from inspector.graph.origins import origin_of, source_tensors
-from inspector.passes.base import run_pass
 from inspector.passes.fold_review import Statistics
 from inspector.passes.linear_layers import LinearLayer
-from inspector.passes.recipe import recipe_for
 from inspector.progress import Progress
 
 
@@ -60,17 +59,13 @@ def activation_after(value: ir.Value) -> ir.Node | None:
 class SourceFacts:
     """Read from our own conversion of the source, up to the fold. The numbers are still judged by the reference."""
 
-    def __init__(self, twins: Twins, progress: Progress) -> None:
-        self.twins, self._progress = twins, progress
+    def __init__(self, twins: Twins, stages: OurStages, progress: Progress) -> None:
+        self.twins, self._stages, self._progress = twins, stages, progress
 
     @functools.cached_property
     def _nodes(self) -> tuple[Constants, dict[ir.Value, ir.Node]]:
-        source = self.twins.reference.source
-        model, tensors = source.model, source_tensors(source.model.graph)
-        for step in recipe_for(source.framework).passes:
-            if step.name == "fold-batch-norm":
-                break
-            model = run_pass(step, model, (), self._progress).model
+        model = self._stages.before("fold-batch-norm", self._progress)
+        tensors = source_tensors(self.twins.reference.source.model.graph)
         origins = ((origin_of(node.outputs[0]), node) for node in model.graph if node.op_type != "Transpose")
         return Scope(model).constants, {tensors[origin.node, origin.index]: node for origin, node in origins if origin}
 

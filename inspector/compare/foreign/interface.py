@@ -2,15 +2,18 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import onnx_ir as ir
 
 from inspector.compare.feeds import default_shapes
 from inspector.compare.foreign.twins import Twin, Twins, usual_orders
+from inspector.compare.pairing import Counterpart, set_counterparts
 from inspector.engines.tensor_files import load_tensor
 from inspector.errors import InspectorError
 from inspector.graph.nodes import Dims, dims, name_of, numpy_type, shape_text
+from inspector.graph.origins import origin_of, set_origin
 from inspector.graph.permutations import Perm, permute
 
 
@@ -120,3 +123,19 @@ def pair_outputs(
                 paired[value] = Twin(other, next(iter(orders(value, other)), None), is_unsure=is_guess)
                 free.remove(other)
     return paired
+
+
+def mark_pairs(
+    graph: ir.Graph, found: Mapping[ir.Value, Twin], inputs: Mapping[ir.Value, Twin], outputs: Mapping[ir.Value, Twin]
+) -> None:
+    """Give a conversion the origins that our own steps have, so that it is verified as they are."""
+    for value in (*graph.inputs, *(value for node in graph for value in node.outputs)):
+        twin = found.get(value)
+        if value in outputs and not value.uses() and value not in inputs:
+            twin = outputs[value]  # one row for an output, and by the stricter pairing
+        origin = origin_of(twin.source) if twin else None
+        set_origin(value, replace(origin, axes=twin.axes, is_unsure=twin.is_unsure) if origin and twin else None)
+    for node in graph:
+        node.meta["sources"] = tuple(origin.node for value in node.outputs if (origin := origin_of(value)))
+    ends = [{name_of(v): Counterpart(name_of(t.source), t.axes) for v, t in side.items()} for side in (inputs, outputs)]
+    set_counterparts(graph, ends[0], ends[1])

@@ -14,6 +14,7 @@ from inspector.graph.nodes import name_of
 from inspector.graph.permutations import Perm, channels_first, inverse, is_identity, permute
 from inspector.lowering import rule_for
 
+SATURATING = ("Softmax", "Sigmoid", "HardSigmoid", "Tanh", "Sign", "Round", "Floor", "Ceil")
 _HEAVY = re.compile(r".*(Conv|MatMul|Gemm|Einsum).*")
 _MOST_CANDIDATES = 160
 _SAMPLES = 64
@@ -55,15 +56,23 @@ def orders_giving(
 class Twins:
     def __init__(self, reference: Reference, tolerance: float | None) -> None:
         self.reference, self._tolerance = reference, tolerance
+        self.basis = (reference, tolerance)
+        """What its answers depend on."""
         graph = reference.source.model.graph
         values = [*graph.inputs, *(value for node in graph for value in node.outputs)]
         self.position = {value: index for index, value in enumerate(values)}
         self._random = np.random.default_rng(0)
+        self._shapes: dict[ir.Value, tuple[int, ...]] = {}
 
     def array(self, value: ir.Value, axes: Perm | None = None) -> np.ndarray:
         array = self.reference.load(name_of(value))
         assert array is not None
         return array if axes is None else array.transpose(axes)
+
+    def shape(self, value: ir.Value) -> tuple[int, ...]:
+        if value not in self._shapes:
+            self._shapes[value] = self.array(value).shape
+        return self._shapes[value]
 
     def below(self, anchors: Iterable[ir.Value], heavy_ops: int) -> list[ir.Value]:
         """The anchors, and the tensors at most this many heavy ops downstream of them, earliest first."""
@@ -94,7 +103,7 @@ class Twins:
         probe = tuple(self._random.integers(0, size, _SAMPLES) for size in actual.shape)
         sample, scale = actual[probe].astype(float), float(np.abs(actual.astype(np.float32, copy=False)).max())
         found: list[Twin] = []
-        for value in candidates:
+        for value in (each for each in candidates if sorted(self.shape(each)) == sorted(actual.shape)):
             whole = self.array(value)
             if (whole.dtype.kind == "f") != (actual.dtype.kind == "f") or whole.dtype.kind == "U":
                 continue

@@ -1,26 +1,16 @@
 """The weights that a node of another tool's conversion should have, taken from our own conversion of the source."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import onnx_ir as ir
 
 from inspector.graph.editor import Scope
 from inspector.graph.nodes import attribute, dims, input_of, optional_input
 from inspector.graph.origins import origin_of
-from inspector.passes.base import run_pass
-from inspector.passes.recipe import recipe_for
-from inspector.progress import Progress
-from inspector.readers.source import Source
 
 
-def our_stages(source: Source, progress: Progress) -> list[ir.Model]:
-    """The model after each pass, since the other tool may have fused as much as we do, or less."""
-    recipe, models = recipe_for(source.framework), [source.model]
-    for step in recipe.opening + recipe.repeated:
-        models.append(run_pass(step, models[-1], (), progress).model)
-    return list(dict.fromkeys(models))
-
-
-def weight_of_twin(stages: list[ir.Model], node: ir.Node, index: int) -> np.ndarray | None:
+def weight_of_twin(stages: Iterable[ir.Model], node: ir.Node, index: int) -> np.ndarray | None:
     for model in stages:
         for ours in (each for each in model.graph if _does_the_same(each, node)):
             value = optional_input(ours, index)

@@ -1,0 +1,130 @@
+"""Comparing with a .mnn file that MNN's converter made from another model than the source."""
+
+import numpy as np
+import pytest
+from onnx_models import Net
+from window_user import user_fixture  # noqa: F401
+
+from inspector import Comparison, InspectorError
+from inspector.engines import MNN
+from inspector.progress import Progress
+
+BLOCKS = 5
+
+
+def build(folder, faults=(), rename=lambda name: name, head="Softmax", gain=1):
+    """`faults` maps a block to what is wrong with it."""
+    folder.mkdir(exist_ok=True)
+    net, faults = Net(folder), dict(faults)
+    x = net.input(2, 4, 9, 7, name=rename("x"))
+    for block in range(BLOCKS):
+        fault, weights = faults.get(block), net.array(4, 4, 3, 3) / 4
+        weights = {"flipped": weights[..., ::-1], "slight": weights * 1.002}.get(fault, weights)
+        x = net.op("Conv", x, weights, net.array(4), pads=[1] * 4, name=rename(f"conv{block}"))
+        x = x if fault == "no relu" else net.op("Relu", x, name=rename(f"relu{block}"))
+    weights = net.array(252, 6) * np.float32(gain * (1.01 if "dense" in faults else 1))
+    x = net.op("Gemm", net.op("Flatten", x, name=rename("flat")), weights, name=rename("dense"))
+    return net.save(net.op(head, x, axis=1, name=rename("y")))
+
+
+def scrambled(name):
+    return f"t{int.from_bytes(name.encode()) % 9973}"
+
+
+def misleading(name):
+    return name[:-1] + str((int(name[-1]) + 1) % BLOCKS) if name[-1].isdigit() else name
+
+
+def to_mnn(path, *options):
+    MNN.call("convert", Progress(), folder=str(path.parent), source=path.name, result="theirs.mnn", options=options)
+    return path.parent / "theirs.mnn"
+
+
+@pytest.fixture
+def source(tmp_path):
+    return build(tmp_path)
+
+
+@pytest.mark.parametrize("rename", [str, scrambled, misleading])
+@pytest.mark.parametrize(
+    "faults",
+    [{}, {0: "flipped", 3: "slight"}, {1: "flipped", 2: "flipped", 3: "slight"}, {2: "no relu"}, {4: "slight"}],
+    ids=str,
+)
+def test_every_planted_fault_is_blamed_and_nothing_else(source, tmp_path, faults, rename):
+    report = Comparison(source, to_mnn(build(tmp_path / "theirs", faults, rename))).compare()
+    assert report.verdict == ("mismatch" if faults else "match")
+    assert [layer.source for layer in report.faults] == [f"relu{block}" for block in faults]
+    assert {f"relu{block}" for block in range(BLOCKS)} | {"dense", "y"} <= {layer.source for layer in report.layers}
+
+
+@pytest.mark.parametrize("head", ["Softmax", "ArgMax"])
+def test_an_output_that_hides_a_fault_is_no_match(tmp_path, head):
+    source = build(tmp_path, head=head, gain=100)
+    for faults, blamed in (({}, []), ({"dense": "scaled"}, ["dense"])):
+        report = Comparison(source, to_mnn(build(tmp_path / "theirs", faults, scrambled, head, 100))).compare()
+        assert (report.verdict == "match", [layer.source for layer in report.faults]) == (not faults, blamed)
+
+
+def test_a_missing_or_exchanged_output_is_a_fault(tmp_path):
+    def save(name, **outputs):
+        net = Net(tmp_path)
+        x = net.input(2, 5)
+        return net.save(*(net.op(op, x, name=output) for output, op in outputs.items()), name=name)
+
+    source = save("source.onnx", a="Sin", b="Abs")
+    for outputs, blamed in (({"a": "Sin"}, {"b"}), ({"a": "Abs", "b": "Sin"}, {"a", "b"})):
+        report = Comparison(source, to_mnn(save("theirs.onnx", **outputs))).compare()
+        assert {layer.source for layer in report.faults} == blamed
+
+
+def test_a_layer_that_mnn_cannot_run_is_no_match(net):
+    source = net.save(net.op("Abs", net.op("Hardmax", net.input(2, 5))))
+    assert Comparison(source, to_mnn(source, "--allowCustomOp")).compare().verdict == "mismatch"
+
+
+@pytest.mark.parametrize("option, tolerance", [("--fp16", 5e-3), ("--weightQuantBits=8", 0.05)])
+def test_packed_weights_get_the_tolerance_of_their_precision(source, option, tolerance):
+    report = Comparison(source, to_mnn(source, option)).compare()
+    assert (report.faults, {layer.tolerance for layer in report.layers}) == ([], {tolerance})
+    assert "less precision" in report.notes[-1]
+
+
+def test_weights_in_a_side_file_are_found_or_missed(source):
+    theirs = to_mnn(source, "--saveExternalData")
+    assert Comparison(source, theirs).compare().verdict == "match"
+    theirs.with_name("theirs.mnn.weight").unlink()
+    with pytest.raises(InspectorError, match=r"theirs\.mnn\.weight, which is missing"):
+        Comparison(source, theirs)
+
+
+def test_tensors_can_be_looked_at_but_not_pinned_or_repaired(source, tmp_path):
+    comparison = Comparison(source, to_mnn(build(tmp_path / "theirs", {0: "slight"}, scrambled)))
+    (fault,) = comparison.compare().faults
+    expected, actual = comparison.layer_tensors(fault)
+    assert np.abs(expected - actual).max() == pytest.approx(fault.max_abs)
+    for refused in (comparison.repair, lambda: comparison.pin(fault.converted, None)):
+        with pytest.raises(InspectorError, match="ONNX"):
+            refused()
+
+
+def test_the_terminal_takes_any_file_name_and_explains_bad_files(source, cli, tmp_path):
+    data, path = to_mnn(source).read_bytes(), tmp_path / "модель.MNN"
+    assert cli("compare", source, path)[0] == 2
+    path.write_bytes(data)
+    assert cli("compare", source, path)[0] == 0
+    for damaged in (b"", data[: len(data) // 2], source.read_bytes(), bytes(64)):
+        path.write_bytes(damaged)
+        code, said = cli("compare", source, path)
+        assert (code, "not an MNN model" in said) == (2, True)
+
+
+def test_the_window_shows_the_fault_on_the_sources_graph(user, source, tmp_path):
+    window = user.window
+    user.do("open", source)
+    user.do("compare_with", to_mnn(build(tmp_path / "theirs", {3: "flipped"}, scrambled)))
+    assert window.layers.verdict.text().startswith("✕ Mismatch: 1 of")
+    user.click_row(window.layers.table, [layer.status for layer in window.layers.table.rows].index("fault"))
+    assert window.workspace.selected == "relu3"
+    assert window.graph_area.legend.title.text().startswith("Local")
+    assert not any(window.commands[name].isEnabled() for name in ("repair", "pin", "side_by_side"))
