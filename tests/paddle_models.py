@@ -23,6 +23,7 @@ BOTH_SHAPES = {
     "+ [F.avg_pool2d(x, 3, 2, 1, ceil_mode=c, exclusive=e) for c in (False, True) for e in (False, True)]",
     "pool_wider_than_input": "[F.max_pool2d(x, (8, 2), 2), F.avg_pool2d(x, (8, 2), 2)]",
     "adaptive_pools": "[F.adaptive_avg_pool2d(x, size) for size in (1, (3, 4), (1, 5), (9, 2))]",
+    "adaptive_max_pools": "[F.adaptive_max_pool2d(x, size) for size in (1, (3, 4))]",
     "nearest": "[F.interpolate(x, **how) for how in (dict(scale_factor=2), dict(scale_factor=[1.5, 0.7]),"
     "dict(size=[9, 13]))]",
     "bilinear": "[F.interpolate(x, mode='bilinear', align_corners=c, align_mode=m, **how) for c, m in "

@@ -52,7 +52,7 @@ def _reader_of(path: Path) -> Reader:
         if reader.claims(path):
             return reader
     if path.is_dir():
-        raise InspectorError("it is a folder, but it has no saved_model.pb and no Paddle program.")
+        raise InspectorError("it is a folder, but not that of a SavedModel or of a Paddle, MACE or NNIR model.")
     for reader in READERS:
         if any(fnmatchcase(path.name.lower(), pattern) for pattern in reader.patterns):
             return reader

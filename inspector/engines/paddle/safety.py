@@ -12,7 +12,7 @@ _ARITHMETIC = re.compile(
     r"|digamma|(collect|distribute)_fpn_proposals|dist|dot|einsum|erfinv|expm1|eye|fold|frobenius_norm"
     r"|generate_proposals(_v2)?|grid_sampler?|(hard|soft|tanh)_?shrink|im2sequence|increment|index_(add|put|sample)"
     r"|inverse|is(close|finite|inf|nan)(_v2)?|kron|kthvalue|lgamma|linspace|log(10|1p|2|it|sigmoid|sumexp)"
-    r"|masked_(fill|select)|(matrix_|multiclass_)?nms[23]?|max_pool[23]d_with_index|maxout|meshgrid|mv|nonzero|numel"
+    r"|masked_(fill|select)|(matrix_|multiclass_)?nms[23]?|maxout|meshgrid|mv|nonzero|numel"
     r"|one_hot(_v2)?|pixel_unshuffle|(put|take)_along_axis|(de)?quantize_linear|fake_\w*quantize_\w+|repeat_interleave"
     r"|(ps)?roi_(align|pool)|scatter(_nd_add)?|searchsorted|set_value(_with_tensor)?|size|stanh|temporal_shift"
     r"|thresholded_relu|tri(l|u|l_triu)|trunc|unfold|unique|unpool|where_index|yolo_box"

@@ -33,7 +33,7 @@ _INPUTS = {
 _OUTPUTS = {
     "batch_norm": "Out MeanOut VarianceOut SavedMean SavedVariance ReserveSpace",
     "layer_norm instance_norm group_norm": "Out Mean Variance",
-    "dropout": "Out Mask",
+    "dropout max_pool2d_with_index max_pool3d_with_index": "Out Mask",
     "lrn": "Out MidOut",
     "norm": "Out Norm",
     "reshape flatten squeeze unsqueeze": "Out XShape",

@@ -14,11 +14,14 @@ from inspector.lowering.tensorflow.windows import Window, pad_same
 _MAX_BINS = 1024
 
 
+@rule("max_pool2d_with_index max_pool3d_with_index", "as pool2d, if its indices are not read")
 @rule("pool2d pool3d", "MaxPool, AveragePool or a global pool; uneven adaptive bins are reduced one by one")
 def pool(b: Lowering) -> ir.Value:
     kernel, last = integers(b, "ksize kernel_size"), is_channels_last(b)
-    rank = 5 if b.source.op_type == "pool3d" else 4
-    op = {"max": "MaxPool", "avg": "AveragePool"}.get(b.attr("pooling_type"))
+    rank = 5 if "pool3d" in b.source.op_type else 4
+    op = {"max": "MaxPool", "avg": "AveragePool"}.get(b.attr("pooling_type", "max"))
+    if set(b.attr("dilations", [1])) != {1}:
+        raise Refused("its window is dilated")
     if op is None:
         raise Refused(f"its pooling type {b.attr('pooling_type')} is not supported")
     x = b.to_channels_first(b.inputs[0], rank, last)
