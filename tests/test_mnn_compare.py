@@ -66,6 +66,16 @@ def test_an_output_that_hides_a_fault_is_no_match(tmp_path, head):
         assert (report.verdict == "match", [layer.source for layer in report.faults]) == (not faults, blamed)
 
 
+def test_a_layer_of_the_wrong_size_is_blamed_itself(tmp_path):
+    def save(name, top):
+        net = Net(tmp_path)
+        x = net.op("Relu", net.conv(net.input(1, 3, 12, 9), pads=[top, 0, 0, 0]), name="first")
+        return net.save(net.conv(net.op("Relu", net.conv(x, 4)), 4), name=name)
+
+    report = Comparison(save("source.onnx", 0), to_mnn(save("theirs.onnx", 1))).compare()
+    assert [layer.source for layer in report.faults] == ["first"]
+
+
 def test_a_missing_or_exchanged_output_is_a_fault(tmp_path):
     def save(name, **outputs):
         net = Net(tmp_path)

@@ -152,12 +152,21 @@ class Rounds:
         guesses = [distinct[cosine] for cosine in sorted(distinct, reverse=True)]
         return sorted(guesses, key=lambda twin: twin.source is not self._named(name_of(value)))[:_MOST_GUESSES]
 
+    def _guesses_of_other_sizes(self, value: ir.Value, place: _Place) -> list[Twin]:
+        """A wrong padding or stride leaves only the batch and the channels as they should be."""
+        shape, guesses = load_tensor(self.results[value]).shape, []
+        for each in () if value in self.pairs else self._twins.below(place.anchors, place.heavy_ops):
+            if each not in place.anchors and len(self._twins.shape(each)) == len(shape) > 2:
+                orders = usual_orders(len(shape))
+                guesses += [Twin(each, axes) for axes in orders if self._twins.array(each, axes).shape[:2] == shape[:2]]
+        return guesses[:_MOST_GUESSES]
+
     def _cosine(self, value: ir.Value, twin: Twin) -> float:
         arrays = self._twins.array(twin.source, twin.axes), load_tensor(self.results[value])
         return measure(*(np.asarray(each, np.float32) for each in arrays)).cosine or 0.0
 
     def _confirmed_guess(self, value: ir.Value, place: _Place) -> Twin | None:
-        for guess in self._guesses(value, place):
+        for guess in self._guesses(value, place) or self._guesses_of_other_sizes(value, place):
             pairs = self.pairs | {value: guess}
             places, fed = self._places(pairs), self._twins.array(guess.source)
             later = [each for each in self._below(value) if places[each].heavy_ops <= _LOOK_AHEAD]
