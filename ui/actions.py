@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from inspector.targets import TARGET_TITLES
+from ui import theme
 from ui.views import earlier_self, is_foreign
 
 Window = Any
@@ -97,6 +98,12 @@ def _export_to(target: str) -> Command:
         f"Model for {TARGET_TITLES[target]}…",
         lambda w: w.exports.model(target),
         lambda w: _has_graph(w) and not w.workspace.comparison,
+    )
+
+
+def _theme(name: str) -> Command:
+    return Command(
+        f"theme_{name}", f"{name.title()} theme", lambda w: theme.choose(name), checked=lambda w: theme.choice() == name
     )
 
 
@@ -204,6 +211,8 @@ MENUS: dict[str, list[Command | None]] = {
             "Show the source, or the graph before the pass, on the left",
             checked=lambda w: _has_model(w) and w.workspace.view.beside,
         ),
+        None,
+        *map(_theme, theme.CHOICES),
     ],
     "&Passes": [
         Command(

@@ -23,7 +23,7 @@ class Column:
     """In digits. None shares the space that is left."""
     right: bool = False
     sort_key: Callable[[Any], Any] | None = None
-    colour: Callable[[Any], str | None] | None = None
+    colour: Callable[[Any], QColor | None] | None = None
     bold: Callable[[Any], bool] | None = None
     checked: Callable[[Any], bool | None] | None = None
     hint: Callable[[Any], str] | None = None
@@ -32,7 +32,7 @@ class Column:
 class _Rows(QAbstractTableModel):
     toggled = Signal(object)
 
-    def __init__(self, columns: Sequence[Column], tint: Callable[[Any], str | None] | None) -> None:
+    def __init__(self, columns: Sequence[Column], tint: Callable[[Any], QColor | None] | None) -> None:
         super().__init__()
         self.columns, self._tint = columns, tint
         self.rows: list[Any] = []
@@ -61,9 +61,9 @@ class _Rows(QAbstractTableModel):
             case Role.TextAlignmentRole:
                 return _alignment(column)
             case Role.ForegroundRole if column.colour and (colour := column.colour(item)):
-                return QColor(colour)
+                return colour
             case Role.BackgroundRole if self._tint and (colour := self._tint(item)):
-                return QColor(colour)
+                return colour
             case Role.FontRole if column.bold and column.bold(item):
                 bold = QFont()
                 bold.setBold(True)
@@ -103,7 +103,7 @@ class Table(QTableView):
         columns: Sequence[Column],
         header: bool = True,
         sortable: bool = False,
-        tint: Callable[[Any], str | None] | None = None,
+        tint: Callable[[Any], QColor | None] | None = None,
     ) -> None:
         super().__init__()
         self._model, self._given = _Rows(columns, tint), list[Any]()

@@ -1,71 +1,100 @@
-"""Colours, fonts and the style sheet."""
+"""The light and the dark theme: colours, fonts and the style sheet."""
 
+from collections.abc import Callable
+from importlib import resources
+from string import Template
+
+from PySide6.QtCore import QObject, QSettings, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QPalette
 from PySide6.QtWidgets import QApplication
 
-TEXT, MUTED, FAINT = "#1f2430", "#667085", "#98a2b3"
-PANEL, CHROME, CANVAS, LINE = "#ffffff", "#f3f4f6", "#fafbfc", "#d9dde4"
-ACCENT, SELECTED = "#2457d6", "#e3ebff"
-GOOD, WARNING, BAD = "#12804a", "#a86400", "#c9302c"
-GOOD_TINT, WARNING_TINT, BAD_TINT = "#e6f6ec", "#fff6df", "#fdecea"
-EDGE, BOX_BORDER = "#8a94a6", "#b4bcc9"
+CHOICES = {"system": Qt.ColorScheme.Unknown, "light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
+
+
+class _State(QObject):
+    changed = Signal()
+    is_dark = False
+
+
+_state = _State()
+_colours: list[tuple[QColor, str, str]] = []
+changed = _state.changed
+"""For what keeps a copy of a colour, as a pen, a pixmap or a page of HTML does."""
+
+
+def _colour(light: str, dark: str) -> QColor:
+    """A constant that is changed in place with the theme, so that whatever holds it paints in the theme in force."""
+    colour = QColor(light)
+    _colours.append((colour, light, dark))
+    return colour
+
+
+TEXT, MUTED, FAINT = _colour("#1f2430", "#e4e7ec"), _colour("#5d677b", "#a0a9b9"), _colour("#98a2b3", "#687285")
+PANEL, CHROME = _colour("#ffffff", "#1e222a"), _colour("#f3f4f6", "#282d37")
+CANVAS, LINE = _colour("#fafbfc", "#16191f"), _colour("#d9dde4", "#3b4250")
+ACCENT, SELECTED = _colour("#2457d6", "#82aaff"), _colour("#e3ebff", "#263859")
+GOOD, WARNING, BAD = _colour("#12804a", "#5fd4c0"), _colour("#a86400", "#f2c14e"), _colour("#c9302c", "#ff7b72")
+GOOD_TINT, WARNING_TINT = _colour("#e6f6ec", "#153532"), _colour("#fff6df", "#3a3115")
+BAD_TINT = _colour("#fdecea", "#3f2024")
+EDGE, BOX_BORDER = _colour("#8a94a6", "#7d889c"), _colour("#b4bcc9", "#566073")
+ERROR_FILLS = (GOOD_TINT, _colour("#fdf6c8", "#3a3613"), _colour("#ffdcbc", "#553212"), _colour("#fbc4c0", "#66222a"))
+ERROR_MARKS = (_colour("#8fcfa9", "#2f7f73"), _colour("#e0c94a", "#d6c34a"), _colour("#ee8f3a", "#e08a35"), BAD)
 
 STATUS = {"ok": ("✓", GOOD), "inherited": ("↳", WARNING), "fault": ("✕", BAD), "unchecked": ("?", MUTED)}
 VERDICT = {"match": ("✓", GOOD), "mismatch": ("✕", BAD), "incomplete": ("?", WARNING)}
 
-_STYLE_SHEET = f"""
-QMainWindow::separator, QSplitter::handle {{ background: {LINE}; width: 1px; height: 1px; }}
-QMenuBar, QStatusBar {{ background: {CHROME}; }}
-QStatusBar {{ border-top: 1px solid {LINE}; color: {MUTED}; }}
-QStatusBar QPushButton {{ padding: 1px 10px; }}
-QTabWidget QPlainTextEdit {{ border: none; }}
-QStatusBar::item {{ border: none; }}
-QToolBar {{ background: {CHROME}; border: none; border-bottom: 1px solid {LINE}; padding: 4px 8px 7px; spacing: 7px; }}
-QToolBar > QToolButton, QPushButton {{
-    background: {PANEL}; border: 1px solid {LINE}; border-radius: 5px; padding: 4px 12px; }}
-QToolBar > QToolButton:hover, QPushButton:hover {{ border-color: {ACCENT}; }}
-QToolBar > QToolButton:disabled, QPushButton:disabled {{ color: {FAINT}; }}
-QToolButton::menu-indicator {{ image: none; }}
-*[primary="true"]:enabled, QToolBar > *[primary="true"]:enabled {{
-    background: {ACCENT}; border-color: {ACCENT}; color: white; }}
-QToolBar QLineEdit {{ border: 1px solid {LINE}; border-radius: 5px; padding: 4px 8px; }}
-QToolButton[flat="true"] {{ border: none; padding: 2px 4px; color: {MUTED}; }}
-QToolButton[flat="true"]:hover, QToolButton[flat="true"]:checked {{ color: {ACCENT}; }}
-QToolButton[flat="true"]:disabled {{ color: {FAINT}; }}
-QTabWidget::pane, QScrollArea, QTextBrowser, QTableView, QTreeView, QListView {{ border: none; }}
-QTabBar::tab {{ background: transparent; color: {MUTED}; padding: 7px 12px; border-bottom: 2px solid transparent; }}
-QTabBar::tab:selected {{ color: {ACCENT}; border-bottom-color: {ACCENT}; }}
-QHeaderView::section {{ background: {CHROME}; color: {MUTED}; font-weight: bold; border: none; padding: 3px 6px; }}
-QAbstractItemView {{ outline: none; selection-background-color: {SELECTED}; selection-color: {TEXT}; }}
-QTreeView::item {{ padding: 2px 0; }}
-QTableView::item {{ padding: 0 4px; }}
-QTableView::item:selected, QListView::item:selected {{ background: {SELECTED}; }}
-QScrollBar {{ background: transparent; }}
-QScrollBar:vertical {{ width: 10px; }}
-QScrollBar:horizontal {{ height: 10px; }}
-QScrollBar::handle {{ background: {LINE}; border-radius: 3px; margin: 2px; min-height: 24px; min-width: 6px; }}
-QScrollBar::add-line, QScrollBar::sub-line {{ width: 0; height: 0; }}
-QScrollBar::add-page, QScrollBar::sub-page {{ background: none; }}
-QProgressBar {{ border: none; background: {LINE}; max-height: 4px; }}
-QProgressBar::chunk {{ background: {ACCENT}; }}
-QDialogButtonBox {{ dialogbuttonbox-buttons-have-icons: 0; }}
-#notice {{ background: {WARNING_TINT}; }}
-#banner {{ background: {CHROME}; }}
-#banner[preview="true"] {{ background: {SELECTED}; }}
-"""
-
 
 def apply_theme(application: QApplication) -> None:
     application.setStyle("Fusion")
-    palette, role = QPalette(QColor(CHROME), QColor(PANEL)), QPalette.ColorRole
-    colours = {role.Base: PANEL, role.Highlight: SELECTED, role.Link: ACCENT, role.PlaceholderText: MUTED}
+    application.styleHints().colorSchemeChanged.connect(_update)
+    choose(choice())
+
+
+def choice() -> str:
+    saved = str(QSettings().value("theme"))
+    return saved if saved in CHOICES else "system"
+
+
+def choose(name: str) -> None:
+    QSettings().setValue("theme", name)
+    QApplication.styleHints().setColorScheme(CHOICES[name])  # for the title bar and the system's dialogs
+    _update(QApplication.styleHints().colorScheme())
+
+
+def follow(restyle: Callable[[], object]) -> None:
+    """Calls a widget's method now, and after each change of theme for as long as the widget lives."""
+    changed.connect(restyle)
+    restyle()
+
+
+def _update(system: Qt.ColorScheme) -> None:
+    application = QApplication.instance()
+    assert isinstance(application, QApplication)
+    is_dark = (system if choice() == "system" else CHOICES[choice()]) == Qt.ColorScheme.Dark
+    if is_dark == _state.is_dark and application.styleSheet():
+        return
+    _state.is_dark = is_dark
+    for colour, light, dark in _colours:
+        colour.setRgba(QColor(dark if is_dark else light).rgba())
+    application.setPalette(_palette())
+    sheet = Template((resources.files("resources") / "window.qss").read_text("utf-8"))
+    names = {name: each.name() for name, each in globals().items() if isinstance(each, QColor)}
+    application.setStyleSheet(sheet.substitute(names))
+    changed.emit()
+    for widget in application.allWidgets():
+        widget.update()
+
+
+def _palette() -> QPalette:
+    palette, role = QPalette(CHROME, PANEL), QPalette.ColorRole
+    colours = {role.Base: PANEL, role.AlternateBase: CHROME, role.Highlight: SELECTED, role.PlaceholderText: MUTED}
+    colours |= dict.fromkeys((role.Link, role.Accent), ACCENT)
     colours |= dict.fromkeys((role.Text, role.WindowText, role.ButtonText, role.HighlightedText), TEXT)
     for each, colour in colours.items():
-        palette.setColor(each, QColor(colour))
+        palette.setColor(each, colour)
     for each in (role.Text, role.WindowText, role.ButtonText):
-        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(FAINT))
-    application.setPalette(palette)
-    application.setStyleSheet(_STYLE_SHEET)
+        palette.setColor(QPalette.ColorGroup.Disabled, each, FAINT)
+    return palette
 
 
 def font(pixels: int, bold: bool = False) -> QFont:

@@ -49,9 +49,6 @@ class Welcome(QWidget):
         open_button.clicked.connect(open_action.trigger)
         drop = QFrame()
         drop.setObjectName("drop")
-        drop.setStyleSheet(
-            f"#drop {{ border: 2px dashed {theme.LINE}; border-radius: 10px; background: {theme.CANVAS}; }}"
-        )
         lines = (open_button, Label("or drop one here", theme.MUTED), Label(formats, theme.FAINT))
         drop.setLayout(column(*(row(None, each, None) for each in lines), margins=(20, 34, 20, 30), spacing=10))
         samples = [self._entry(sample_path(name), about) for name, about in SAMPLES.items()]
@@ -66,7 +63,7 @@ class Welcome(QWidget):
     def _entry(self, path: Path, about: str, converted: Path | None = None) -> QWidget:
         name = (converted or path).name
         button = self.buttons[name] = QPushButton(name.replace("&", "&&"))
-        button.setStyleSheet(f"border: none; color: {theme.ACCENT}; text-align: left; padding: 3px 0;")
+        button.setObjectName("link")
         button.setCursor(Qt.CursorShape.PointingHandCursor)
         button.setMinimumWidth(175)
         button.clicked.connect(lambda: self.chosen.emit(path, converted))

@@ -4,7 +4,7 @@ import html
 
 import pyqtgraph as pg
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QAction, QPainter, QPaintEvent
+from PySide6.QtGui import QAction, QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLayout, QListWidget, QToolButton, QVBoxLayout, QWidget
 
 from ui import theme
@@ -14,16 +14,23 @@ Item = QWidget | QLayout | None
 
 
 class Label(QLabel):
-    def __init__(self, text: str = "", colour: str = theme.TEXT, bold: bool = False, wrap: bool = False) -> None:
+    def __init__(self, text: str = "", colour: QColor = theme.TEXT, bold: bool = False, wrap: bool = False) -> None:
         super().__init__()
-        self._bold = bold
+        self._bold, self.colour = bold, colour
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setWordWrap(wrap)
         self.show_text(text, colour)
+        theme.follow(self._restyle)
 
-    def show_text(self, text: str, colour: str = theme.TEXT) -> None:
+    def show_text(self, text: str, colour: QColor = theme.TEXT) -> None:
         self.setText(text)
-        self.setStyleSheet(f"QLabel {{ color: {colour}; font-weight: {'bold' if self._bold else 'normal'}; }}")
+        if colour is not self.colour:
+            self.colour = colour
+            self._restyle()
+
+    def _restyle(self) -> None:
+        weight = "bold" if self._bold else "normal"
+        self.setStyleSheet(f"QLabel {{ color: {self.colour.name()}; font-weight: {weight}; }}")
 
 
 class ElidedLabel(Label):
@@ -32,7 +39,7 @@ class ElidedLabel(Label):
     def minimumSizeHint(self) -> QSize:
         return QSize(20, super().minimumSizeHint().height())
 
-    def show_text(self, text: str, colour: str = theme.TEXT) -> None:
+    def show_text(self, text: str, colour: QColor = theme.TEXT) -> None:
         super().show_text(text, colour)
         self.setToolTip(tooltip(text))
 
@@ -99,16 +106,21 @@ def sentence_list() -> QListWidget:
     return items
 
 
-def still_plot() -> pg.PlotWidget:
-    """A plot to read and click, not to drag."""
-    plot = pg.PlotWidget(background=theme.PANEL, enableMenu=False)
-    plot.setMouseEnabled(False, False)
-    plot.hideButtons()
-    plot.setAntialiasing(True)
-    for side in ("left", "bottom"):
-        axis = plot.getAxis(side)
-        axis.setPen(theme.LINE)
-        axis.setTextPen(theme.MUTED)
-        axis.setStyle(tickFont=theme.font(10), tickLength=0, maxTextLevel=0)
-        axis.enableAutoSIPrefix(False)
-    return plot
+class StillPlot(pg.PlotWidget):
+    """A plot to read and click, not to drag. Its owner draws its curves again when the theme changes."""
+
+    def __init__(self) -> None:
+        super().__init__(enableMenu=False)
+        self.setMouseEnabled(False, False)
+        self.hideButtons()
+        self.setAntialiasing(True)
+        for axis in map(self.getAxis, ("left", "bottom")):
+            axis.setStyle(tickFont=theme.font(10), tickLength=0, maxTextLevel=0)
+            axis.enableAutoSIPrefix(False)
+        theme.follow(self._restyle)
+
+    def _restyle(self) -> None:
+        self.setBackground(theme.PANEL)
+        for axis in map(self.getAxis, ("left", "bottom")):
+            axis.setPen(theme.LINE)
+            axis.setTextPen(theme.MUTED)

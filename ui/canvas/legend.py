@@ -1,7 +1,7 @@
 """The strip under the graph: what the tints mean, and which fault is selected."""
 
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QLabel, QWidget
 
 from inspector.passes.base import counted
 from ui import theme
@@ -15,15 +15,18 @@ class Legend(QWidget):
         super().__init__()
         self._selection = selection
         self.title, self.position = ElidedLabel(colour=theme.MUTED), Label(colour=theme.BAD)
-        swatches = [Label(band.title) for band in BANDS]
-        for swatch, band in zip(swatches, BANDS, strict=True):
-            swatch.setStyleSheet(f"QLabel {{ background: {band.fill}; border-radius: 3px; padding: 1px 7px; }}")
-            swatch.setToolTip(band.hint)
-        self.key = holding(row(self.title, *swatches, spacing=5))
+        self._swatches = [QLabel(band.title) for band in BANDS]
+        theme.follow(self._restyle)
+        self.key = holding(row(self.title, *self._swatches, spacing=5))
         self._steps = row(self.position, spacing=0)
         self._stepper = holding(self._steps)
         self.setLayout(row(self.key, None, self._stepper, margins=(12, 3, 8, 3)))
         self.setFixedHeight(self.fontMetrics().height() + 12)
+
+    def _restyle(self) -> None:
+        for swatch, band in zip(self._swatches, BANDS, strict=True):
+            swatch.setToolTip(band.hint)
+            swatch.setStyleSheet(f"QLabel {{ background: {band.fill.name()}; border-radius: 3px; padding: 1px 7px; }}")
 
     def add_controls(self, previous: QAction, following: QAction) -> None:
         self._steps.insertWidget(0, flat_button(previous))

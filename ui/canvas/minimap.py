@@ -23,8 +23,15 @@ class Minimap(QWidget):
         self._image = QPixmap()
         self._to_map = QTransform()
         self._sight = QRectF()
+        self._shown: tuple[Scene, Highlights] | None = None
+        theme.changed.connect(self._restyle)
+
+    def _restyle(self) -> None:
+        if self._shown:
+            self.show_scene(*self._shown)
 
     def show_scene(self, scene: Scene, highlights: Highlights) -> None:
+        self._shown = scene, highlights
         bounds, ratio = rectangle(scene.bounds), self.devicePixelRatioF()
         across = (self.width() - 2 * _BORDER) / max(bounds.width(), _LEAST_WIDTH)
         down = (self.height() - 2 * _BORDER) / bounds.height()

@@ -100,7 +100,7 @@ def draw_batch(draw: Any, primitive: type, table: np.ndarray) -> None:
         draw(*batch.drawargs())
 
 
-def _paint_link(painter: QPainter, route: list[Point], colour: str, mark: str) -> None:
+def _paint_link(painter: QPainter, route: list[Point], colour: QColor, mark: str) -> None:
     x, y = route[-1]
     path = QPainterPath(QPointF(*route[0]))
     for (x1, y1), (x2, y2) in itertools.pairwise([*route[:-1], (x, y - 7)]):
@@ -179,7 +179,7 @@ def _write(
     place: QRectF,
     text: str,
     font: QFont,
-    colour: str,
+    colour: QColor,
     elide: Qt.TextElideMode = Qt.TextElideMode.ElideRight,
 ) -> None:
     painter.setFont(font)

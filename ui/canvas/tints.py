@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from PySide6.QtGui import QColor
+
 from inspector.compare.report import Layer, Report
 from ui import theme
 
@@ -11,16 +13,21 @@ from ui import theme
 class Band:
     title: str
     hint: str
-    fill: str
-    strong: str
+    fill: QColor
+    strong: QColor
     """For a box that is too far away to have a border."""
 
 
 BANDS = (
-    Band("low", "Under a tenth of the tolerance", theme.GOOD_TINT, "#8fcfa9"),
-    Band("near", "Within the tolerance, but over a tenth of it", "#fdf6c8", "#e0c94a"),
-    Band("over", "Over the tolerance", "#ffdcbc", "#ee8f3a"),
-    Band("far over", "Over 100 times the tolerance, or no number could be given", "#fbc4c0", theme.BAD),
+    Band("low", "Under a tenth of the tolerance", theme.ERROR_FILLS[0], theme.ERROR_MARKS[0]),
+    Band("near", "Within the tolerance, but over a tenth of it", theme.ERROR_FILLS[1], theme.ERROR_MARKS[1]),
+    Band("over", "Over the tolerance", theme.ERROR_FILLS[2], theme.ERROR_MARKS[2]),
+    Band(
+        "far over",
+        "Over 100 times the tolerance, or no number could be given",
+        theme.ERROR_FILLS[3],
+        theme.ERROR_MARKS[3],
+    ),
 )
 
 

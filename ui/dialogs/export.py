@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import (
     QCheckBox,
     QDialog,
@@ -118,7 +119,7 @@ class ExportDialog(QDialog):
             self._say("", theme.MUTED, [])
         self._refresh()
 
-    def _say(self, headline: str, colour: str, lines: list[str]) -> None:
+    def _say(self, headline: str, colour: QColor, lines: list[str]) -> None:
         self.verdict.show_text(headline, colour)
         self.details.setPlainText("\n".join(lines))
 

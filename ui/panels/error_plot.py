@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QWidget
 from inspector.compare.report import Layer
 from inspector.compare.report_files import PLOT_FLOOR
 from ui import theme
-from ui.widgets import ElidedLabel, Label, column, row, still_plot
+from ui.widgets import ElidedLabel, Label, StillPlot, column, row
 
 _SERIES = (
     ("tolerance", "tolerance", theme.BAD),
@@ -28,17 +28,22 @@ class ErrorPlot(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._layers: Sequence[Layer] = ()
-        self.graph = still_plot()
+        self.graph = StillPlot()
         self.graph.hideAxis("bottom")
-        self.marker = pg.InfiniteLine(pen=pg.mkPen(theme.FAINT))
+        self.marker = pg.InfiniteLine()
         legend = [Label(title, colour) for _, title, colour in (*_SERIES[1:], _SERIES[0])]
         heading = row(ElidedLabel("Error by layer", theme.MUTED), None, *legend, spacing=12)
         self.setLayout(column(heading, self.graph, margins=(12, 4, 14, 8)))
         self.graph.scene().sigMouseClicked.connect(self._pick)
+        theme.changed.connect(self._restyle)
+
+    def _restyle(self) -> None:
+        self.show_layers(self._layers)
 
     def show_layers(self, layers: Sequence[Layer]) -> None:
         self._layers, places = layers, np.arange(len(layers))
         self.graph.clear()
+        self.marker.setPen(theme.FAINT)
         self.graph.addItem(self.marker, ignoreBounds=True)
         heights = {}
         for field, _, colour in _SERIES:

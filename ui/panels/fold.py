@@ -17,7 +17,7 @@ from ui.checks import Checks
 from ui.jobs import Lane
 from ui.tables import Column, Table
 from ui.views import View
-from ui.widgets import Label, column, empty_state, holding, row, still_plot
+from ui.widgets import Label, StillPlot, column, empty_state, holding, row
 from ui.workspace import Workspace
 
 _BINS = 60
@@ -40,7 +40,7 @@ class FoldPanel(QStackedWidget):
         self._flagged: set[int] = set()
         self.title, self.formula = Label(bold=True, wrap=True), Label(wrap=True)
         self.verdict, self.warnings = Label(wrap=True), Label(colour=theme.WARNING, wrap=True)
-        self.scale_plot, self.weights_plot = still_plot(), still_plot()
+        self.scale_plot, self.weights_plot = StillPlot(), StillPlot()
         self.weights_plot.hideAxis("left")
         self.scale_plot.getAxis("left").setWidth(26)
         self.table = Table(
@@ -63,6 +63,11 @@ class FoldPanel(QStackedWidget):
         self.scale_plot.scene().sigMouseClicked.connect(self._pick_channel)
         workspace.selection_changed.connect(self._refresh)
         checks.changed.connect(self._show_verdict)
+        theme.changed.connect(self._restyle)
+
+    def _restyle(self) -> None:
+        self._fold = None
+        self._refresh()
 
     def _columns(self) -> list[Column]:
         def number(name: str, channel: int) -> float | None:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import onnx_ir as ir
 from PySide6.QtCore import QUrl, Signal
-from PySide6.QtGui import QTextOption
+from PySide6.QtGui import QColor, QTextOption
 from PySide6.QtWidgets import QTextBrowser
 
 from inspector.graph.diff import NodeChange
@@ -38,9 +38,9 @@ class NodePanel(QTextBrowser):
         self.setOpenLinks(False)
         self.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         self.document().setDocumentMargin(12)
-        self.document().setDefaultStyleSheet(f"a {{ color: {theme.ACCENT}; text-decoration: none; }}")
         self.anchorClicked.connect(self._follow_link)
         workspace.selection_changed.connect(self._refresh)
+        theme.changed.connect(self._refresh)
 
     def _follow_link(self, link: QUrl) -> None:
         if self._workspace.selected_beside:
@@ -59,12 +59,13 @@ class NodePanel(QTextBrowser):
         self.lane.replace(lambda progress: _page(view, selected, unsupported or remarks), self.setHtml)
 
 
-def _coloured(text: str, colour: str = theme.MUTED) -> str:
-    return f'<span style="color:{colour}">{escape(text)}</span>'
+def _coloured(text: str, colour: QColor = theme.MUTED) -> str:
+    return f'<span style="color:{colour.name()}">{escape(text)}</span>'
 
 
 def _link(box: str, text: str) -> str:
-    return f'<a href="box:{quote(box, safe="")}">{escape(text)}</a>'
+    target = f"box:{quote(box, safe='')}"
+    return f'<a style="color:{theme.ACCENT.name()}; text-decoration:none" href="{target}">{escape(text)}</a>'
 
 
 def _section(title: str, rows: Rows) -> str:
@@ -79,7 +80,7 @@ def _heading(title: str, name: str, mark: str = "") -> str:
     return f'<p style="margin-bottom:0"><big><b>{escape(title)}</b></big><br>{sign}{_coloured(name)}</p>'
 
 
-def _page(view: View, selected: str | None, remarks: list[tuple[str, str]]) -> str:
+def _page(view: View, selected: str | None, remarks: list[tuple[str, QColor]]) -> str:
     graph = view.step.model.graph
     node, earlier = view.node(selected), view.node(selected, before=True) if view.shows_changes else None
     shown = node or earlier
@@ -142,7 +143,7 @@ def _tensor(value: ir.Value) -> str:
     return escape(f"{type_text(value)} [{shape_text(dims(value))}]")
 
 
-def _weight(tensor: ir.TensorProtocol, colour: str, when: str = "") -> str:
+def _weight(tensor: ir.TensorProtocol, colour: QColor, when: str = "") -> str:
     kind = when + ("string" if tensor.dtype == ir.DataType.STRING else tensor.dtype.numpy().name)
     return (
         f"{_coloured(f'{kind} [{shape_text(tensor.shape.numpy())}]', colour)}<br>{_coloured(statistics_text(tensor))}"

@@ -1,6 +1,7 @@
 """The sites of the pass on screen, and the places where it refused."""
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QListWidgetItem, QWidget
 
 from inspector.compare.report import error_text
@@ -53,7 +54,7 @@ class SitesPanel(QWidget):
         layer = self._checks.layer_of_site(site.id)
         return "" if layer is None else error_text(layer.local_error, 0) or layer.status
 
-    def _error_colour(self, site: Site) -> str:
+    def _error_colour(self, site: Site) -> QColor:
         layer = self._checks.layer_of_site(site.id)
         return {"fault": theme.BAD, "unchecked": theme.MUTED}.get(layer.status if layer else "", theme.GOOD)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
 from inspector.passes.base import Pass, counted
@@ -24,7 +25,7 @@ _OTHER_STEPS = {
 @dataclass(frozen=True)
 class Entry:
     sign: str
-    colour: str
+    colour: QColor
     title: str
     figure: str
     hint: str

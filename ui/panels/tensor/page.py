@@ -12,7 +12,7 @@ from ui import theme
 from ui.panels.tensor.heat_map import HeatMap
 from ui.panels.tensor.study import Index, Study
 from ui.tables import Column, Table
-from ui.widgets import ElidedLabel, Label, column, holding, row, still_plot
+from ui.widgets import ElidedLabel, Label, StillPlot, column, holding, row
 
 _SIDES = ("reference", "converted", "difference")
 _PACKED = "A preview, not written to the file: MACE packs images itself at load. An index is row, column, lane."
@@ -39,15 +39,15 @@ class StudyPage(QWidget):
         super().__init__()
         self.study: Study | None = None
         self.titles: dict[str, str] = {}
-        self._cell = (0, 0)
+        self._cell, self._part = (0, 0), "channel"
         self.maps = {side: HeatMap() for side in _SIDES}
         self.readout, self.remark = ElidedLabel(), Label(colour=theme.WARNING, wrap=True)
         self.note = Label(_PACKED, theme.MUTED, wrap=True)
         self.batch, self.channel = _Slider(), _Slider()
-        self.histogram, self.channel_plot = still_plot(), still_plot()
+        self.histogram, self.channel_plot = StillPlot(), StillPlot()
         self.histogram.hideAxis("left")
         self.channel_plot.getAxis("left").setWidth(44)
-        self._marker = pg.InfiniteLine(pen=pg.mkPen(theme.WARNING))
+        self._marker = pg.InfiniteLine()
         for plot in (self.histogram, self.channel_plot):
             plot.setFixedHeight(72)
         self._keys = {"reference": Label(colour=theme.EDGE), "converted": Label(colour=theme.ACCENT)}
@@ -79,6 +79,12 @@ class StudyPage(QWidget):
             slider.bar.valueChanged.connect(self._show_planes)
         self.table.chosen.connect(self._go_to)
         self.channel_plot.scene().sigMouseClicked.connect(self._pick_channel)
+        theme.changed.connect(self._restyle)
+
+    def _restyle(self) -> None:
+        if self.study is not None:
+            self._show_plots(self.study)
+            self._show_planes()
 
     def show_study(self, study: Study, is_weight: bool, is_packed: bool = False) -> None:
         has_twin = "difference" in study.arrays
@@ -95,6 +101,13 @@ class StudyPage(QWidget):
         for position, side in enumerate(_SIDES, 1):
             self.maps[side].setVisible(side in study.arrays)
             self.table.setColumnHidden(position, side not in study.arrays)
+        self._part = "row" if is_packed else "channel"
+        self._show_plots(study)
+        self.table.show_rows(study.worst)
+        self._go_to(study.worst[0] if study.worst else (0,) * len(study.planes.shape))
+
+    def _show_plots(self, study: Study) -> None:
+        has_twin = "difference" in study.arrays
         self.histogram.clear()
         for side, colour, width in (("reference", theme.EDGE, 3), ("converted", theme.ACCENT, 1.3)):
             self._keys[side].setText(self.titles[side] if has_twin else "")
@@ -102,17 +115,16 @@ class StudyPage(QWidget):
                 # Half of a Relu's output is zero, which on a linear scale would flatten the rest.
                 heights = np.log1p(study.counts[side])
                 self.histogram.plot(study.bins, heights, stepMode="center", pen=pg.mkPen(colour, width=width))
-        self._show_channels(study, has_twin, "row" if is_packed else "channel")
-        self.table.show_rows(study.worst)
-        self._go_to(study.worst[0] if study.worst else (0,) * len(study.planes.shape))
+        self._show_channels(study, has_twin)
 
-    def _show_channels(self, study: Study, has_twin: bool, part: str) -> None:
-        self._channel_title.setText(f"Largest {'difference' if has_twin else 'magnitude'} by {part}")
+    def _show_channels(self, study: Study, has_twin: bool) -> None:
+        self._channel_title.setText(f"Largest {'difference' if has_twin else 'magnitude'} by {self._part}")
         top = study.limits["difference" if has_twin else "converted"] or 1
         heights = np.minimum(study.by_channel, top)
         self.channel_plot.clear()
         edges = np.arange(len(heights) + 1) - 0.5
         self.channel_plot.plot(edges, heights, stepMode="center", fillLevel=0, brush=theme.SELECTED, pen=theme.ACCENT)
+        self._marker.setPen(theme.WARNING)
         self.channel_plot.addItem(self._marker, ignoreBounds=True)
         self.channel_plot.setYRange(0, top, padding=0.12)
         self.channel_plot.getAxis("left").setTicks(
