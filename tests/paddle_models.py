@@ -52,6 +52,7 @@ STATIC = {
     "activation_settings": "[F.leaky_relu(x, 0.3), F.elu(x, 0.7), F.celu(x, 0.7), F.gelu(x, True), F.softmax(x, 1),"
     "F.softplus(x, 2, 1), x.clip(-0.5, 0.2), x.clip(min=0.1), F.prelu(x, w(4)), F.prelu(x, w(1)),"
     "F.prelu(x, w(10), 'NHWC'), F.hardsigmoid(x, 0.2, 0.4)]",
+    "saturated": "F.softmax(x) + F.sigmoid(x - 20)",
     "dropout": "[F.dropout(x, 0.3, training=False, mode=m) + 1 for m in ('upscale_in_train', 'downscale_in_infer')]",
     "unary": "[getattr(paddle, f)(x.sigmoid()) for f in 'abs acos asin atan ceil cos cosh erf exp floor log reciprocal"
     " sign sin sinh sqrt tan square rsqrt'.split()]",
