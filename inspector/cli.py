@@ -2,11 +2,13 @@
 
 import argparse
 import gc
+import os
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, explain
 from inspector.targets import TARGET_NAMES
 
 __all__ = ["main"]
@@ -25,8 +27,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     try:
         return int(getattr(commands, arguments.command)(arguments))
-    except InspectorError as error:
-        print(f"inspector: {error}", file=sys.stderr)
+    except BrokenPipeError:
+        return EXIT_BAD_INPUT
+    except Exception as error:  # an uncaught one would exit with 1, which means a mismatch
+        if os.environ.get("INSPECTOR_DEBUG"):
+            raise
+        bug = f"something went wrong inside Graph Inspector: {error!r:.300}. INSPECTOR_DEBUG=1 shows where."
+        where = "" if isinstance(error, InspectorError) else f"{arguments.model}: "
+        commands.say(f"inspector: {where}{explain(error) or bug}", sys.stderr)
         return EXIT_BAD_INPUT
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
@@ -35,6 +43,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 def run() -> None:
     """The process's entry point."""
     gc.set_threshold(1_000_000)  # graphs are many small objects that stay alive; tracing them took a fifth of the time
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers and temporary files go too
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code = main()
     gc.freeze()  # and tearing them down at exit is no use either
     sys.exit(code)

@@ -4,7 +4,7 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TextIO
 
 from inspector.compare.report import Layer, Report, Verdict, error_text
 from inspector.compare.report_files import check_report_path
@@ -23,9 +23,9 @@ from inspector.targets.onnx.opsets import check_opset
 _ROWS_SHOWN = 8
 
 
-def _say(text: str = "") -> None:
+def say(text: str = "", stream: TextIO | None = None) -> None:
     """Names come from the model, so they may not move the cursor or recolour the terminal."""
-    print("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text))
+    print("".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text), file=stream)
 
 
 def _opening(arguments: Namespace) -> dict[str, Any]:
@@ -83,7 +83,7 @@ def convert(arguments: Namespace) -> int:
         conversion.run_all(skip=arguments.skip, until=arguments.until)
     _print_steps(conversion.steps)
     if not (goes_on or conversion.is_through):
-        _say(f"The project stops before {conversion.next_pass}. --finish runs the rest of its passes.")
+        say(f"The project stops before {conversion.next_pass}. --finish runs the rest of its passes.")
     unsupported = conversion.unsupported()
     if unsupported and not arguments.keep_unsupported:
         report = conversion.compare() if verify else conversion.unchecked_report(conversion.current)
@@ -100,14 +100,14 @@ def convert(arguments: Namespace) -> int:
     for path in arguments.report:
         report.save(path)
     _print_unsupported(conversion, in_source_terms(unsupported, conversion.current.model, conversion.source.model))
-    _say(f"\n{outcome}")
+    say(f"\n{outcome}")
     if verify:
         if conversion.fp16:
             _print_noisiest(report)
         _print_report(report)
         return int(report.verdict != "match")
     for note in report.notes[1:]:
-        _say(f"{note}.")
+        say(f"{note}.")
     return int(bool(unsupported))
 
 
@@ -122,7 +122,7 @@ def compare(arguments: Namespace) -> int:
         report.save(path)
     if arguments.repair is not None:
         fixes = counted(len(comparison.repair().sites), "repair")
-        _say(f"Wrote {arguments.repair} with {fixes}. {comparison.export(arguments.repair).summary()}.\n\nAs given:")
+        say(f"Wrote {arguments.repair} with {fixes}. {comparison.export(arguments.repair).summary()}.\n\nAs given:")
     _print_noisiest(report)
     _print_report(report)
     return int(report.verdict != "match")
@@ -134,24 +134,24 @@ def info(arguments: Namespace) -> int:
     nodes = list(all_nodes(graph))
     weights = [tensor for each in all_graphs(graph) for tensor in each.initializers.tensors()]
     sizes = f"{counted(len(nodes), 'node')}, {sum(tensor.size for tensor in weights):,} numbers in weights"
-    _say(f"{conversion.source.path.name}: {conversion.source.framework}, {sizes}")
+    say(f"{conversion.source.path.name}: {conversion.source.framework}, {sizes}")
     if conversion.source.missing_weights:
-        _say(f"It can only be looked at: {conversion.source.missing_weights}.")
+        say(f"It can only be looked at: {conversion.source.missing_weights}.")
     for remark in conversion.source.remarks:
-        _say(f"{remark}.")
+        say(f"{remark}.")
     if len(conversion.source.signatures) > 1:
-        _say(f"Signature {conversion.source.signature}, of {', '.join(conversion.source.signatures)}")
+        say(f"Signature {conversion.source.signature}, of {', '.join(conversion.source.signatures)}")
     for heading, values in (("Inputs", graph.inputs), ("Outputs", graph.outputs)):
-        _say(f"\n{heading}")
+        say(f"\n{heading}")
         for value in values:
-            _say(f"  {value.name}  {type_text(value)}  {shape_text(dims(value))}")
-    _say("\nOps")
+            say(f"  {value.name}  {type_text(value)}  {shape_text(dims(value))}")
+    say("\nOps")
     for op, count in Counter(node.op_type for node in nodes).most_common():
-        _say(f"  {count:5}  {op}")
+        say(f"  {count:5}  {op}")
     _print_unsupported(conversion, unsupported)
     invalid = [f"  {node.name} ({node.op_type}): {shape_problem(node)}" for node in nodes if shape_problem(node)]
     if invalid or not unsupported:
-        _say("\n".join(["\nInvalid nodes", *invalid]) if invalid else "\nNo problems.")
+        say("\n".join(["\nInvalid nodes", *invalid]) if invalid else "\nNo problems.")
     return 0
 
 
@@ -161,11 +161,11 @@ def passes(arguments: Namespace) -> int:
     while conversion.next_pass:
         conversion.apply()
     for step in conversion.steps:
-        _say(_step_line(step))
+        say(_step_line(step))
         for site in step.sites:
-            _say(f"    {site.title}: {site.explanation}")
+            say(f"    {site.title}: {site.explanation}")
         for refusal in step.refusals:
-            _say(f"    refused {refusal.title}: {refusal.reason}")
+            say(f"    refused {refusal.title}: {refusal.reason}")
     return 0
 
 
@@ -173,9 +173,9 @@ def _print_steps(steps: Sequence[Step]) -> None:
     for step in steps:
         warnings = step.refusals if step.name == half_precision.NAME else ()
         if step.previous is None or step.sites or step.skipped or step.failure or warnings:
-            _say(_step_line(step))
+            say(_step_line(step))
         for refusal in warnings:
-            _say(f"    {refusal.title} stays float32: {refusal.reason}")
+            say(f"    {refusal.title} stays float32: {refusal.reason}")
 
 
 def _step_line(step: Step) -> str:
@@ -189,22 +189,22 @@ def _step_line(step: Step) -> str:
 def _print_unsupported(conversion: Conversion, unsupported: Sequence[Unsupported]) -> None:
     if not unsupported:
         return
-    _say(f"\nUnsupported: {counted(len(unsupported), 'node')}")
+    say(f"\nUnsupported: {counted(len(unsupported), 'node')}")
     for op, problems in by_op(unsupported).items():
         for reason in dict.fromkeys(problem.reason for problem in problems):
             nodes = [problem.node for problem in problems if problem.reason == reason]
-            _say(f"  {op}: {reason}\n      {', '.join(nodes)}")
+            say(f"  {op}: {reason}\n      {', '.join(nodes)}")
     if cut := suggest_cut(conversion.source.model, unsupported):
-        _say(f"To leave them out and keep {counted(cut.kept, 'node')}, add: {cut}")
+        say(f"To leave them out and keep {counted(cut.kept, 'node')}, add: {cut}")
 
 
 def _print_noisiest(report: Report) -> None:
     """In reduced precision every layer is somewhat off, so the order matters more than the verdict."""
     noisy = sorted((layer.snr, layer.source) for layer in report.layers if layer.snr is not None)
     if noisy and any((layer.tolerance or 0) >= 5e-3 for layer in report.layers if not layer.note):
-        _say("Lowest signal-to-noise ratios:")
+        say("Lowest signal-to-noise ratios:")
         for snr, source in noisy[:_ROWS_SHOWN]:
-            _say(f"  {snr:5.1f} dB  {source}")
+            say(f"  {snr:5.1f} dB  {source}")
 
 
 def _print_report(report: Report) -> None:
@@ -214,15 +214,19 @@ def _print_report(report: Report) -> None:
         return f"  {layer.status:9} {pair}: {f'[{layer.cause}] ' if layer.cause else ''}{layer.note or errors}"
 
     for layer in report.faults:
-        _say(describe(layer))
+        say(describe(layer))
     unchecked = [layer for layer in report.layers if layer.status == "unchecked"]
     weak_outputs = [layer for layer in report.layers if layer.is_output and layer.note and layer.status == "ok"]
     for layer in unchecked[:_ROWS_SHOWN] + weak_outputs:
-        _say(describe(layer))
+        say(describe(layer))
     if len(unchecked) > _ROWS_SHOWN:
-        _say(f"  and {len(unchecked) - _ROWS_SHOWN} more unchecked, which --report lists")
+        say(f"  and {len(unchecked) - _ROWS_SHOWN} more unchecked, which --report lists")
     for note in report.notes:
-        _say(f"{note}.")
-    errors = [layer.local_error for layer in report.layers if layer.local_error is not None]
+        say(f"{note}.")
+    errors = [
+        layer.local_error
+        for layer in report.layers
+        if layer.local_error is not None and (layer.status == "fault" or not layer.note)
+    ]
     worst = f" Largest local error {error_text(max(errors))}." if errors else ""
-    _say(f"{report.summary()}. Reference: {report.reference}, on {report.feed}.{worst}")
+    say(f"{report.summary()}. Reference: {report.reference}, on {report.feed}.{worst}")

@@ -25,6 +25,17 @@ class Refused(Exception):
     """A rewrite cannot be made. The message says why, and the graph is as it was."""
 
 
+def explain(error: BaseException) -> str | None:
+    """A sentence for the failures that are no bug of ours. None for the rest."""
+    if isinstance(error, InspectorError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this."
+    if isinstance(error, OSError):
+        return f"{error.filename or 'A temporary file'} cannot be used: {error.strerror or error}."
+    return None
+
+
 def first_line(error: BaseException) -> str:
     """A library's error, cut down to fit in a sentence."""
     lines = str(error).strip().splitlines()

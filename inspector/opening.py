@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import onnx_ir as ir
 
-from inspector import readers
+from inspector import limits, readers
 from inspector.errors import InspectorError
 from inspector.graph.boundary import declared_shapes, drop_unreachable, find_tensor, start_at, tensors_by_name
 from inspector.graph.constants import Constants
@@ -13,6 +13,7 @@ from inspector.graph.nodes import dims, is_read, name_of, rank
 from inspector.graph.origins import mark_as_source
 from inspector.graph.shapes import infer_graph, set_shape, set_type
 from inspector.progress import Progress
+from inspector.readers.soundness import check_shapes
 from inspector.readers.source import Choice, Source
 from inspector.survey import survey
 
@@ -31,11 +32,12 @@ def open_source(
         progress.report(f"Reading {choice.path.name}")
         source = readers.read(choice, progress)
         _set_boundary(source, inputs, outputs, fed, progress)
+        graph = source.model.graph
+        infer_graph(graph, Constants(source.model.opset_imports.get("", 1)))
+        check_shapes(graph)
     except InspectorError as error:
         error.args = (f"Cannot open {choice.path}: {error}",)
         raise
-    graph = source.model.graph
-    infer_graph(graph, Constants(source.model.opset_imports.get("", 1)))
     mark_as_source(graph)
     return source
 
@@ -101,6 +103,7 @@ def _learn_shapes(source: Source, inner: list[ir.Value], progress: Progress) -> 
 def _fix_shape(graph: ir.Graph, value: ir.Value, shape: Sequence[int | None]) -> None:
     if rank(value) and rank(value) != len(shape):
         raise InspectorError(f"{value.name} has {rank(value)} dimensions, and the shape given for it has {len(shape)}.")
+    limits.check_shape(value.name, shape)
     set_shape(value, shape)
     for stale in (value, *graph.outputs):
         declared_shapes(graph).pop(name_of(stale), None)

@@ -52,7 +52,7 @@ STATIC = {
     "activation_settings": "[F.leaky_relu(x, 0.3), F.elu(x, 0.7), F.celu(x, 0.7), F.gelu(x, True), F.softmax(x, 1),"
     "F.softplus(x, 2, 1), x.clip(-0.5, 0.2), x.clip(min=0.1), F.prelu(x, w(4)), F.prelu(x, w(1)),"
     "F.prelu(x, w(10), 'NHWC'), F.hardsigmoid(x, 0.2, 0.4)]",
-    "saturated": "F.softmax(x) + F.sigmoid(x - 20)",
+    "saturated": "F.sigmoid(x - 20) + 1",
     "dropout": "[F.dropout(x, 0.3, training=False, mode=m) + 1 for m in ('upscale_in_train', 'downscale_in_infer')]",
     "unary": "[getattr(paddle, f)(x.sigmoid()) for f in 'abs acos asin atan ceil cos cosh erf exp floor log reciprocal"
     " sign sin sinh sqrt tan square rsqrt'.split()]",
@@ -85,6 +85,7 @@ DESC_ONLY = {
     "old_activations": "[op(f, dict(X=x * 4)) for f in 'relu6 sigmoid tanh hard_swish hard_sigmoid swish silu gelu"
     " mish selu softplus brelu log_softmax leaky_relu elu softmax exp square'.split()] + [x.clip(-0.5, 0.2),"
     "F.prelu(x, w(4)), op('pow', dict(X=x), factor=3.0)]",
+    "old_saturated": "op('sigmoid', dict(X=x - 20)) + 1",
     "old_binary": "[op(f'elementwise_{f}', dict(X=x * x, Y=w(7, 1))) for f in 'add div max min pow mod'.split()]",
     "old_reductions": "[op(f'reduce_{f}', dict(X=x), dim=[1, -1], keep_dim=k) for f in ('sum', 'mean', 'max', 'min')"
     "for k in (False, True)] + [op('reduce_max', dict(X=x), reduce_all=True), op('arg_max', dict(X=x), axis=1),"
@@ -116,6 +117,7 @@ UNSUPPORTED = {
 
 # Paddle's Python functions for these write PIR only. DESC_ONLY spells their ops out.
 PIR_ONLY = "repeats roll norms activations activation_settings unary binary logic reductions search gathers products"
+PIR_ONLY += " saturated"
 
 
 def cases(encoding):
@@ -126,11 +128,11 @@ def cases(encoding):
     return {name: every[name] for name in every if name.removesuffix("_dynamic") not in PIR_ONLY.split()} | DESC_ONLY
 
 
-def build_all(folder):
+def build_all(folder, only=()):
     """Writes ENCODING/CASE/ with the model, inputs.npz and expected.npz."""
     builders = [
         subprocess.Popen(
-            [sys.executable, __file__, encoding, folder / encoding],
+            [sys.executable, __file__, encoding, folder / encoding, *only],
             env=os.environ | {"FLAGS_enable_pir_api": str(int(encoding == "pir"))},
         )
         for encoding in SUFFIXES
@@ -173,15 +175,16 @@ def _build(text, folder, is_dynamic):
     np.savez(folder / "inputs.npz", x=feed)
 
 
-def _main(encoding, folder):
+def _main(encoding, folder, *only):
     import paddle
 
     paddle.enable_static()
     # Layers then record their ops as an export has them.
     paddle.nn.Layer.__call__ = lambda layer, *given, **named: (layer.eval(), layer.forward(*given, **named))[1]
-    for name, text in (cases(encoding) | UNSUPPORTED).items():
+    every = cases(encoding) | UNSUPPORTED
+    for name in only or every:
         try:
-            _build(text, Path(folder, name), name.endswith("_dynamic"))
+            _build(every[name], Path(folder, name), name.endswith("_dynamic"))
         except Exception as error:  # only that case's tests fail
             print(f"{encoding} {name}: {error!r:.600}", file=sys.stderr)
 

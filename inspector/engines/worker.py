@@ -11,7 +11,9 @@ import threading
 from pathlib import Path
 from typing import IO, Any
 
+from inspector.engines.watchdog import Watchdog
 from inspector.errors import InspectorError
+from inspector.files import ScratchFolder
 from inspector.progress import Progress
 
 _ENVIRONMENT = {
@@ -34,12 +36,16 @@ class Worker:
         self._replies: queue.Queue[str] = queue.Queue()
         self._one_call = threading.Lock()
         self._one_process = threading.Lock()
+        self._scratch: ScratchFolder | None = None
         atexit.register(self.stop)
 
     def start(self) -> subprocess.Popen[str]:
         """Returns at once, so that a slow import can overlap other work."""
         with self._one_process:
             if self._process is None or self._process.poll() is not None:
+                # Frameworks leave files behind, and a killed process cannot tidy up.
+                self._scratch = ScratchFolder()
+                folders = dict.fromkeys(("TMPDIR", "TEMP", "TMP", "KERAS_HOME"), str(self._scratch.path))
                 # -P keeps the current folder, which may be a stranger's model folder, off the import path.
                 self._process = subprocess.Popen(
                     [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2]), self._module],
@@ -47,7 +53,7 @@ class Worker:
                     stdout=subprocess.PIPE,
                     stderr=subprocess.DEVNULL,
                     text=True,
-                    env=os.environ | _ENVIRONMENT,
+                    env=os.environ | _ENVIRONMENT | folders,
                 )
                 self._replies = queue.Queue()
                 threading.Thread(target=_relay, args=(self._process.stdout, self._replies), daemon=True).start()
@@ -55,12 +61,14 @@ class Worker:
 
     def stop(self) -> None:
         with self._one_process:
-            process, self._process = self._process, None
+            process, scratch, self._process, self._scratch = self._process, self._scratch, None, None
         if process is not None:
             process.kill()
             process.wait()
             with contextlib.suppress(OSError):
                 process.stdin.close()  # type: ignore[union-attr]
+        if scratch is not None:
+            scratch.remove()
 
     def call(self, function: str, progress: Progress, **arguments: Any) -> Any:
         while not self._one_call.acquire(timeout=_POLL_SECONDS):
@@ -76,6 +84,7 @@ class Worker:
 
     def _exchange(self, request: str, progress: Progress) -> dict[str, Any]:
         process, replies = self.start(), self._replies
+        watchdog = Watchdog(process.pid)
         try:
             with contextlib.suppress(OSError, ValueError):  # a dead process shows below, as an empty reply
                 print(request, file=process.stdin, flush=True)
@@ -85,6 +94,8 @@ class Worker:
                     if line := replies.get(timeout=_POLL_SECONDS):
                         return json.loads(line)
                     raise InspectorError(f"{self.title} crashed or ran out of memory (exit code {process.wait()}).")
+                if why := watchdog.why_hung():
+                    raise InspectorError(f"{self.title} {why}.")
         except BaseException:
             self.stop()  # its late reply must not be taken for the next call's
             raise

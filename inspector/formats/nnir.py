@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from inspector import limits
 from inspector.errors import InspectorError
 
 GRAPH_FILE, WEIGHTS_FOLDER = "graph.nnir", "binary"
@@ -95,6 +96,7 @@ def _value_text(value: Any) -> str:
 
 def from_text(text: str) -> Graph:
     graph = Graph()
+    limits.check_node_count(text.count("\nnode|"))
     for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
         kind, *fields = line.strip().split("|")
         try:

@@ -3,9 +3,11 @@
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, SignatureNeeded
 from inspector.progress import Progress
 from inspector.readers import caffe, mace, nnir, onnx, paddle, tensorflow
+from inspector.readers.contents import what_it_is, why_no_model
+from inspector.readers.soundness import check_sound
 from inspector.readers.source import Choice, Reader, Source
 
 READERS = (
@@ -18,33 +20,39 @@ READERS = (
 )
 PATTERNS = tuple(pattern for reader in READERS for pattern in reader.patterns)
 
+_WEIGHTS = ("*.caffemodel", "*.pdiparams", "__params__", "*.data", "*_data", "*.data-*", "saved_model.pb", "__model__")
+
 
 def read(choice: Choice, progress: Progress) -> Source:
     """Raises `InspectorError` with the cause alone. The caller names the file."""
     try:
-        if not choice.path.is_dir():
-            _check_start(choice.path)
-        reader = _reader_of(choice.path)
-        if choice.signature is not None and not reader.takes_signature:
-            raise InspectorError("only a SavedModel has signatures to choose from.")
-        if choice.weights is not None:
-            if not reader.takes_weights:
-                raise InspectorError("only Caffe and Paddle models have their weights in a file of your choice.")
-            if not choice.weights.exists():
-                raise InspectorError(f"the weights file {choice.weights} is missing.")
-        return reader.read(choice, progress)
+        if choice.path.exists() and not (choice.path.is_dir() or choice.path.is_file()):
+            raise InspectorError("it is a pipe or a device, not a file.")
+        if not choice.path.is_dir() and (why := why_no_model(choice.path)):
+            raise InspectorError(f"the file {why}")
+        try:
+            source = _read(choice, progress)
+        except SignatureNeeded:
+            raise
+        except InspectorError as error:
+            raise InspectorError(_deeper_cause(choice) or str(error)) from error
+        check_sound(source)
+        return source
     except OSError as error:
         other = f"{error.filename}: " if error.filename and Path(error.filename) != choice.path else ""
         raise InspectorError(f"{other}{error.strerror or error}.") from error
 
 
-def _check_start(path: Path) -> None:
-    with path.open("rb") as file:
-        start = file.read(64)
-    if not start:
-        raise InspectorError("the file is empty.")
-    if start.startswith(b"version https://git-lfs"):
-        raise InspectorError("it is a Git LFS pointer, not the model. Fetch the model with `git lfs pull`.")
+def _read(choice: Choice, progress: Progress) -> Source:
+    reader = _reader_of(choice.path)
+    if choice.signature is not None and not reader.takes_signature:
+        raise InspectorError("only a SavedModel has signatures to choose from.")
+    if choice.weights is not None:
+        if not reader.takes_weights:
+            raise InspectorError("only Caffe and Paddle models have their weights in a file of your choice.")
+        if not (choice.weights.is_file() or choice.weights.is_dir()):
+            raise InspectorError(f"the weights file {choice.weights} is missing.")
+    return reader.read(choice, progress)
 
 
 def _reader_of(path: Path) -> Reader:
@@ -54,7 +62,25 @@ def _reader_of(path: Path) -> Reader:
     if path.is_dir():
         raise InspectorError("it is a folder, but not that of a SavedModel or of a Paddle, MACE or NNIR model.")
     for reader in READERS:
-        if any(fnmatchcase(path.name.lower(), pattern) for pattern in reader.patterns):
+        if _matches(path, reader.patterns):
             return reader
     known = ", ".join(pattern.removeprefix("*") for pattern in PATTERNS)
     raise InspectorError(f"its suffix is not that of a supported format ({known}).")
+
+
+def _matches(path: Path, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(path.name.lower(), pattern) for pattern in patterns)
+
+
+def _deeper_cause(choice: Choice) -> str | None:
+    """A reader only knows that the bytes are not its own, in the model or in its weights."""
+    path = choice.path
+    if path.is_dir():
+        companions = [*path.glob("*"), *path.glob("variables/*")]
+    else:
+        companions = [file for file in path.parent.iterdir() if file.name.startswith((f"{path.stem}.", "__"))]
+    weights = [choice.weights] if choice.weights else [file for file in companions if _matches(file, _WEIGHTS)]
+    for file in weights:
+        if file.is_file() and (why := why_no_model(file)):
+            return f"{file.name} {why}"
+    return None if path.is_dir() else what_it_is(path)

@@ -6,6 +6,7 @@ import onnx
 import onnx_ir as ir
 from google.protobuf.message import DecodeError
 
+from inspector import limits
 from inspector.engines import ONNX_RUNTIME, Runnable
 from inspector.errors import InspectorError, first_line
 from inspector.graph.boundary import declared_shapes
@@ -41,6 +42,7 @@ def _load(path: Path) -> ir.Model:
         raise InspectorError("it is not an ONNX model, or it is cut short.") from error
     if not proto.graph.output:
         raise InspectorError("it is not an ONNX model: it holds no graph with outputs.")
+    limits.check_node_count(len(proto.graph.node))
     if proto.graph.sparse_initializer:
         raise InspectorError("it has sparse weights, which are not supported.")
     try:

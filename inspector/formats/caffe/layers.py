@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from inspector import limits
 from inspector.errors import InspectorError
 from inspector.formats.caffe.fields import Fields, flattened, of_message, parse_text, typed, unknown_fields
 from inspector.formats.caffe.schema import FORK_LAYERS, MESSAGES, MODERN_NAMES, PARAMETERS, UNSUPPORTED_FIELDS
@@ -41,7 +42,9 @@ class Layer:
 
 def read_text(path: Path) -> list[Layer]:
     try:
-        parsed = parse_text(path.read_text("utf-8-sig"))
+        text = path.read_text("utf-8-sig")
+        limits.check_node_count(text.count("layer {") + text.count("layers {"))  # parsing text is slow
+        parsed = parse_text(text)
     except UnicodeDecodeError as error:
         raise InspectorError(
             "it is not UTF-8 text. Save it as UTF-8, or name it .caffemodel if it is binary."
@@ -82,6 +85,7 @@ def read_binary(path: Path, with_parameters: bool) -> list[Layer]:
     """Beside a .prototxt, only names and blobs count, and a fork's parameters must not get in the way."""
     try:
         net = MESSAGES["Net"].FromString(path.read_bytes())
+        limits.check_node_count(len(net.layer) + len(net.layers))
         if any(message.HasField("layer") for message in net.layers):
             raise InspectorError(_V0)
         layers = []
@@ -126,7 +130,8 @@ def _array(layer: str, blob: Fields) -> np.ndarray:
     is_old = any(axis in blob for axis in old_axes)
     shape = [blob.get(axis, 0) for axis in old_axes] if is_old else blob.get("shape", {}).get("dim", [])
     numbers = np.asarray(blob.get("double_data", blob.get("data", ())), np.float32)
-    if math.prod(shape) != numbers.size or not all(0 <= size < 2**31 for size in shape) or len(shape) > 32:
+    limits.check_shape(f"a blob of the layer {layer}", shape)
+    if math.prod(shape) != numbers.size or min(shape, default=0) < 0:
         raise InspectorError(f"a blob of the layer {layer} has the shape {shape}, but holds {numbers.size:,} numbers.")
     return numbers.reshape(shape)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from google.protobuf.message import DecodeError
 
+from inspector import limits
 from inspector.errors import InspectorError
 from inspector.formats.paddle import schema
 from inspector.formats.paddle.program import BY_PRODUCTS, Op, Program, Slots, TensorType, feed_name
@@ -25,6 +26,7 @@ class DescProgram(Program):
         if not self._desc.blocks or not self._desc.blocks[0].ops or not _has_valid_text(self._desc):
             raise InspectorError("it is not a Paddle program: it holds no valid ops.")
         block = self._desc.blocks[0]
+        limits.check_node_count(len(block.ops))
         self._variables = {each.name: each for body in reversed(self._desc.blocks) for each in body.vars}
         for name, variable in self._variables.items():
             if variable.type.type == schema.DENSE_TENSOR:

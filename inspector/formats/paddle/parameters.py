@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from inspector import limits
 from inspector.errors import InspectorError
 from inspector.formats.paddle.program import Program
 from inspector.formats.paddle.schema import DTYPES, TensorDesc
@@ -22,7 +23,7 @@ def parameter_files(program: Program, location: Path) -> list[Path]:
         return [location]
     files = []
     for name in sorted(program.weights):
-        if "\0" in name or Path(name).is_absolute() or ".." in Path(name).parts:
+        if "\0" in name or not (location / name).resolve().is_relative_to(location.resolve()):
             raise InspectorError(f"the variable {name} names a file outside the model's folder.")
         if not (location / name).is_file():
             raise InspectorError(f"the weights file {location / name} is missing.")
@@ -57,6 +58,7 @@ def _records(file: Path, data: _Bytes, names: Sequence[str], program: Program) -
                 f"the weights in {file} do not fit: {name} is {dtype} {list(dims)} there, "
                 f"and {wanted.dtype} {list(wanted.dims)} in the program."
             )
+        limits.check_shape(name, dims)
         end = offset + math.prod(dims) * np.dtype(dtype).itemsize
         if end > len(data):
             raise InspectorError(f"the weights file {file} is cut short: it ends inside {name}.")

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from inspector import limits
 from inspector.errors import InspectorError, first_line
 from inspector.formats.paddle.pir_slots import input_slots, output_slots
 from inspector.formats.paddle.program import Op, Program, TensorType, feed_name
@@ -46,6 +47,7 @@ class PirProgram(Program):
             raise InspectorError("it is JSON, but not a valid Paddle program.") from error
 
     def _read(self, ops: list[Any]) -> None:
+        limits.check_node_count(len(ops))
         fetches = []
         for op in ops:
             kind = op["#"]

@@ -5,17 +5,14 @@ from typing import Any
 
 import onnx_ir as ir
 
-from inspector.errors import Refused
 from inspector.graph.editor import Editor, Scope
-from inspector.graph.functions import OWN_DOMAIN, called_functions
+from inspector.graph.functions import OWN_DOMAIN
 from inspector.graph.nodes import all_nodes, attribute, input_of, is_op, is_read
 from inspector.graph.splice import inline_branch, inline_call
 from inspector.lowering.tensorflow.types import DOMAIN, data_inputs
 from inspector.passes.base import Findings, Match
 from inspector.passes.prune.pass_through import is_identity
 from inspector.passes.prune.switches import written_constant
-
-MAX_DEPTH = 64
 
 
 def find(scope: Scope) -> Findings:
@@ -45,8 +42,6 @@ def _body(scope: Scope, node: ir.Node) -> Any:
 
 
 def _inline(call: ir.Node, editor: Editor) -> None:
-    if _depth(editor.model, call, set()) > MAX_DEPTH:
-        raise Refused("the function calls itself")
     pending = [call]
     while pending:
         node = pending.pop()
@@ -59,14 +54,3 @@ def _inline(call: ir.Node, editor: Editor) -> None:
         elif body is not None:
             arguments = data_inputs(node)[node.op_type.endswith("If") :] if node.domain == DOMAIN else node.inputs
             pending += all_nodes(inline_call(editor, node, body, arguments))
-
-
-def _depth(model: ir.Model, call: ir.Node, callers: set[Any]) -> int:
-    """How deep calls nest below this one; past the limit if they go round."""
-    deepest = 0
-    for key in called_functions(model, call):
-        if key in callers or len(callers) > MAX_DEPTH:
-            return MAX_DEPTH + 1
-        inner = (_depth(model, node, callers | {key}) for node in all_nodes(model.functions[key]))
-        deepest = max(deepest, 1 + max(inner, default=0))
-    return deepest

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from inspector import limits
 from inspector.errors import InspectorError
 from inspector.formats.mace import GPU_IMAGE_MEMORY, STORED_AS, TO_NCHW, DataFormat, DataType, Runtime
 from inspector.graph.editor import make_weight
@@ -27,6 +28,7 @@ _ALIASES = ("Reshape", "Squeeze", "Identity")
 
 
 def build_model(net: Any, data: bytes) -> ir.Model:
+    limits.check_node_count(len(net.op))
     is_gpu = _is_for_gpu(net)
     graph = ir.Graph([], [], nodes=[], name="mace", opset_imports={"": OPSET, DOMAIN: 1})
     tensors: dict[str, ir.Value] = {}
@@ -85,6 +87,7 @@ def _is_for_gpu(net: Any) -> bool:
 def _array(stored: Any, net: Any, data: bytes) -> np.ndarray:
     if stored.quantized or stored.data_type not in STORED_AS:
         raise InspectorError(f"its weight {stored.name} is quantised, or is not float32, float16 or int32.")
+    limits.check_shape(stored.name, stored.dims)
     dtype, count = np.dtype(STORED_AS[stored.data_type]), math.prod(stored.dims)
     if count != stored.data_size or min(stored.dims, default=0) < 0:
         raise InspectorError(f"the size of its weight {stored.name} does not fit its shape.")

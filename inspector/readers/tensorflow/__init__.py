@@ -5,6 +5,7 @@ from pathlib import Path
 from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
+from inspector import limits
 from inspector.engines import TENSORFLOW, Runnable
 from inspector.errors import InspectorError, SignatureNeeded, first_line
 from inspector.files import ScratchFolder
@@ -29,7 +30,9 @@ def _read_graph_def(path: Path) -> Source:
 
 def _read_text_graph_def(path: Path) -> Source:
     try:
-        graph_def = text_format.Parse(path.read_text("utf-8-sig"), GraphDef(), allow_unknown_field=True)
+        text = path.read_text("utf-8-sig")
+        limits.check_node_count(text.count("node {"))  # parsing text is slow
+        graph_def = text_format.Parse(text, GraphDef(), allow_unknown_field=True)
     except UnicodeDecodeError as error:
         raise InspectorError("it is not UTF-8 text. Save it as UTF-8, or name it .pb if it is binary.") from error
     except text_format.ParseError as error:

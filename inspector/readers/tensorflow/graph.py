@@ -7,6 +7,7 @@ from typing import Any
 
 import onnx_ir as ir
 
+from inspector import limits
 from inspector.errors import InspectorError
 from inspector.graph.editor import make_weight
 from inspector.graph.shapes import set_shape, set_type
@@ -22,6 +23,7 @@ Reference = tuple[str, int]
 
 
 def build_model(graph_def: Any) -> ir.Model:
+    limits.check_node_count(len(graph_def.node))
     if not graph_def.node or not all(isinstance(node.op, str) and node.op and node.name for node in graph_def.node):
         raise InspectorError("it is not a TensorFlow GraphDef: it holds no valid nodes.")
     library = {function.signature.name: function for function in graph_def.library.function}

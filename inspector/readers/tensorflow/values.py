@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from inspector import limits
 from inspector.errors import InspectorError
 from inspector.graph.editor import make_weight
 from inspector.lowering.tensorflow.types import DTYPES
 from inspector.readers.tensorflow.schema import REFERENCE_OFFSET, TYPE_NAMES
 
-MAX_CONSTANT_ELEMENTS = 2**31
+_MOST_REPEATS = 2**26
 
 _RENAMED = {"FLOAT": "float32", "DOUBLE": "float64", "HALF": "float16"}
 _LIST_FIELDS = {
@@ -45,8 +46,9 @@ def decode_tensor(tensor: Any, owner: str) -> np.ndarray | None:
         return None
     dtype, shape = DTYPES[name].numpy(), [dim.size for dim in tensor.tensor_shape.dim]
     size = math.prod(shape)
-    if min(shape, default=0) < 0 or size > MAX_CONSTANT_ELEMENTS:
-        raise InspectorError(f"the constant {owner} declares the shape {shape}; the limit is 2^31 elements.")
+    if min(shape, default=0) < 0:
+        raise InspectorError(f"the constant {owner} declares the shape {shape}.")
+    limits.check_shape(f"the constant {owner}", shape)
     if content := tensor.tensor_content:
         if name == "string" or len(content) != size * dtype.itemsize:
             raise InspectorError(f"the constant {owner} holds {len(content)} bytes, which is not {name} {shape}.")
@@ -56,6 +58,8 @@ def decode_tensor(tensor: Any, owner: str) -> np.ndarray | None:
         default = b"" if name == "string" else 0
         return np.broadcast_to(np.array(listed[0] if len(listed) else default, dtype), shape)
     # The last value of a short list repeats.
+    if size - len(listed) > _MOST_REPEATS:
+        raise InspectorError(f"the constant {owner} lists {len(listed):,} values for the shape {shape}.")
     return np.concatenate([listed[:size], np.repeat(listed[-1:], max(size - len(listed), 0))]).reshape(shape)
 
 
