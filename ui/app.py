@@ -25,7 +25,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("inspector-gui: there is no display. The `inspector` command works without one.", file=sys.stderr)
         return 2
 
-    from PySide6.QtCore import QSize
     from PySide6.QtGui import QIcon
     from PySide6.QtWidgets import QApplication
 
@@ -38,7 +37,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     application.setWindowIcon(QIcon(str(resources.files("resources") / "icons" / "app.svg")))
     apply_theme(application)
     window = MainWindow()
-    window.resize((window.screen().availableSize() - QSize(16, 40)).boundedTo(QSize(1560, 940)))  # room for the frame
+    window.docks.place_window()
     sys.excepthook = lambda kind, error, trace: window.report_error(error)
     signal.signal(signal.SIGINT, lambda *_: window.close_without_asking())
     sys.setswitchinterval(0.001)  # jobs are Python too, and must hand the interpreter back quickly

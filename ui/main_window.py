@@ -1,34 +1,26 @@
-"""The window: it places the panels, and connects commands to dialogs."""
+"""The window: it places the panels, and keeps them and the commands in step with the workspace."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
-    QDockWidget,
-    QFileDialog,
-    QInputDialog,
     QMainWindow,
-    QMenu,
-    QMessageBox,
     QPlainTextEdit,
     QSplitter,
     QStackedWidget,
     QTabWidget,
-    QWidget,
 )
 
 from inspector.errors import SignatureNeeded, SourceNeeded
-from inspector.files import PROJECT_SUFFIX
 from inspector.passes.fold_review import Fold
-from inspector.readers import PATTERNS
 from ui.canvas.area import GraphArea
 from ui.checks import Checks
-from ui.dialogs.boundary import BoundaryDialog
+from ui.dialogs.help import Help
 from ui.dialogs.inputs import InputsDialog
-from ui.dialogs.messages import show_dialog, show_error, show_message
+from ui.dialogs.messages import show_dialog, show_error
+from ui.docks import Docks
 from ui.editing import Editing
 from ui.exports import Exports
 from ui.fault_finding import FaultFinding
@@ -36,6 +28,7 @@ from ui.jobs import Lane
 from ui.layer_selection import LayerSelection
 from ui.menus import Menus
 from ui.node_menu import show_node_menu
+from ui.opening import Opening
 from ui.panels.faults import FaultsPanel
 from ui.panels.fold import FoldPanel
 from ui.panels.layers import LayersPanel
@@ -46,26 +39,14 @@ from ui.panels.sites import SitesPanel
 from ui.panels.tensor import TensorPanel
 from ui.panels.timeline import Timeline
 from ui.projects import Projects
-from ui.request import Request
 from ui.search import SearchBox
 from ui.status import StatusBar
 from ui.target_picker import TargetPicker
-from ui.welcome import Welcome, recent_files, remember
+from ui.welcome import Welcome, remember
 from ui.workspace import Workspace
 
 TITLE = "Graph Inspector"
 _FORMATS = "ONNX, TensorFlow frozen graph or SavedModel, Keras, Caffe, Paddle"
-_GUIDE = """1. Preview a pass to see what it would change. Untick the sites that you want left alone, then apply it.
-
-2. Compare layers runs the source in its own framework. A layer is a fault if it is wrong even when given right \
-inputs, and inherited if it only carries an earlier error.
-
-3. Export writes the step on screen, and checks the written file.
-
-For a model that another tool converted, open its source and use Compare > With another model. Repair fixes the \
-faults whose cause is proven.
-
-Drag or scroll to move the graph, and hold Ctrl while scrolling to zoom."""
 
 
 class MainWindow(QMainWindow):
@@ -82,6 +63,7 @@ class MainWindow(QMainWindow):
         self.fault_finding = FaultFinding(self, self.workspace, self.checks, self.selection)
         self.exports = Exports(self, self.workspace, self.checks, self.canvas)
         self.projects, self.editing = Projects(self, self.workspace), Editing(self, self.workspace)
+        self.opening, self.help = Opening(self, self.workspace), Help(self)
         self._may_close = False
         self.target_picker = TargetPicker(self.workspace, "fp16")
         self.menus = Menus(self)
@@ -96,9 +78,8 @@ class MainWindow(QMainWindow):
         self._toolbar = self.menus.toolbar(self.target_picker, self.search)
         self.addToolBar(self._toolbar)
         self._toolbar.hide()
-        self._docks = self._create_panels()
-        self._recent = QMenu("Open &recent", self)
-        self.menus.menus["File"].insertMenu(self.commands["boundary"], self._recent)
+        self.docks = self._create_panels()
+        self.menus.menus["File"].insertMenu(self.commands["boundary"], self.opening.recent)
         self._connect()
         self._refresh_commands()
 
@@ -106,7 +87,7 @@ class MainWindow(QMainWindow):
     def lanes(self) -> list[Lane]:
         return self.findChildren(Lane)
 
-    def _create_panels(self) -> list[QDockWidget]:
+    def _create_panels(self) -> Docks:
         workspace, checks = self.workspace, self.checks
         self.timeline, self.sites = Timeline(workspace), SitesPanel(workspace, checks)
         self.node_panel, self.fold_panel = NodePanel(workspace), FoldPanel(workspace, checks)
@@ -125,25 +106,14 @@ class MainWindow(QMainWindow):
             self.results.addTab(panel, title)
         self.memory = MemoryPanel(workspace, self.results)
         self.results.setCornerWidget(self.layers.heading)
-        docks, area = [], Qt.DockWidgetArea
-        for name, content, side in (
-            ("Passes", passes, area.LeftDockWidgetArea),
-            ("Details", self.details, area.RightDockWidgetArea),
-            ("Results", self.results, area.BottomDockWidgetArea),
-        ):
-            docks.append(QDockWidget(name, self))
-            docks[-1].hide()
-            docks[-1].setTitleBarWidget(QWidget())
-            docks[-1].setWidget(content)
-            self.addDockWidget(side, docks[-1])
         for tabs in (self.details, self.results):
             tabs.tabBar().setDrawBase(False)
-        return docks
+        return Docks(self, passes, self.details, self.results)
 
     def _connect(self) -> None:
         workspace = self.workspace
         self.welcome.chosen.connect(self.open_model)
-        self._recent.aboutToShow.connect(self._list_recent)
+        self.docks.changed.connect(self._refresh_commands)
         self.canvas.menu_wanted.connect(partial(show_node_menu, self, workspace, self.commands))
         self.node_panel.followed_beside.connect(self.graph_area.graphs.go_beside)
         self.tensor_panel.save_wanted.connect(self.exports.array)
@@ -160,62 +130,22 @@ class MainWindow(QMainWindow):
             lane.failed.connect(self.report_error)
 
     def open_model(self, path: Path, converted: Path | None = None) -> None:
-        earlier = self.workspace.request or Request(path)
-        self.workspace.open(Request(path, converted=converted, target=earlier.target, fp16=earlier.fp16))
-
-    def choose_model(self) -> None:
-        start = next((str(path.parent) for path in recent_files()), "")
-        patterns = " ".join([*PATTERNS, f"*{PROJECT_SUFFIX}"])
-        if name := QFileDialog.getOpenFileName(
-            self, "Open a model", start, f"Models and projects ({patterns});;All files (*)"
-        )[0]:
-            self.open_model(Path(name))
-
-    def choose_folder(self) -> None:
-        if name := QFileDialog.getExistingDirectory(self, "Open a model's folder"):
-            self.open_model(Path(name))
-
-    def choose_weights(self) -> None:
-        """For the model that was last asked for, since it may have failed to open for want of them."""
-        if request := self.workspace.last_attempt:
-            title, kinds = (
-                f"Weights for {request.path.name}",
-                "Weights (*.caffemodel *.pdiparams *params*);;All files (*)",
-            )
-            if name := QFileDialog.getOpenFileName(self, title, str(request.path.parent), kinds)[0]:
-                self.workspace.open(replace(request, weights=Path(name)))
+        self.opening.open(path, converted)
 
     def choose_inputs(self) -> None:
         if conversion := self.workspace.conversion:
             dialog = InputsDialog(self, conversion.source.model.graph, conversion.feed)
             show_dialog(dialog, lambda: self.checks.set_feed(dialog.feed))
 
-    def choose_boundary(self) -> None:
-        conversion, request = self.workspace.conversion, self.workspace.request
-        if conversion and request:
-            dialog = BoundaryDialog(self, conversion.source, request)
-            show_dialog(dialog, lambda: self.workspace.open(dialog.request))
-
     def compare(self) -> None:
-        self.results.setCurrentWidget(self.layers)
+        self.docks.reveal(self.layers)
         if self.workspace.conversion and self.workspace.shows_only_the_reference:
             self.workspace.show_step(self.workspace.conversion.current)
         self.checks.compare()
 
-    def show_guide(self) -> None:
-        show_message(self, _GUIDE, icon=QMessageBox.Icon.NoIcon)
-
     def report_error(self, error: BaseException) -> None:
         if isinstance(error, SignatureNeeded) and (request := self.workspace.last_attempt):
-            dialog = QInputDialog(self)
-            dialog.setWindowTitle(TITLE)
-            dialog.setLabelText("Which signature of this SavedModel?")
-            dialog.setComboBoxItems(error.choices)
-            dialog.textValueSelected.connect(
-                lambda name: self.workspace.open(replace(request, signature=name), asks=False)
-            )
-            dialog.finished.connect(dialog.deleteLater)
-            dialog.open()
+            self.opening.choose_signature(request, error.choices)
             return
         if isinstance(error, SourceNeeded):
             self.projects.relocate(error)
@@ -239,10 +169,8 @@ class MainWindow(QMainWindow):
         self.results.setTabText(1, "Problems")
         if self._pages.currentWidget() is self.welcome:
             self._pages.setCurrentWidget(self.graph_area)
-            for part in (self._toolbar, *self._docks):
-                part.show()
-            self.resizeDocks(self._docks[:2], [290, 390], Qt.Orientation.Horizontal)
-            self.resizeDocks(self._docks[2:], [int(self.height() * 0.26)], Qt.Orientation.Vertical)
+            self._toolbar.show()
+            self.docks.bring_out()
         self.canvas.setFocus()
 
     def _show_problems(self) -> None:
@@ -269,11 +197,6 @@ class MainWindow(QMainWindow):
         else:
             self.menus.refresh("apply" if is_previewing else "export_model" if is_through else "preview")
 
-    def _list_recent(self) -> None:
-        self._recent.clear()
-        for path in recent_files():
-            self._recent.addAction(str(path).replace("&", "&&"), partial(self.open_model, path))
-
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):
             event.acceptProposedAction()
@@ -290,6 +213,7 @@ class MainWindow(QMainWindow):
             event.ignore()
             self.projects.confirm_discard(self.close_without_asking)
             return
+        self.docks.remember()
         for lane in self.lanes:
             lane.cancel()
         for lane in self.lanes:

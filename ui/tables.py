@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QFont, QPalette
+from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPalette
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
+from ui import theme
+from ui.copying import offer_copying
 from ui.widgets import tooltip
 
 Index = QModelIndex | QPersistentModelIndex
@@ -104,8 +106,11 @@ class Table(QTableView):
         header: bool = True,
         sortable: bool = False,
         tint: Callable[[Any], QColor | None] | None = None,
+        empty: str = "",
     ) -> None:
+        """`empty` shows in place of no rows."""
         super().__init__()
+        self.empty = empty
         self._model, self._given = _Rows(columns, tint), list[Any]()
         self._is_quiet = False
         self.setModel(self._model)
@@ -119,6 +124,7 @@ class Table(QTableView):
         self.verticalHeader().hide()
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 10)
         self._set_up_header(columns, header, sortable)
+        offer_copying(self)
         self._model.toggled.connect(self.toggled)
         self.selectionModel().selectionChanged.connect(self._announce)
 
@@ -176,6 +182,13 @@ class Table(QTableView):
             self.clearSelection()
         self._is_quiet = False
         QTimer.singleShot(0, self, self._scroll_to_selection)  # by then a table that was hidden has its size
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.rows:
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(theme.MUTED)
+                painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, self.empty)
 
     def _scroll_to_selection(self) -> None:
         if self.selected is not None:

@@ -4,10 +4,11 @@ import html
 
 import pyqtgraph as pg
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QAction, QColor, QPainter, QPaintEvent
+from PySide6.QtGui import QAction, QColor, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLayout, QListWidget, QToolButton, QVBoxLayout, QWidget
 
 from ui import theme
+from ui.copying import offer_copying
 
 Item = QWidget | QLayout | None
 """None is stretchable space."""
@@ -53,9 +54,14 @@ def tooltip(text: str) -> str:
     return f"<qt>{html.escape(text).replace(chr(10), '<br>')}</qt>" if text else ""
 
 
+def keys_text(keys: str) -> str:
+    return QKeySequence(keys).toString(QKeySequence.SequenceFormat.NativeText)
+
+
 def flat_button(action: QAction) -> QToolButton:
     button = QToolButton()
     button.setDefaultAction(action)
+    button.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextOnly)
     button.setProperty("flat", True)
     return button
 
@@ -97,6 +103,7 @@ def empty_state(text: str = "") -> Label:
 def sentence_list() -> QListWidget:
     """A list whose items wrap."""
     items = QListWidget()
+    offer_copying(items)
     items.setWordWrap(True)
     items.setTextElideMode(Qt.TextElideMode.ElideMiddle)
     items.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

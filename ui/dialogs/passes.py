@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListWidget, QListWidge
 from inspector.history import History
 from inspector.passes.base import Pass
 from ui import theme
+from ui.copying import offer_copying
 from ui.widgets import Label, column, row, tooltip
 
 _NAME = Qt.ItemDataRole.UserRole
@@ -21,6 +22,7 @@ class PassesDialog(QDialog):
         self._recipe, self._disabled = history.recipe, history.disabled
         self.list = QListWidget()
         self.list.setDragDropMode(QListWidget.DragDropMode.InternalMove)
+        offer_copying(self.list)
         self.list.setSpacing(2)
         for each in history.planned:
             self._insert(self.list.count(), each, each.name not in history.disabled)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Mapping
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QPushButton, QSplitter, QStackedWidget, QWidget
 
@@ -87,7 +86,6 @@ class LayersPanel(QStackedWidget):
         self.subject, self.verdict = ElidedLabel(colour=theme.MUTED), Label(bold=True)
         settings = (flat_button(actions["inputs"]), flat_button(actions["tolerance"]))
         self.table.addActions([actions[name] for name in ("pin", "break_pair", "export_reproduction")])
-        self.table.setContextMenuPolicy(Qt.ContextMenuPolicy.ActionsContextMenu)
         self.heading: QWidget = holding(row(self.subject, *settings, self.verdict, margins=(0, 0, 14, 6)))
         self._message, self._start = empty_state(), QPushButton("Compare layers")
         self._message.setMargin(4)

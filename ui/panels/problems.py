@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QHeaderView, QPushButton, QStackedWidget, QTreeWid
 
 from inspector.passes.base import counted
 from inspector.problems import Cut, by_op, suggest_cut
+from ui.copying import offer_copying
 from ui.widgets import ElidedLabel, column, empty_state, holding, row, tooltip
 from ui.workspace import Workspace
 
@@ -17,6 +18,7 @@ class ProblemsPanel(QStackedWidget):
         self._workspace = workspace
         self._cut: Cut | None = None
         self.tree = QTreeWidget()
+        offer_copying(self.tree)
         self.tree.setHeaderLabels(["op and node", "reason"])
         self.tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Interactive)
         self.tree.setColumnWidth(0, 380)

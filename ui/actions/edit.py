@@ -1,0 +1,90 @@
+"""The Edit menu."""
+
+from ui.actions.base import Command, Menu, Window, can_edit, has_model
+from ui.views import earlier_self
+
+
+def _has_node(window: Window) -> bool:
+    return window.editing.node is not None
+
+
+EDIT: Menu = [
+    Command(
+        "undo",
+        "&Undo step",
+        lambda w: w.workspace.undo(),
+        lambda w: can_edit(w) and earlier_self(w.workspace.conversion.current),
+        "Ctrl+Z",
+        "Undo the last step",
+        "Back",
+    ),
+    Command(
+        "redo",
+        "&Redo step",
+        lambda w: w.workspace.redo(),
+        lambda w: can_edit(w) and w.workspace.conversion.can_redo,
+        "Ctrl+Shift+Z",
+        "Take the undone step again",
+    ),
+    None,
+    Command(
+        "edit_attribute",
+        "Edit an &attribute…",
+        lambda w: w.editing.edit_attribute(),
+        lambda w: w.editing.has_attributes,
+        "F2",
+        "Change an attribute of the selected node, as a step",
+    ),
+    Command(
+        "bypass",
+        "&Bypass this node",
+        lambda w: w.editing.bypass(),
+        _has_node,
+        "Ctrl+Del",
+        "Hand its input straight to its readers",
+    ),
+    Command(
+        "start_after",
+        "&Start after this node",
+        lambda w: w.editing.start_after(),
+        _has_node,
+        "Ctrl+J, S",
+        "Make its result an input, and drop what leads to it",
+    ),
+    Command(
+        "end_at",
+        "&End at this node",
+        lambda w: w.editing.end_at(),
+        _has_node,
+        "Ctrl+J, E",
+        "Make its result the only output",
+    ),
+    Command(
+        "add_output",
+        "Add this node as an &output",
+        lambda w: w.editing.end_at(keeps_outputs=True),
+        _has_node,
+        "Ctrl+J, O",
+        "Make its result one more output",
+    ),
+    Command(
+        "fix_shape",
+        "Fix an input's s&hape…",
+        lambda w: w.editing.fix_shape(),
+        lambda w: w.editing.has_dynamic_input,
+        "Ctrl+J, F",
+        "Give numbers to the dynamic sizes of an input",
+    ),
+    Command(
+        "switch_layout",
+        "Switch &NHWC and NCHW…",
+        lambda w: w.editing.switch_layout(),
+        lambda w: w.editing.has_images,
+        "Ctrl+J, L",
+        "Change the layout of the model's inputs and outputs",
+    ),
+    None,
+    Command(
+        "find", "&Find", lambda w: w.search.take_focus(), has_model, "Ctrl+F", "Search for a node, op, tensor or shape"
+    ),
+]

@@ -1,0 +1,76 @@
+"""The Export menu."""
+
+from collections.abc import Callable
+from typing import Any
+
+from inspector.targets import TARGET_TITLES
+from ui.actions.base import (
+    Command,
+    Menu,
+    Window,
+    can_edit,
+    can_run,
+    has_graph,
+    has_layer,
+)
+
+
+def _can_export(window: Window) -> bool:
+    return can_edit(window) and can_run(window) and not window.workspace.shows_only_the_reference
+
+
+def _export(name: str, title: str, tip: str, run: Callable[[Any], object]) -> Command:
+    return Command(
+        f"export_{name}", title, lambda w: run(w.exports), _can_export, f"Ctrl+Shift+E, {name[0].upper()}", tip
+    )
+
+
+def _export_to(target: str) -> Command:
+    return Command(
+        f"export_{target}",
+        f"Model for {TARGET_TITLES[target]}…",
+        lambda w: w.exports.model(target),
+        lambda w: has_graph(w) and not w.workspace.comparison,
+        f"Ctrl+Shift+E, {list(TARGET_TITLES).index(target) + 1}",
+        f"Write the model for {TARGET_TITLES[target]}, and check what was written",
+    )
+
+
+EXPORT: Menu = [
+    Command(
+        "export_model",
+        "&Model…",
+        lambda w: w.exports.model(),
+        has_graph,
+        "Ctrl+E",
+        "Write the model, and check the written file",
+        "Export model…",
+    ),
+    *map(_export_to, TARGET_TITLES),
+    None,
+    _export(
+        "html",
+        "Comparison as &HTML…",
+        "Write the layers and their plot as one page",
+        lambda exports: exports.report(".html"),
+    ),
+    _export("csv", "Comparison as &CSV…", "Write the layers for a spreadsheet", lambda exports: exports.report(".csv")),
+    _export("json", "Comparison as &JSON…", "Write the report for a program", lambda exports: exports.report(".json")),
+    _export(
+        "tensors",
+        "Paired &tensors as .npz…",
+        "Write both tensors of every compared pair",
+        lambda exports: exports.tensors(),
+    ),
+    Command(
+        "export_reproduction",
+        "Minimal &reproduction of this layer…",
+        lambda w: w.exports.reproduction(w.selection.layer),
+        lambda w: has_graph(w) and has_layer(w),
+        "Ctrl+Shift+E, R",
+        "Write the selected layer with its inputs and expected outputs",
+    ),
+    None,
+    _export("svg", "Graph as &SVG…", "Write the whole graph as a drawing", lambda exports: exports.image(".svg")),
+    _export("png", "Graph as &PNG…", "Write the whole graph as a picture", lambda exports: exports.image(".png")),
+]

@@ -1,0 +1,51 @@
+"""The File menu."""
+
+from ui.actions.base import Command, Menu, can_edit, can_save
+
+FILE: Menu = [
+    Command(
+        "open", "&Open…", lambda w: w.opening.choose_model(), keys="Ctrl+O", tip="Open a model", short_title="Open…"
+    ),
+    Command(
+        "open_folder",
+        "Open a &folder…",
+        lambda w: w.opening.choose_folder(),
+        keys="Ctrl+Shift+O",
+        tip="Open a SavedModel or a Paddle model",
+    ),
+    Command(
+        "weights",
+        "Choose &weights…",
+        lambda w: w.opening.choose_weights(),
+        lambda w: w.workspace.last_attempt,
+        "Ctrl+Shift+W",
+        "Open a Caffe or Paddle model again, with a weights file of your choice",
+    ),
+    Command(
+        "boundary",
+        "&Start and end…",
+        lambda w: w.opening.choose_boundary(),
+        can_edit,
+        "Ctrl+Shift+B",
+        "Choose inputs and outputs",
+    ),
+    None,
+    Command(
+        "save",
+        "Save the &project",
+        lambda w: w.projects.save(),
+        can_save,
+        "Ctrl+S",
+        "Save the steps, to replay them later",
+    ),
+    Command(
+        "save_as",
+        "Save the project &as…",
+        lambda w: w.projects.save(asks=True),
+        can_save,
+        "Ctrl+Shift+S",
+        "Save the steps under another name",
+    ),
+    None,
+    Command("quit", "&Quit", lambda w: w.close(), keys="Ctrl+Q", tip="Close the window"),
+]

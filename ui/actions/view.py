@@ -1,0 +1,84 @@
+"""The View menu."""
+
+from ui import theme
+from ui.actions.base import Command, Menu, Window, can_edit, has_model
+from ui.views import earlier_self
+
+
+def _toggle_changes(window: Window) -> None:
+    view = window.workspace.view
+    window.workspace.show_step(view.step, not view.shows_changes)
+
+
+def _theme(name: str) -> Command:
+    tip = "Be light or dark as the system is" if name == "system" else f"Be {name} whatever the system is"
+    return Command(
+        f"theme_{name}",
+        f"&{name.title()}",
+        lambda w: theme.choose(name),
+        keys=f"Ctrl+Shift+T, {name[0].upper()}",
+        tip=tip,
+        checked=lambda w: theme.choice() == name,
+        submenu="&Theme",
+    )
+
+
+def _panel(name: str, number: int, contents: str) -> Command:
+    return Command(
+        f"panel_{name.lower()}",
+        f"&{name}",
+        lambda w: w.docks.toggle(name),
+        has_model,
+        f"Alt+{number}",
+        f"Show or hide {contents}",
+        checked=lambda w: w.docks.is_shown(name),
+        submenu="Pa&nels",
+    )
+
+
+VIEW: Menu = [
+    Command("zoom_in", "Zoom &in", lambda w: w.canvas.zoom_by(1.25), has_model, "Ctrl+=", "Show the graph larger"),
+    Command("zoom_out", "Zoom &out", lambda w: w.canvas.zoom_by(0.8), has_model, "Ctrl+-", "Show the graph smaller"),
+    Command(
+        "actual_size",
+        "&Actual size",
+        lambda w: w.canvas.zoom_by(1 / w.canvas.zoom),
+        has_model,
+        "Ctrl+1",
+        "Show the graph at 100%",
+    ),
+    Command("fit", "&Fit the graph", lambda w: w.canvas.fit(), has_model, "Ctrl+0", "Bring the whole graph into sight"),
+    None,
+    Command(
+        "show_changes",
+        "Show &changes",
+        _toggle_changes,
+        lambda w: can_edit(w) and earlier_self(w.workspace.view.step),
+        "Ctrl+D",
+        "Switch between what the pass changed and the graph that it leaves",
+        "Changes",
+        lambda w: has_model(w) and w.workspace.view.shows_changes,
+    ),
+    Command(
+        "side_by_side",
+        "&Side by side",
+        lambda w: w.workspace.toggle_side_by_side(),
+        lambda w: can_edit(w) and w.workspace.view.step.previous,
+        "Ctrl+B",
+        "Show the source, or the graph before the pass, on the left",
+        checked=lambda w: has_model(w) and w.workspace.view.beside,
+    ),
+    None,
+    _panel("Passes", 1, "the passes and their sites"),
+    _panel("Details", 2, "the Node, Fold and Tensor panels"),
+    _panel("Results", 3, "the panels under the graph"),
+    Command(
+        "reset_layout",
+        "Reset la&yout",
+        lambda w: w.docks.reset(),
+        has_model,
+        "Alt+0",
+        "Bring every panel back to its first place and size",
+    ),
+    *map(_theme, theme.CHOICES),
+]
