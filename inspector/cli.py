@@ -119,6 +119,8 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument(
             "--tolerance", type=_tolerance, metavar="T", help="for floating-point layers, such as 1e-3"
         )
-    commands.add_parser("info", parents=[model, target], help="list inputs, outputs, op counts and problems")
+    commands.add_parser(
+        "info", parents=[model, target], help="list parameters, MACs, inputs, outputs, op counts and problems"
+    )
     commands.add_parser("passes", parents=[model, target], help="list each pass with its sites and refusals")
     return parser

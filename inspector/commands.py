@@ -1,7 +1,6 @@
 """What each command of the terminal does and prints."""
 
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TextIO
@@ -11,11 +10,12 @@ from inspector.compare.report_files import check_report_path
 from inspector.conversion import Conversion, check_export
 from inspector.errors import InspectorError, SourceNeeded
 from inspector.files import PROJECT_SUFFIX
-from inspector.graph.nodes import all_graphs, all_nodes, dims, shape_text, type_text
+from inspector.graph.nodes import all_nodes, dims, shape_text, type_text
 from inspector.graph.shapes import shape_problem
 from inspector.passes import half_precision
 from inspector.passes.base import counted
 from inspector.problems import Unsupported, by_op, in_source_terms, suggest_cut
+from inspector.progress import Progress
 from inspector.steps import Step
 from inspector.targets.onnx import TARGET as ONNX
 from inspector.targets.onnx.opsets import check_opset
@@ -129,12 +129,18 @@ def compare(arguments: Namespace) -> int:
 
 
 def info(arguments: Namespace) -> int:
+    from inspector.passes.memory_blocks import size_text  # `convert` starts sooner without them
+    from inspector.summary import summarise
+
     conversion = _open(arguments)
     unsupported, graph = conversion.survey(), conversion.source.model.graph
     nodes = list(all_nodes(graph))
-    weights = [tensor for each in all_graphs(graph) for tensor in each.initializers.tensors()]
-    sizes = f"{counted(len(nodes), 'node')}, {sum(tensor.size for tensor in weights):,} numbers in weights"
+    summary = summarise(
+        conversion.source.model, conversion.source.framework, conversion.feed.input_shapes(graph), Progress()
+    )
+    sizes = f"{counted(len(nodes), 'node')}, {counted(summary.parameters, 'parameter')} in {size_text(summary.size)}"
     say(f"{conversion.source.path.name}: {conversion.source.framework}, {sizes}")
+    say(f"MACs: {summary.macs_text}{f', with {summary.assumed_text}' if summary.assumed else ''}")
     if conversion.source.missing_weights:
         say(f"It can only be looked at: {conversion.source.missing_weights}.")
     for remark in conversion.source.remarks:
@@ -146,7 +152,7 @@ def info(arguments: Namespace) -> int:
         for value in values:
             say(f"  {value.name}  {type_text(value)}  {shape_text(dims(value))}")
     say("\nOps")
-    for op, count in Counter(node.op_type for node in nodes).most_common():
+    for op, count in summary.ops.most_common():
         say(f"  {count:5}  {op}")
     _print_unsupported(conversion, unsupported)
     invalid = [f"  {node.name} ({node.op_type}): {shape_problem(node)}" for node in nodes if shape_problem(node)]

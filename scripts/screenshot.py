@@ -1,57 +1,147 @@
-"""Write the pictures in docs: a preview of batch-norm folds, and the faults of the broken sample."""
+"""Write the pictures in docs or, given a folder, every panel and dialog in both themes at two screen sizes."""
 
+import argparse
 import os
 import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QSettings
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QDialog, QTabWidget, QWidget
 
+from ui import theme
 from ui.main_window import MainWindow
-from ui.theme import apply_theme
-from ui.welcome import sample_path
-from ui.workspace import Request
+from ui.welcome import BROKEN_PAIR, sample_path
 
 DOCS = Path(__file__).parents[1] / "docs"
+SIZES = ((1366, 768), (1920, 1080))
+FRAME = 64  # the height of a title bar and a task bar
+DIALOGS = ("export_model", "inputs", "tolerance", "boundary", "arrange_passes", "edit_attribute", "fix_shape")
 
 
 def settle(window: MainWindow) -> None:
-    QTest.qWait(100)
-    while any(lane.is_busy for lane in window.lanes):
-        QTest.qWait(20)
+    for _ in range(2):  # one job's result may start another
+        QTest.qWait(60)
+        while any(lane.is_busy for lane in window.lanes):
+            QTest.qWait(20)
 
 
-def main(settings_folder: str) -> None:
-    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
-    application = QApplication([])
-    QSettings.setDefaultFormat(QSettings.Format.IniFormat)
-    QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, settings_folder)
-    apply_theme(application)
-    window = MainWindow()
-    window.resize(1560, 980)
-    window.show()
-    window.open_model(sample_path("mobile_net.pb"))
+def do(window: MainWindow, command: str) -> None:
+    window.commands[command].trigger()
     settle(window)
-    while (conversion := window.workspace.conversion) and conversion.next_pass != "fold-batch-norm":
-        window.commands["apply"].trigger()
-        settle(window)
+
+
+def open_model(window: MainWindow, *paths: Path) -> None:
+    window.open_model(*paths)
+    settle(window)
+
+
+def preview(window: MainWindow, name: str) -> None:
+    while (conversion := window.workspace.conversion) and conversion.next_pass not in (name, None):
+        do(window, "apply")
+    do(window, "preview")
+
+
+def write_docs(window: MainWindow) -> None:
+    window.resize(1560, 980)
+    open_model(window, sample_path("mobile_net.pb"))
+    preview(window, "fold-batch-norm")
     window.workspace.select("block1/project", reveal=False)
     window.canvas.show_start()
     window.canvas.reveal(["block1/project_bn"])
     settle(window)
-    settle(window)
     window.grab().save(str(DOCS / "window.png"))
-    window.workspace.open(Request(sample_path("residual_net.onnx"), converted=sample_path("residual_net_broken.onnx")))
-    settle(window)
-    window.details.setCurrentIndex(window.details.count() - 1)
-    window.commands["next_fault"].trigger()
-    settle(window)
-    settle(window)
+    open_model(window, *map(sample_path, BROKEN_PAIR))
+    window.docks.reveal(window.tensor_panel)
+    do(window, "next_fault")
     window.grab().save(str(DOCS / "faults.png"))
-    window.close()
+
+
+class Sweep:
+    def __init__(self, window: MainWindow, folder: Path) -> None:
+        self._window, self._folder = window, folder
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def run(self, model: Path, target: str, pair: list[Path]) -> None:
+        window = self._window
+        self._in_each_look(partial(self._save, "welcome"))
+        open_model(window, model)
+        window.workspace.set_target(target, False)
+        settle(window)
+        self._panels("source", window.problems)
+        preview(window, "fold-batch-norm")
+        self._panels("fold", window.layers)
+        do(window, "run_all")
+        do(window, "compare")
+        if view := window.workspace.view:
+            window.workspace.select(next((node.name for node in view.step.model.graph if node.attributes), None))
+        self._panels("converted", window.node_panel, window.tensor_panel, window.summary, window.memory, window.log)
+        self._in_each_look(partial(self._dialogs, (*DIALOGS, "switch_layout", "guide", "keys")), SIZES[:1])
+        self._in_each_look(self._menus, SIZES[:1])
+        open_model(window, *pair)
+        self._panels("faults", window.tensor_panel)
+        self._in_each_look(partial(self._dialogs, ("pin",)), SIZES[:1])
+
+    def _in_each_look(self, take: Callable[[str], None], sizes: tuple[tuple[int, int], ...] = SIZES) -> None:
+        for name in ("light", "dark"):
+            do(self._window, f"theme_{name}")
+            for width, height in sizes:
+                self._window.resize(width, height - FRAME)
+                do(self._window, "reset_layout")
+                take(f"{name}-{width}")
+
+    def _save(self, name: str, look: str) -> None:
+        self._window.grab().save(str(self._folder / f"{name}-{look}.png"))
+
+    def _panels(self, stage: str, *panels: QWidget) -> None:
+        def take(look: str) -> None:
+            for panel in panels:
+                tabs = next(each for each in self._window.findChildren(QTabWidget) if each.indexOf(panel) >= 0)
+                if tabs.isTabVisible(position := tabs.indexOf(panel)):
+                    self._window.docks.reveal(panel)
+                    settle(self._window)
+                    self._save(f"{stage}-{tabs.tabText(position).split()[0].lower()}", look)
+
+        self._in_each_look(take)
+
+    def _dialogs(self, commands: tuple[str, ...], look: str) -> None:
+        for command in commands:
+            do(self._window, command)
+            for dialog in filter(QDialog.isVisible, self._window.findChildren(QDialog)):
+                dialog.grab().save(str(self._folder / f"dialog-{command}-{look}.png"))
+                dialog.reject()
+
+    def _menus(self, look: str) -> None:
+        for name, menu in self._window.menus.menus.items():
+            menu.grab().save(str(self._folder / f"menu-{name.lower()}-{look}.png"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("--model", type=Path, default=sample_path("mobile_net.pb"))
+    parser.add_argument("--target", default="mace-gpu")
+    parser.add_argument("--pair", nargs=2, type=Path, default=[*map(sample_path, BROKEN_PAIR)], metavar="MODEL")
+    arguments = parser.parse_args()
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+    application = QApplication([])
+    application.setOrganizationName("screenshots")
+    with tempfile.TemporaryDirectory() as settings:
+        QSettings.setDefaultFormat(QSettings.Format.IniFormat)
+        QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, settings)
+        theme.apply_theme(application)
+        window = MainWindow()
+        window.workspace.before_opening = lambda go_on: go_on()
+        window.show()
+        if arguments.folder:
+            Sweep(window, arguments.folder).run(arguments.model, arguments.target, arguments.pair)
+        else:
+            do(window, "theme_light")
+            write_docs(window)
+        window.close_without_asking()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(folder)
+    main()

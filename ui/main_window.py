@@ -36,6 +36,7 @@ from ui.panels.memory import MemoryPanel
 from ui.panels.node import NodePanel
 from ui.panels.problems import ProblemsPanel
 from ui.panels.sites import SitesPanel
+from ui.panels.summary import SummaryPanel
 from ui.panels.tensor import TensorPanel
 from ui.panels.timeline import Timeline
 from ui.projects import Projects
@@ -93,7 +94,11 @@ class MainWindow(QMainWindow):
         self.node_panel, self.fold_panel = NodePanel(workspace), FoldPanel(workspace, checks)
         self.layers = LayersPanel(workspace, checks, self.selection, self.commands)
         self.faults, self.tensor_panel = FaultsPanel(self.selection), TensorPanel(workspace, self.selection)
-        self.problems, self.log = ProblemsPanel(workspace), QPlainTextEdit(readOnly=True)
+        self.summary = SummaryPanel(workspace, checks)
+        self.problems, self.log = (
+            ProblemsPanel(workspace),
+            QPlainTextEdit(readOnly=True, placeholderText="What each step did is listed here."),
+        )
         passes = self._passes = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
         passes.addWidget(self.timeline)
         passes.addWidget(self.sites)
@@ -102,7 +107,12 @@ class MainWindow(QMainWindow):
         self.details.addTab(self.node_panel, "Node")
         self.details.addTab(self.fold_panel, "Fold")
         self.details.addTab(self.tensor_panel, "Tensor")
-        for panel, title in ((self.layers, "Layers"), (self.problems, "Problems"), (self.log, "Log")):
+        for panel, title in (
+            (self.layers, "Layers"),
+            (self.problems, "Problems"),
+            (self.summary, "Summary"),
+            (self.log, "Log"),
+        ):
             self.results.addTab(panel, title)
         self.memory = MemoryPanel(workspace, self.results)
         self.results.setCornerWidget(self.layers.heading)

@@ -73,6 +73,14 @@ VIEW: Menu = [
     _panel("Details", 2, "the Node, Fold and Tensor panels"),
     _panel("Results", 3, "the panels under the graph"),
     Command(
+        "summary",
+        "Su&mmary",
+        lambda w: w.docks.reveal(w.summary),
+        has_model,
+        "Alt+4",
+        "Show op counts, parameters, size and MACs from step to step",
+    ),
+    Command(
         "reset_layout",
         "Reset la&yout",
         lambda w: w.docks.reset(),

@@ -1,0 +1,131 @@
+"""The model in figures from step to step, and the ops of the step on screen against the source's."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QSplitter, QWidget
+
+from inspector.passes.base import counted
+from inspector.passes.memory_blocks import size_text
+from inspector.progress import Progress
+from inspector.steps import Step
+from inspector.summary import Summary, summarise
+from ui import theme
+from ui.checks import Checks
+from ui.jobs import Lane
+from ui.tables import Column, Table
+from ui.widgets import ElidedLabel, column
+from ui.workspace import Workspace
+
+_COUNTED = "MACs are those of convolutions, matrix products and recurrent layers"
+_SIDES = ("source", "before", "this step")
+
+
+class SummaryPanel(QWidget):
+    def __init__(self, workspace: Workspace, checks: Checks) -> None:
+        super().__init__()
+        self._workspace, self.lane = workspace, Lane(self)
+        self._summaries: dict[object, Summary] = {}
+        """By model, which a step that changes nothing shares with the one before."""
+        self._feed: object = None
+        self._counted: list[Summary | None] = [None] * 3
+        """The source, the step before and the step on screen."""
+        self.steps = Table(
+            [
+                Column("step", self._title, hint=lambda step: step.title),
+                Column("nodes", lambda step: f"{step.node_count:,}", 7, right=True),
+                self._figure("parameters", 13, lambda summary: f"{summary.parameters:,}"),
+                self._figure("weights", 11, lambda summary: size_text(summary.size)),
+                self._figure("MACs", 21, lambda summary: summary.macs_text),
+            ]
+        )
+        self.ops = Table(
+            [
+                Column("op", str),
+                *(self._op_column(title, partial(self._count, place), "{:,}") for place, title in enumerate(_SIDES)),
+                self._op_column("change", lambda op: self._count(2, op) - self._count(1, op), "{:+,}"),
+            ],
+            sortable=True,
+            empty="Counting…",
+        )
+        self.note = ElidedLabel()
+        self.note.setContentsMargins(12, 2, 12, 4)
+        tables = QSplitter(childrenCollapsible=False)
+        tables.addWidget(self.steps)
+        tables.addWidget(self.ops)
+        tables.setSizes([5600, 4400])
+        layout = column(tables, self.note, spacing=0)
+        layout.setStretchFactor(tables, 1)
+        self.setLayout(layout)
+        self.steps.chosen.connect(workspace.show_step)
+        workspace.view_changed.connect(self._refresh)
+        checks.changed.connect(self._refresh)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._refresh()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.lane.cancel()
+
+    def _title(self, step: Step) -> str:
+        is_preview = self._workspace.is_previewing and step is self.steps.rows[-1]
+        return f"{len(step.history) - 1}  {step.title}{' (preview)' if is_preview else ''}"
+
+    def _figure(self, title: str, width: int, text: Callable[[Summary], str]) -> Column:
+        """One that the step leaves as it was is muted."""
+
+        def of(step: Step) -> str:
+            return text(self._summaries[step.model]) if step.model in self._summaries else "…"
+
+        return Column(
+            title,
+            of,
+            width,
+            right=True,
+            colour=lambda step: theme.MUTED if step.previous and of(step) == of(step.previous) else None,
+        )
+
+    def _op_column(self, title: str, number: Callable[[str], int], form: str) -> Column:
+        return Column(title, lambda op: form.format(number(op)) if number(op) else "", 8, right=True, sort_key=number)
+
+    def _count(self, place: int, op: str) -> int:
+        summary = self._counted[place]
+        return summary.ops[op] if summary else 0
+
+    def _refresh(self) -> None:
+        conversion, view = self._workspace.conversion, self._workspace.view
+        if not self.isVisible() or conversion is None or view is None or self._workspace.is_editing:
+            return
+        steps = [*conversion.steps, *([view.step] if self._workspace.is_previewing else [])]
+        known = self._summaries if conversion.feed == self._feed else {}
+        self._summaries = {step.model: known[step.model] for step in steps if step.model in known}
+        self._feed, feed, source = conversion.feed, conversion.feed, conversion.source
+        compared = [steps[0], view.step.previous or view.step, view.step]
+        self._counted = [self._summaries.get(step.model) for step in compared]
+        self.steps.show_rows(steps, view.step)
+        self._show_ops()
+        waiting = next((step.model for step in (*compared[::-1], *steps) if step.model not in self._summaries), None)
+        if waiting is None:
+            return
+
+        def work(progress: Progress) -> Summary:
+            return summarise(waiting, source.framework, feed.input_shapes(source.model.graph), progress)
+
+        def done(summary: Summary) -> None:
+            self._summaries[waiting] = summary
+            self._refresh()
+
+        self.lane.replace(work, done)
+
+    def _show_ops(self) -> None:
+        ops = {op for summary in self._counted if summary for op in summary.ops} if all(self._counted) else set()
+        self.ops.show_rows(
+            sorted(ops, key=lambda op: (self._count(1, op) == self._count(2, op), -self._count(2, op), op))
+        )
+        shown = self._counted[2]
+        assumed = f", with {shown.assumed_text} (Compare > Inputs)" if shown and shown.assumed else ""
+        left_out = (
+            f" Left out: {counted(shown.uncounted, 'node')} of unknown cost." if shown and shown.uncounted else ""
+        )
+        self.note.show_text(f"{_COUNTED}{assumed}.{left_out}", theme.MUTED)
