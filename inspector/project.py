@@ -15,6 +15,7 @@ from inspector.files import PathLike, staged
 from inspector.formats.project import FORMAT, Choices, Header, Inputs, Model, Project
 from inspector.history import run_step, skipped_step
 from inspector.progress import Progress
+from inspector.readers.contents import why_no_model
 from inspector.readers.source import Source
 
 
@@ -109,6 +110,8 @@ def open_project(
 
 def _read(path: Path) -> Project:
     try:
+        if why := why_no_model(path):
+            raise InspectorError(f"Cannot open {path}: the file {why}")
         text = path.read_text("utf-8-sig")
         if (number := msgspec.json.decode(text, type=Header).format) != FORMAT:
             raise InspectorError(f"Cannot open {path}: it has format {number}, and this version reads format {FORMAT}.")

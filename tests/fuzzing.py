@@ -52,7 +52,7 @@ def _onnx(folder):
     y = net.op("Transpose", net.op("Add", y, net.op("Constant", value_float=0.5)), perm=[0, 2, 3, 1])
     y = net.op("Reshape", y, net.op("Constant", value=helper.make_tensor("shape", 7, [2], [-1, 4])))
     branches = {
-        name: net.subgraph(lambda op=op: net.op(op, y))
+        name: net.subgraph(lambda op=op: [net.op(op, y)])
         for name, op in (("then_branch", "Relu"), ("else_branch", "Neg"))
     }
     return net.save(net.op("If", net.weight(np.array(True)), **branches), run=False)
@@ -144,9 +144,9 @@ def attempt(path, out):
     return "a pass failed" if any(step.failure for step in conversion.steps) else "converted"
 
 
-def fuzz(folder, count, seed=0, attempt=attempt):
+def fuzz(folder, pairs, count, seed=0, attempt=attempt):
     """The outcomes, and for each kind of crash one file that shows it."""
-    outcomes, crashes, pairs = collections.Counter(), {}, seeds(folder)
+    outcomes, crashes = collections.Counter(), {}
     for index in range(count):
         file, path = pairs[index % len(pairs)]
         original, is_text = file.read_bytes(), file.suffix in (".pbtxt", ".prototxt", ".json", ".nnir", ".giproj")
@@ -160,7 +160,9 @@ def fuzz(folder, count, seed=0, attempt=attempt):
                 each for each in traceback.extract_tb(error.__traceback__) if "inspector" in Path(each.filename).parts
             ][-1]
             kind = f"{file.suffix} {Path(frame.filename).name}:{frame.lineno} {type(error).__name__}"
-            crashes.setdefault(kind, (shutil.copy(file, folder / f"crash{index}{file.suffix}"), repr(error)[:200]))
+            if kind not in crashes:
+                crashes[kind] = shutil.copy(file, folder / f"crash{index}{file.suffix}")
+                print(f"{kind}: {error!r:.200}\n    {crashes[kind]}", flush=True)
         file.write_bytes(original)
     return outcomes, crashes
 
@@ -177,10 +179,8 @@ def _main(count, seed="0"):
         return attempt(path, out)
 
     signal.signal(signal.SIGALRM, too_slow)
-    outcomes, crashes = fuzz(folder, int(count), seed, capped)
+    outcomes, crashes = fuzz(folder, seeds(folder), int(count), seed, capped)
     signal.alarm(0)
-    for kind, (file, error) in sorted(crashes.items()):
-        print(f"{kind}: {error}\n    {file}")
     print(f"{count} inputs: {dict(outcomes)}; {len(crashes)} kinds of crash")
     if not crashes:
         shutil.rmtree(folder)

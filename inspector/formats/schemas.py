@@ -12,7 +12,10 @@ def message_classes(package: str, messages: dict[str, str], enums: dict[str, dic
 
     Fields that are left out are skipped on reading.
     """
-    file = descriptor_pb2.FileDescriptorProto(name=f"{package}.proto", package=package)
+    file = descriptor_pb2.FileDescriptorProto(name=f"{package}.proto", package=package, syntax="editions")
+    # As proto2, except that a string which is not UTF-8 fails the parse instead of arriving as bytes.
+    file.edition, features = descriptor_pb2.EDITION_2023, file.options.features
+    features.enum_type, features.repeated_field_encoding = features.CLOSED, features.EXPANDED
     for name, members in enums.items():
         enum = file.message_type.add(name=name).enum_type.add(name=name)  # so that two may share a member's name
         for member, number in members.items():

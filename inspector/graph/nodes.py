@@ -112,6 +112,13 @@ def all_graphs(graph: ir.Graph) -> list[ir.Graph]:
     return [graph, *(inner for node in all_nodes(graph) for inner in subgraphs(node))]
 
 
+def graphs_of(model: ir.Model) -> list[ir.Graph]:
+    """Those of its functions too."""
+    return [
+        each for top in (model.graph, *(each.graph for each in model.functions.values())) for each in all_graphs(top)
+    ]
+
+
 def dependencies(node: ir.Node) -> list[ir.Value]:
     """What a node reads: its inputs, and the outer values that its subgraphs capture."""
     values = present_inputs(node)

@@ -1,5 +1,6 @@
 """Read an ONNX file."""
 
+import logging
 from pathlib import Path
 
 import onnx
@@ -11,24 +12,28 @@ from inspector.engines import ONNX_RUNTIME, Runnable
 from inspector.errors import InspectorError, first_line
 from inspector.graph.boundary import declared_shapes
 from inspector.graph.constants import Constants
-from inspector.graph.nodes import Dim, all_graphs, all_nodes, is_op, name_of, present_inputs, rank
+from inspector.graph.nodes import Dim, all_graphs, all_nodes, is_op, name_of, rank
 from inspector.graph.shapes import set_shape, set_type
 from inspector.names import Names
 from inspector.progress import Progress
+from inspector.readers.onnx_checks import check_connected, check_tensors, check_text_and_types
 from inspector.readers.source import Choice, Reader, Source
 
 OLDEST_OPSET = 7
+
+logging.getLogger("onnx_ir").setLevel(logging.ERROR)  # what it warns of gets a message of ours
 
 
 def read_onnx(choice: Choice, progress: Progress) -> Source:
     path = choice.path
     model = _load(path)
     graph = model.graph
+    check_text_and_types(model)
     _check_opset(model)
-    files = _external_files(model, path)
+    files = check_tensors(model, path.resolve().parent)
     # Old files list their weights as inputs too.
     graph.inputs[:] = [value for value in graph.inputs if not value.is_initializer()]
-    _check_connected(graph)
+    check_connected(graph)
     _name_uniquely(graph)
     _lift_constants(model)
     _distrust_shapes(graph)
@@ -52,7 +57,6 @@ def _load(path: Path) -> ir.Model:
         while cause.__cause__:
             cause = cause.__cause__
         raise InspectorError(f"its graph is invalid: {first_line(cause)}") from error
-    ir.external_data.set_base_dir(model.graph, path.resolve().parent)
     return model
 
 
@@ -62,33 +66,6 @@ def _check_opset(model: ir.Model) -> None:
     opset = model.opset_imports.get("", OLDEST_OPSET)
     if opset < OLDEST_OPSET:
         raise InspectorError(f"it has opset {opset}, and the oldest supported is {OLDEST_OPSET}.")
-
-
-def _external_files(model: ir.Model, path: Path) -> tuple[Path, ...]:
-    folder, files = path.resolve().parent, dict[Path, None]()
-    for graph in all_graphs(model.graph):
-        for tensor in (value.const_value for value in graph.initializers.values()):
-            if isinstance(tensor, ir.ExternalTensor):
-                file = folder / tensor.location
-                if not file.resolve().is_relative_to(folder):
-                    raise InspectorError(f"its weights file {tensor.location} is outside the model's folder.")
-                if not file.is_file():
-                    raise InspectorError(f"its weights file {tensor.location} is missing.")
-                if file.stat().st_size < (tensor.offset or 0) + tensor.nbytes:
-                    raise InspectorError(f"its weights file {tensor.location} is cut short.")
-                files[file] = None
-    return tuple(files)
-
-
-def _check_connected(graph: ir.Graph) -> None:
-    reads = [(f"{node.name or node.op_type} reads", v) for node in all_nodes(graph) for v in present_inputs(node)]
-    for reader, value in [*reads, *(("the graph returns", value) for value in graph.outputs)]:
-        if value.producer() is None and not value.is_graph_input() and not value.is_initializer():
-            raise InspectorError(f"{reader} {value.name}, which nothing produces.")
-    try:
-        graph.sort()
-    except ValueError as error:
-        raise InspectorError("its graph has a cycle.") from error
 
 
 def _name_uniquely(graph: ir.Graph) -> None:

@@ -8,20 +8,15 @@ import onnx_ir as ir
 from inspector import limits
 from inspector.errors import InspectorError
 from inspector.graph.functions import called_functions
-from inspector.graph.nodes import all_graphs, dims, subgraphs
+from inspector.graph.nodes import dims, graphs_of, subgraphs
 from inspector.readers.source import Source
 
 
 def check_sound(source: Source) -> None:
     model = source.model
     limits.check_node_count(_size_when_inlined(model, model.graph, 0, 0, {}))
-    graphs = [
-        each
-        for top in (model.graph, *(function.graph for function in model.functions.values()))
-        for each in all_graphs(top)
-    ]
+    graphs = graphs_of(model)
     for graph in graphs:
-        _check_names(graph)
         check_shapes(graph)
     declared = sum(
         tensor.nbytes for graph in graphs for tensor in graph.initializers.tensors() if not tensor.dtype.is_string()
@@ -53,12 +48,3 @@ def _size_when_inlined(
                 sizes[key] = _size_when_inlined(model, model.functions[key], nesting, depth + 1, sizes)
             count += sizes[key]
     return count
-
-
-def _check_names(graph: ir.Graph) -> None:
-    """Protobuf hands over text that is not UTF-8 as bytes."""
-    names: list[object] = [graph.name, *graph.initializers, *(value.name for value in graph.inputs)]
-    for node in graph:
-        names += (node.name, node.op_type, node.domain, *node.attributes, *(value.name for value in node.outputs))
-    if bad := next((name for name in names if isinstance(name, bytes)), None):
-        raise InspectorError(f"the name {bad!r} in it is not UTF-8 text, so it is damaged.")

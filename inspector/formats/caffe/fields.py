@@ -117,8 +117,6 @@ def unknown_fields(message: Message) -> dict[int, Any]:
 def _plain(value: Any, field: FieldDescriptor) -> Any:
     if field.enum_type is not None:
         return field.enum_type.values_by_number[value].name
-    if isinstance(value, bytes):
-        raise InspectorError(f"a {field.name} in it is not UTF-8 text.")
     return of_message(value) if field.message_type is not None else value
 
 

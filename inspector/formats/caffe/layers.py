@@ -96,7 +96,7 @@ def read_binary(path: Path, with_parameters: bool) -> list[Layer]:
             layers.append(_layer(fields, _V1_BY_NUMBER.get(kind, f"V1 type {kind}") if is_v1 else kind))
             if with_parameters:
                 _read_parameters(layers[-1], unknown_fields(message), is_v1)
-    except (DecodeError, UnicodeDecodeError) as error:
+    except DecodeError as error:
         raise InspectorError("it is not a Caffe model, or it is cut short.") from error
     del net.layer[:], net.layers[:]
     return _declared_inputs(of_message(net)) + layers

@@ -66,7 +66,8 @@ def _is_input(layer: Layer) -> bool:
 def _input_shapes(layers: list[Layer]) -> dict[str, list[int] | None]:
     shapes: dict[str, list[int] | None] = {}
     for layer in filter(_is_input, layers):
-        given = [shape.get("dim") for shape in layer.parameters.get("shape", ())]
+        declared = layer.parameters.get("shape", ()) if layer.type in ("Input", "DummyData") else ()
+        given = [shape.get("dim") for shape in declared]
         if layer.type == "MemoryData":
             given = [[layer.parameters.get(axis, 0) for axis in ("batch_size", "channels", "height", "width")], None]
         given = given * len(layer.tops) if len(given) == 1 else given + [None] * len(layer.tops)

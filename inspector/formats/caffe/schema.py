@@ -153,8 +153,7 @@ _ENUMS = {
     "Coding": _numbered("CORNER CENTER_SIZE CORNER_SIZE", 1),
 }
 _MESSAGES = {
-    "Net": "1 name string, 2 layers V1Layer[], 3 input string[], 4 input_dim int32[], 8 input_shape Shape[], "
-    "100 layer Layer[]",
+    "Net": "2 layers V1Layer[], 3 input string[], 4 input_dim int32[], 8 input_shape Shape[], 100 layer Layer[]",
     "Layer": "1 name string, 2 type string, 3 bottom string[], 4 top string[], 7 blobs Blob[], 8 include Rule[], "
     "9 exclude Rule[]",
     "V1Layer": "1 layer Unused, 2 bottom string[], 3 top string[], 4 name string, 5 type int32, 6 blobs Blob[], "

@@ -23,7 +23,7 @@ class DescProgram(Program):
             self._desc = schema.ProgramDesc.FromString(data)
         except DecodeError as error:
             raise InspectorError("it is not a Paddle program, or it is cut short.") from error
-        if not self._desc.blocks or not self._desc.blocks[0].ops or not _has_valid_text(self._desc):
+        if not self._desc.blocks or not self._desc.blocks[0].ops or not all(op.type for op in self._desc.blocks[0].ops):
             raise InspectorError("it is not a Paddle program: it holds no valid ops.")
         block = self._desc.blocks[0]
         limits.check_node_count(len(block.ops))
@@ -110,22 +110,15 @@ def _names(slots: Sequence[Any]) -> list[str]:
     return [name for slot in slots for name in slot.arguments]
 
 
-def _has_valid_text(desc: Any) -> bool:
-    """Protobuf hands over bytes where a string is not UTF-8."""
-    texts = [variable.name for block in desc.blocks for variable in block.vars]
-    for op in desc.blocks[0].ops:
-        slots = [*op.inputs, *op.outputs]
-        texts += [op.type or None, *_names(slots), *(s.parameter for s in slots), *(attr.name for attr in op.attrs)]
-    return all(isinstance(text, str) for text in texts)
-
-
 def _by_column(ends: list[tuple[Any, list[str]]]) -> list[str]:
     ends = sorted(ends, key=lambda end: next((attr.i for attr in end[0].attrs if attr.name == "col"), 0))
     return list(dict.fromkeys(name for _, names in ends for name in names))
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, int | float | str | bytes):
+    if isinstance(value, bytes):  # a call stack has the paths of the author's machine, in its encoding
+        return value.decode(errors="replace")
+    if isinstance(value, int | float | str):
         return value
     if hasattr(value, "DESCRIPTOR"):
         return {1: value.b, 2: value.i}.get(value.type, value.r)

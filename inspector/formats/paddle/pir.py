@@ -58,7 +58,7 @@ class PirProgram(Program):
                 self.weights.append(self._define(op["O"], op["A"][3])[0])
                 self._parameters[self.weights[-1]] = op
                 continue
-            attributes = {each["N"]: _plain(each["AT"]) for each in op.get("A", ())}
+            attributes = {str(each["N"]): _plain(each["AT"]) for each in op.get("A", ())}
             reads = [self._tensors[each["%"]] for each in op.get("I", ())]
             if kind in ("1.data", "1.feed"):
                 self.inputs += self._define(op["O"][0], attributes["name"])

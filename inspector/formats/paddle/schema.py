@@ -10,7 +10,7 @@ _MESSAGES = message_classes(
         "OpDesc": "1 inputs Slot[], 2 outputs Slot[], 3 type string, 4 attrs Attr[]",
         "Slot": "1 parameter string, 2 arguments string[]",
         "Attr": "1 name string, 2 type int32, 3 i int32, 4 f float, 5 s string, 6 ints int32[], 7 floats float[],"
-        "8 strings string[], 10 b bool, 11 bools bool[], 12 block_idx int32, 13 l int64, 14 blocks_idx int32[],"
+        "8 strings bytes[], 10 b bool, 11 bools bool[], 12 block_idx int32, 13 l int64, 14 blocks_idx int32[],"
         "15 longs int64[], 16 float64s double[], 17 var_name string, 18 vars_name string[], 19 float64 double,"
         "20 scalar Scalar, 21 scalars Scalar[]",
         "Scalar": "1 type int32, 2 b bool, 3 i int64, 4 r double",

@@ -11,6 +11,8 @@ from inspector.graph.nodes import static_size
 from inspector.lowering.caffe.rules import image_of, is_set, listed, rule
 from inspector.lowering.context import Lowering
 
+_MOST_PRIORS = 2**24
+
 
 class Priors(NamedTuple):
     """`cells`, `image` and `step` each hold a width and a height."""
@@ -51,6 +53,8 @@ def priors_of(b: Lowering) -> Priors:
 def prior_table(priors: Priors) -> np.ndarray:
     """A row of corners and a row of variances."""
     image, step = priors.image, priors.image / priors.cells if priors.step is None else priors.step
+    if math.prod(priors.cells.tolist()) * len(_box_sizes(priors)) > _MOST_PRIORS:
+        raise Refused(f"it makes more than {_MOST_PRIORS:,} boxes")
     grid = np.stack(np.meshgrid(*map(np.arange, priors.cells)), axis=-1)[:, :, None]
     centres, halves = (grid + priors.offset) * step, _box_sizes(priors) / 2
     corners = np.concatenate([(centres - halves) / image, (centres + halves) / image], axis=-1).reshape(-1, 4)

@@ -84,7 +84,7 @@ def _attributes(layer: Layer) -> list[ir.Attr]:
 def _storable(value: Any) -> Any:
     """An attribute holds one type. A fork's field may mix them, or hold a number too large for any."""
     items = value if isinstance(value, list) else [value]
-    if any(isinstance(item, str) or abs(item) >= 2**63 for item in items):
+    if any(isinstance(item, str) or (isinstance(item, int) and abs(item) >= 2**63) for item in items):
         items = list(map(str, items))
     else:
         items = list(map(float if any(isinstance(item, float) for item in items) else int, items))

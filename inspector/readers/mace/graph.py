@@ -35,7 +35,7 @@ def build_model(net: Any, data: bytes) -> ir.Model:
     formats: dict[str, int] = {}
 
     def define(value: ir.Value, data_format: int) -> ir.Value:
-        if not value.name or not isinstance(value.name, str) or value.name in tensors:
+        if not value.name or value.name in tensors:
             raise InspectorError(f"the tensor name {value.name!r} is not valid, or is used twice.")
         tensors[value.name], formats[value.name] = value, data_format
         return value

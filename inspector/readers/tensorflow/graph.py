@@ -24,7 +24,7 @@ Reference = tuple[str, int]
 
 def build_model(graph_def: Any) -> ir.Model:
     limits.check_node_count(len(graph_def.node))
-    if not graph_def.node or not all(isinstance(node.op, str) and node.op and node.name for node in graph_def.node):
+    if not graph_def.node or not all(node.op and node.name for node in graph_def.node):
         raise InspectorError("it is not a TensorFlow GraphDef: it holds no valid nodes.")
     library = {function.signature.name: function for function in graph_def.library.function}
     graph = _GraphBuilder(graph_def.node, library, "main").build()
