@@ -99,6 +99,18 @@ def test_winograd_names_the_rule_that_failed(net, shape, options, reason):
     assert reason in outcome.refusals[0].reason
 
 
+def test_winograd_lists_other_filter_sizes_once_each(net):
+    x = net.input(1, 3, 8, 8)
+    pointwise = [conv(net, x, kernel=(1, 1)) for _ in range(3)]
+    wide, strided = conv(net, x, kernel=(5, 5)), conv(net, x, strides=[2, 2])
+    outcome = run_pass(winograd.PASS, opened(net, *pointwise, wide, strided), (), Progress())
+    assert [(each.title, each.nodes, each.reason) for each in outcome.refusals] == [
+        (strided, (strided,), "its stride is 2×2, not 1"),
+        (f"{pointwise[0]}, and 2 more like it", tuple(pointwise), "its filter is 1×1, not 3×3"),
+        (wide, (wide,), "its filter is 5×5, not 3×3"),
+    ]
+
+
 def described(model):
     return [
         (

@@ -1,6 +1,7 @@
 """A 3x3 convolution becomes an input transform, a MatMul and an inverse transform: F(2x2, 3x3)."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -46,12 +47,20 @@ def replaced_by(inverse: ir.Node) -> Replaced:
     return inverse.meta["replaced"]
 
 
+class _OtherFilter(Refused):
+    """Most of a model's convolutions may be such, so they share a refusal for each size."""
+
+
 def find(scope: Scope) -> Findings:
+    others = defaultdict[str, list[ir.Node]](list)
     for node in scope.model.graph:
         if not (is_op(node, "Conv") or is_op(node, "FusedConv", domain=OWN_DOMAIN)):
             continue
         try:
             tiling = _tiling(scope, node)
+        except _OtherFilter as refusal:
+            others[str(refusal)].append(node)
+            continue
         except Refused as refusal:
             yield refuse(node, str(refusal))
             continue
@@ -61,6 +70,10 @@ def find(scope: Scope) -> Findings:
             f"with {16 * tiling.count / direct:.0%} of the direct multiplications."
         )
         yield Match([node], explanation, partial(_rewrite, node, tiling))
+    for reason, nodes in others.items():
+        first = refuse(nodes[0], reason)
+        title = f"{first.title}, and {len(nodes) - 1} more like it" if nodes[1:] else first.title
+        yield replace(first, title=title, nodes=tuple(map(name_of, nodes)))
 
 
 def _tiling(scope: Scope, conv: ir.Node) -> Tiling:
@@ -68,7 +81,7 @@ def _tiling(scope: Scope, conv: ir.Node) -> Tiling:
     if kernel is None:
         raise Refused("its filter is not a constant")
     if kernel.shape[2:] != (3, 3):
-        raise Refused(f"its filter is {shape_text(kernel.shape[2:])}, not 3×3")
+        raise _OtherFilter(f"its filter is {shape_text(kernel.shape[2:])}, not 3×3")
     if (groups := attribute(conv, "group", 1)) != 1:
         raise Refused("it is depthwise" if kernel.shape[1] == 1 else f"it has {groups} groups, not 1")
     for name in ("stride", "dilation"):
