@@ -8,6 +8,7 @@ from oracle import assert_same, run_onnx
 from inspector import Conversion
 from inspector.errors import InspectorError
 from inspector.formats.mace import MultiNetDef
+from inspector.targets.mace.writing import write_net
 
 F = np.float32
 both = pytest.mark.parametrize("target", ["mace-cpu", "mace-gpu"])
@@ -168,6 +169,65 @@ def test_an_output_that_is_read_gets_a_copy(tmp_path, skip):
     first = net.conv(net.input(1, 3, 8, 6))
     written = exported(net, converted(net, [first, net.conv(net.conv(first, 4), 4)], "mace-cpu", skip=skip))
     assert first not in [name for op in written.op for name in op.input]
+
+
+@both
+def test_outputs_that_share_a_tensor_each_get_a_copy(tmp_path, target):
+    net = Net(tmp_path)
+    first, second = net.conv(net.input(1, 3, 8, 6)), net.conv("x")
+    outputs = [first, net.op("Identity", first), net.op("Identity", second), net.op("Identity", second)]
+    written = exported(net, converted(net, outputs, target))
+    assert set(outputs).isdisjoint(name for op in written.op for name in op.input)
+
+
+def test_an_export_whose_output_could_be_overwritten_is_not_kept(tmp_path, monkeypatch):
+    def without_a_copy(b, value, view, is_shared):
+        b.net.outputs[value.name] = view.tensor
+
+    monkeypatch.setattr("inspector.targets.mace.borders.add_output", without_a_copy)
+    net = Net(tmp_path)
+    first = net.conv(net.input(1, 3, 8, 6))
+    with pytest.raises(InspectorError, match=f"may overwrite the output {first}"):
+        converted(net, [first, net.conv(first, 4)], "mace-cpu", skip=["legalise"]).export(tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("plant", "cause"),
+    [
+        (lambda file, net: net.output_info[0].dims.reverse(), "described as 4×5×6×1, and is 1×6×5×4"),
+        (lambda file, net: setattr(net.output_info[0], "data_format", 2), "described as 1×6×5×4, and is 1×4×6×5"),
+        (lambda file, net: setattr(net.output_info[0], "data_format", 0), "has no data format"),
+        (lambda file, net: setattr(net.output_info[0], "data_type", 3), "not described as float32"),
+        (lambda file, net: file.input_tensor.pop(), "input_tensor"),
+        (lambda file, net: file.output_tensor.pop(), "output_tensor"),
+        (lambda file, net: setattr(net, "data_size", 76), "end at byte 76"),
+    ],
+)
+def test_a_fault_outside_the_ops_is_caught(tmp_path, monkeypatch, plant, cause):
+    def write_wrongly(net, folder, progress):
+        placements = write_net(net, folder, progress)
+        file = MultiNetDef.FromString((folder / "model.pb").read_bytes())
+        plant(file, file.net_def[0])
+        (folder / "model.pb").write_bytes(file.SerializeToString())
+        return placements
+
+    monkeypatch.setattr("inspector.targets.mace.write_net", write_wrongly)
+    net = Net(tmp_path)
+    with pytest.raises(InspectorError, match=cause):
+        converted(net, [net.conv(net.input(1, 3, 8, 6))], "mace-cpu").export(tmp_path / "out")
+
+
+@pytest.mark.parametrize(("data", "weights"), [(1e5, 1e-3), (1e3, 1e3), (1e-4, 1e-4), (1e-8, 1e3)])
+@pytest.mark.parametrize(("target", "verdict"), [("mace-cpu", "match"), ("mace-gpu", "mismatch")])
+def test_activations_out_of_float16s_range_are_a_fault_on_the_gpu(tmp_path, data, weights, target, verdict):
+    net = Net(tmp_path)
+    x = net.input(1, 3, 8, 6, value=net.array(1, 3, 8, 6) * F(data))
+    path = net.save(net.op("Conv", x, net.array(4, 3, 1, 1) * F(weights)))
+    np.savez(tmp_path / "feed.npz", **net.feeds)
+    conversion = Conversion(path, target=target, fp16=True, feed=tmp_path / "feed.npz")
+    conversion.run_all()
+    assert conversion.export(tmp_path / "out").verdict == verdict
 
 
 @both

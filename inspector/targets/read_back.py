@@ -1,6 +1,6 @@
 """Check an export for a runtime that cannot be installed: read the files with our reader, and run what they say."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import onnx_ir as ir
@@ -14,7 +14,7 @@ from inspector.graph.nodes import Dims, dependencies, dims, name_of, static_size
 from inspector.graph.origins import origin_of, set_origin, sources_of
 from inspector.graph.permutations import Perm, inverse, permute
 from inspector.graph.precision import half_of, set_half
-from inspector.graph.shapes import set_shape
+from inspector.graph.shapes import set_shape, set_type
 from inspector.passes import lower
 from inspector.passes.base import run_pass
 from inspector.progress import Progress
@@ -23,22 +23,33 @@ from inspector.targets.base import Candidate, Placement, Written
 from inspector.targets.onnx.writing import write_onnx
 
 
-def read_back(step: ir.Model, written: Written, folder: Path, progress: Progress) -> Candidate:
+def read_back(
+    step: ir.Model,
+    written: Written,
+    folder: Path,
+    progress: Progress,
+    runs_in_half: Callable[[ir.Node], bool] = lambda node: False,
+) -> Candidate:
+    """`runs_in_half` tells which of the file's ops keep their inputs and results in float16."""
     progress.report("Reading the export back")
     try:
         source = readers.read(Choice(written.path), progress)
     except InspectorError as error:
         raise InspectorError(f"The export cannot be read back, so it was not kept: {error}") from error
+    if source.remarks:  # what the reader only warns of in another's file is a fault in ours
+        raise InspectorError(f"The export is not safe to run, so it was not kept: {source.remarks[0]}.")
     source.settle_inputs(source.model.graph, {})
     lowered = run_pass(lower.PASS, source.model, (), progress)
     if why := lowered.failure or next((f"{each.title}: {each.reason}." for each in lowered.refusals), None):
         raise InspectorError(f"{source.framework} would not run the export, so it was not kept: {why}")
     model = lowered.model.clone()
-    _Adapter(step.graph, model.graph).adapt(written.placements)
+    adapter, halved = _Adapter(step.graph, model.graph), list(filter(runs_in_half, source.model.graph))
+    adapter.round_to_half({name_of(value) for node in halved for value in (*dependencies(node), *node.outputs)})
+    adapter.adapt(written.placements)
     write_onnx(model, folder / "read_back.onnx")
     note = f"This is a read-back of the written files by our own reader, and not the real {source.framework} runtime"
     runtime = f"a read-back of the {source.framework} files in {{engine}}"
-    return Candidate(model, Runnable(ONNX_RUNTIME, folder / "read_back.onnx"), runtime, (note, *source.remarks))
+    return Candidate(model, Runnable(ONNX_RUNTIME, folder / "read_back.onnx"), runtime, (note,))
 
 
 class _Adapter:
@@ -46,6 +57,22 @@ class _Adapter:
 
     def __init__(self, step: ir.Graph, graph: ir.Graph) -> None:
         self._step, self._graph, self._ours = step, graph, tensors_by_name(step)
+
+    def round_to_half(self, names: set[str]) -> None:
+        """So that a tensor overflows, or vanishes, where it would on the device. Weights are stored rounded."""
+        for name, value in tensors_by_name(self._graph).items():
+            if name not in names or value.is_initializer():
+                continue
+            uses, narrow = list(value.uses()), self._add("Cast", [value], dims(value), to=ir.DataType.FLOAT16)
+            set_type(narrow, ir.DataType.FLOAT16)
+            rounded = self._add("Cast", [narrow], dims(value), to=ir.DataType.FLOAT)
+            set_type(rounded, ir.DataType.FLOAT)
+            for node, index in uses:
+                node.replace_input_with(index, rounded)
+            if not value.is_graph_input():
+                value.name, rounded.name = rounded.name, name
+                if value.is_graph_output():
+                    self._graph.outputs[self._graph.outputs.index(value)] = rounded
 
     def adapt(self, placements: Mapping[str, Placement]) -> None:
         graph, theirs = self._graph, tensors_by_name(self._graph)
@@ -97,7 +124,7 @@ class _Adapter:
         self._graph.register_initializer(target)
         return self._add("Reshape", [value, target], shape)
 
-    def _add(self, op: str, inputs: list[ir.Value], shape: Dims | None, **attributes: list[int]) -> ir.Value:
+    def _add(self, op: str, inputs: list[ir.Value], shape: Dims | None, **attributes: int | list[int]) -> ir.Value:
         name = f"⟨adapter⟩ {len(self._graph)}"
         output = ir.Value(name=name, type=inputs[0].type)
         set_shape(output, shape)

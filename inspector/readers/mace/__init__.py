@@ -8,7 +8,8 @@ from inspector.engines import NoFramework
 from inspector.errors import InspectorError
 from inspector.formats.mace import MultiNetDef
 from inspector.progress import Progress
-from inspector.readers.mace.graph import build_model, unprotected_outputs
+from inspector.readers.mace.graph import build_model
+from inspector.readers.mace.hazards import hazards
 from inspector.readers.source import Choice, Reader, Source
 
 _FIRST_TAGS = (b"\x08", b"\x12", b"\x1a")
@@ -41,16 +42,16 @@ def _read(choice: Choice, progress: Progress) -> Source:
     if others:
         raise InspectorError(f"it holds several MACE models. Open one of them, such as {graph.name}.")
     try:
-        nets = MultiNetDef.FromString(graph.read_bytes()).net_def
+        file = MultiNetDef.FromString(graph.read_bytes())
     except DecodeError as error:
         raise InspectorError("it is damaged, or it is not a MACE model.") from error
-    if len(nets) != 1:
+    if len(nets := file.net_def) != 1:
         raise InspectorError(f"it has {len(nets)} nets, and only a MACE model with one can be read.")
     weights = _weights_beside(graph)[:1]
     if not weights and nets[0].tensors:
         raise InspectorError(f"its weights file {graph.stem}.data is missing.")
-    model = build_model(nets[0], weights[0].read_bytes() if weights else b"")
-    remarks = tuple(f"MACE may overwrite the output {name} before a run ends" for name in unprotected_outputs(nets[0]))
+    data = weights[0].read_bytes() if weights else b""
+    model, remarks = build_model(nets[0], data), tuple(hazards(file, data))
     runnable = NoFramework("MACE's runtime cannot be run here.")
     return Source(choice.path, "MACE", model, runnable, files=(graph, *weights), remarks=remarks)
 

@@ -24,7 +24,6 @@ _ROLES = {
     ),
     "BatchNorm": ("x", "scale", "offset", "mean", "variance"),
 }
-_ALIASES = ("Reshape", "Squeeze", "Identity")
 
 
 def build_model(net: Any, data: bytes) -> ir.Model:
@@ -66,12 +65,6 @@ def build_model(net: Any, data: bytes) -> ir.Model:
         graph.append(node)
     graph.outputs.extend(find(info.name, "the list of outputs") for info in net.output_info)
     return ir.Model(graph, ir_version=8, producer_name="Graph Inspector")
-
-
-def unprotected_outputs(net: Any) -> list[str]:
-    """MACE's planner frees an output that an op reads, and the memory behind a Reshape, while ops still run."""
-    exposed = {name for op in net.op[:-1] for name in (*op.input, *(op.output if op.type in _ALIASES else ()))}
-    return [info.name for info in net.output_info if info.name in exposed]
 
 
 def _is_for_gpu(net: Any) -> bool:

@@ -6,8 +6,8 @@ from pathlib import Path
 import onnx_ir as ir
 
 from inspector.errors import InspectorError
-from inspector.formats.mace import TO_NCHW
-from inspector.graph.nodes import shape_text
+from inspector.formats.mace import TO_NCHW, DataType
+from inspector.graph.nodes import attribute, shape_text
 from inspector.passes import plan_memory
 from inspector.passes.base import Pass
 from inspector.passes.fuse_activation import HOSTS, fuse_activation
@@ -44,7 +44,7 @@ def _target(device: str, half: Pass, closing: tuple[Pass, ...]) -> Target:
         f"MACE {device}",
         "",
         partial(_write, is_gpu),
-        read_back,
+        partial(read_back, runs_in_half=lambda op: is_gpu and attribute(op, "T") == DataType.HALF),
         lambda model: translate(model, is_gpu).refusals,
         legalising=(legalise(is_gpu),),
         half_precision=half,

@@ -50,10 +50,13 @@ def arrange_output(b: NetBuilder, value: ir.Value, is_usually_last: bool) -> Vie
     return View(b.image(value), TO_NCHW)
 
 
-def add_output(b: NetBuilder, value: ir.Value, view: View) -> None:
-    """MACE reuses the memory of an output that an op reads or that a Reshape makes, so such a one is copied."""
+def add_output(b: NetBuilder, value: ir.Value, view: View, is_shared: bool) -> None:
+    """MACE reuses the memory of an output that an op reads or that a Reshape makes, so such a one is copied.
+
+    So is each of several outputs that share a tensor, since the others' copies read it.
+    """
     tensor, net = view.tensor, b.net
-    is_taken = tensor in (*net.inputs.values(), *net.outputs.values())
+    is_taken = is_shared or tensor in net.inputs.values()
     if tensor.is_alias or is_taken or any(tensor in op.inputs for op in net.ops):
         is_image = len(tensor.shape) == 4
         if net.is_gpu and not is_image and not tensor.is_alias:

@@ -1,5 +1,6 @@
 """A step becomes a MACE net. What cannot be written is noted by node, and the rest goes on."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -78,8 +79,9 @@ def _add_outputs(b: NetBuilder, graph: ir.Graph, is_usually_last: bool) -> None:
             continue
         with _judging(b, node):
             arranged[value] = node, borders.arrange_output(b, value, is_usually_last)
+    claims = Counter(view.tensor for _, view in arranged.values())
     for value, (b.node, view) in arranged.items():
-        borders.add_output(b, value, view)
+        borders.add_output(b, value, view, claims[view.tensor] > 1)
 
 
 def _check_size(net: Net, nodes: list[ir.Node]) -> None:
