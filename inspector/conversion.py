@@ -1,5 +1,6 @@
 """A model, its steps and their results: all that the window and the terminal drive."""
 
+import re
 import tempfile
 import zipfile
 from collections.abc import Collection, Mapping, Sequence
@@ -180,10 +181,8 @@ class Conversion(History):
         with staged(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
 
             def add(layer: Layer, reference: np.ndarray, converted: np.ndarray) -> None:
-                for key, array in (
-                    (f"reference/{layer.converted}", reference),
-                    (f"converted/{layer.converted}", converted),
-                ):
+                name = re.sub(r"\.(?=\.)|[\\\0]", "_", layer.converted)  # unpacking it must not leave the folder
+                for key, array in ((f"reference/{name}", reference), (f"converted/{name}", converted)):
                     if f"{key}.npy" not in archive.NameToInfo:
                         with archive.open(f"{key}.npy", "w", force_zip64=True) as entry:
                             np.save(entry, array)

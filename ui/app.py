@@ -39,7 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     window = MainWindow()
     window.docks.place_window()
     sys.excepthook = lambda kind, error, trace: window.report_error(error)
-    signal.signal(signal.SIGINT, lambda *_: window.close_without_asking())
+    for ending in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(ending, lambda *_: window.close_without_asking())
     sys.setswitchinterval(0.001)  # jobs are Python too, and must hand the interpreter back quickly
     gc.freeze()  # a collection stops every thread, so keep the imports out of it
     gc.set_threshold(50_000, 20, 20)

@@ -88,6 +88,8 @@ def read_binary(path: Path, with_parameters: bool) -> list[Layer]:
         limits.check_node_count(len(net.layer) + len(net.layers))
         if any(message.HasField("layer") for message in net.layers):
             raise InspectorError(_V0)
+        if not net.layer and not net.layers:
+            raise InspectorError("it is not a Caffe model: it has no layers.")
         layers = []
         for message in (*net.layer, *net.layers):
             fields = of_message(message)
