@@ -98,6 +98,7 @@ def test_the_view_keeps_its_place_across_steps(opened):
     opened.go_to_pass("fold-batch-norm")
     window.search.setText("layer2.a.conv")
     opened.qtbot.keyClick(window.search, Qt.Key.Key_Return)
+    opened.wait()
     anchor = window.canvas.nearest_box(window.workspace.conversion.current.diff.changed.keys() | {"layer2.a.conv"})
     place = opened.on_screen(anchor)
     opened.do("run_all")

@@ -58,6 +58,8 @@ def numbers_text(value: Any) -> str:
 
 
 def attribute_text(attr: ir.Attr) -> str:
+    if attr.is_ref():
+        return f"the caller's {attr.ref_attr_name}"
     if isinstance(attr.value, ir.Graph):
         return f"{len(attr.value)} nodes"
     if attr.type is ir.AttributeType.TENSOR:

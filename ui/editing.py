@@ -30,7 +30,11 @@ class Editing:
     @property
     def node(self) -> ir.Node | None:
         view, name = self._workspace.view, self._workspace.selected
-        return view.node(name, before=self._workspace.is_previewing) if view and name and self.model else None
+        return (
+            view.node(name, before=self._workspace.is_previewing)
+            if view and name and self.model and not view.path
+            else None
+        )
 
     @property
     def has_attributes(self) -> bool:

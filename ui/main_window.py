@@ -60,7 +60,7 @@ class MainWindow(QMainWindow):
         self.status = StatusBar([self.workspace.lane, self.checks.lane])
         self.selection = LayerSelection(self.workspace, self.checks)
         self.graph_area, self.search = GraphArea(self.workspace, self.checks, self.selection), SearchBox(self.workspace)
-        self.canvas = self.graph_area.graphs.canvas
+        self.canvas, self.navigation = self.graph_area.graphs.canvas, self.graph_area.navigation
         self.fault_finding = FaultFinding(self, self.workspace, self.checks, self.selection)
         self.exports = Exports(self, self.workspace, self.checks, self.canvas)
         self.projects, self.editing = Projects(self, self.workspace), Editing(self, self.workspace)
@@ -126,6 +126,8 @@ class MainWindow(QMainWindow):
         self.docks.changed.connect(self._refresh_commands)
         self.canvas.menu_wanted.connect(partial(show_node_menu, self, workspace, self.commands))
         self.node_panel.followed_beside.connect(self.graph_area.graphs.go_beside)
+        self.search.found.connect(self.graph_area.graphs.show_hits)
+        self.search.textChanged.connect(self._refresh_commands)
         self.tensor_panel.save_wanted.connect(self.exports.array)
         self.selection.changed.connect(self._refresh_commands)
         workspace.opened.connect(self._show_model)

@@ -1,4 +1,4 @@
-"""A node's context menu: edit it, reopen the model so that it starts or ends there, or change its pair."""
+"""A node's context menu: move on from it, edit it, reopen the model there, or change its pair."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -22,6 +22,12 @@ def show_node_menu(
         return
     menu = QMenu(parent)
     menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    menu.addActions([actions[name] for name in ("expand", "collapse", "enter_body") if actions[name].isEnabled()])
+    menu.addActions([actions["upstream"], actions["downstream"]])
+    menu.addSeparator()
+    if box in workspace.view.folded.members or workspace.view.path:
+        menu.popup(place)
+        return
     if is_foreign(workspace.view.step):
         menu.addActions([actions["pin"], actions["break_pair"]])
         menu.popup(place)

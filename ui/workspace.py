@@ -1,6 +1,7 @@
 """What the window is showing: the open conversion, one of its steps, and the selection. Panels subscribe to it."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import Literal
 
 from PySide6.QtCore import QObject, Signal
@@ -14,8 +15,10 @@ from inspector.steps import Step
 from inspector.targets import target_named
 from ui.canvas.layout import LAYOUT
 from ui.jobs import Lane
+from ui.outline import Outline
 from ui.request import Request
-from ui.views import View, view_of
+from ui.view_cache import ViewCache
+from ui.views import View, refolded, uncovering, view_of
 
 Callback = Callable[[], object] | None
 
@@ -24,6 +27,8 @@ class Workspace(QObject):
     opened = Signal()
     surveyed = Signal()
     view_changed = Signal()
+    refolded = Signal()
+    """The view shows the same graph, with other groups open."""
     selection_changed = Signal()
     revealed = Signal(list)
     """These boxes should be brought into sight."""
@@ -32,6 +37,9 @@ class Workspace(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.lane, self.survey_lane = Lane(self), Lane(self)
+        self._outline_lane, self._views = Lane(self), ViewCache()
+        self.outline = Outline()
+        """Ahead of `view` while the new layout is being made."""
         self.last_attempt: Request | None = None
         self.conversion: Conversion | None = None
         self.problems: list[Unsupported] = []
@@ -47,6 +55,7 @@ class Workspace(QObject):
         self.is_editing = False
         self.before_opening: Callable[[Callable[[], object]], object] = lambda go_on: go_on()
         self.nearest_box: Callable[[Collection[str]], str | None] = lambda names: None
+        self.twins_of: Callable[[list[str]], list[str]] = lambda names: []
 
     @property
     def request(self) -> Request | None:
@@ -94,11 +103,13 @@ class Workspace(QObject):
         def work(progress: Progress) -> tuple[Conversion, View]:
             LAYOUT.start()
             conversion = request.load(progress)
-            return conversion, view_of(conversion.current, False, request.converted is not None, progress)
+            return conversion, view_of(conversion.current, False, request.converted is not None, None, progress)
 
         def done(result: tuple[Conversion, View]) -> None:
             self.survey_lane.cancel()
+            self._outline_lane.cancel()
             self.conversion, self.view = result
+            self.outline, self._views = self.view.outline, ViewCache()
             self.selected, self.site, self.problems, self.is_surveyed = None, None, [], False
             self.selected_beside, self.is_side_by_side = None, request.converted is not None
             self.opened.emit()
@@ -120,6 +131,7 @@ class Workspace(QObject):
         def work(progress: Progress) -> View:
             progress.report("Working out shapes")
             conversion.learn_shapes(progress)
+            self._views.keep_only([])
             return self._view_of(conversion.current, False, progress)
 
         def done(view: View) -> None:
@@ -219,21 +231,31 @@ class Workspace(QObject):
             self.change(lambda _, progress: comparison.pin(converted, source, progress=progress))
 
     def select(self, box: str | None, reveal: bool = True, beside: str | None = None) -> None:
-        """Selecting a node also selects the site that it belongs to."""
+        """Selecting a node also selects the site that it belongs to. Revealing it opens what hides it."""
+        if box and reveal and self._is_elsewhere(box, lambda: self.select(box)):
+            return
         self.selected_beside = beside
-        self.selected = box = self.view.owners.get(box or "", box) if self.view else None
+        self.selected = self.view.owner_of(box) if self.view and box else None
         sites = self.view.step.sites if self.view else ()
         if self.site is None or box not in self.site.nodes:
             self.site = next((site for site in sites if box in site.nodes), None)
         self.selection_changed.emit()
         if box and reveal:
-            self.revealed.emit([box])
+            self._bring_up([box])
 
-    def select_site(self, site: Site) -> None:
+    def select_site(self, site: Site, may_enter: bool = True) -> None:
         boxes = self.boxes_of(site)
+        is_here = self.view is not None and any(map(self.view.draws, site.nodes))
+        if (
+            may_enter
+            and site.nodes
+            and not is_here
+            and self._is_elsewhere(site.nodes[0], lambda: self.select_site(site))
+        ):
+            return
         self.site, self.selected, self.selected_beside = site, next(iter(boxes), None), None
         self.selection_changed.emit()
-        self.revealed.emit(boxes)
+        self._bring_up(boxes)
 
     def move_site(self, by: int) -> None:
         if self.view and (sites := self.view.step.sites):
@@ -242,11 +264,53 @@ class Workspace(QObject):
 
     def boxes_of(self, site: Site) -> list[str]:
         view = self.view
-        names = dict.fromkeys(view.owners.get(name, name) for name in site.nodes) if view else {}
+        names = dict.fromkeys(map(view.owner_of, site.nodes)) if view else {}
         return [name for name in names if view and view.draws(name)]
 
+    def set_outline(self, outline: Outline, then: Callable[[View], object] | None = None) -> None:
+        view, self.outline = self.view, outline
+        if view is None:
+            return
+
+        def work(progress: Progress) -> View:
+            if outline.path == view.path:
+                return refolded(view, outline, view.shows_changes, progress)
+            return view_of(view.step, view.shows_changes, self.is_side_by_side, outline, progress)
+
+        def done(shown: View) -> None:
+            self.view, self.outline = shown, shown.outline
+            self.selected = self.selected if shown.draws(self.selected) else None
+            (self.refolded if shown.drawing is view.drawing else self.view_changed).emit()
+            self.selection_changed.emit()
+            if then:
+                then(shown)
+
+        self._outline_lane.replace(work, done)
+
+    def _bring_up(self, names: list[str]) -> None:
+        """Open the groups that hide these nodes, and move to them."""
+        if self.view is None:
+            return
+        outline = uncovering(self.view, replace(self.outline, path=self.view.path), names + self.twins_of(names))
+        if outline == self.view.outline == self.outline:
+            self.revealed.emit(names)
+        else:
+            self.set_outline(outline, lambda _: self.revealed.emit(names))
+
+    def _is_elsewhere(self, name: str, then: Callable[[], object]) -> bool:
+        """If the node is in another graph than the one on screen, go there and call `then`."""
+        view = self.view
+        if view is None or view.draws(name):
+            return False
+        path = view.places.get(name, () if name in view.step.nodes or name in view.step.diff.removed else view.path)
+        if path != view.path:
+            self.set_outline(replace(self.outline, path=path), lambda shown: shown.path == path and then())
+        return path != view.path
+
     def _view_of(self, step: Step, shows_changes: bool, progress: Progress) -> View:
-        return view_of(step, shows_changes, self.is_side_by_side, progress)
+        steps = self.conversion.steps if self.conversion else ()
+        self._views.keep_only([step, *steps])
+        return self._views.get(step, shows_changes, self.is_side_by_side, self.outline, progress)
 
     def change(
         self,
@@ -303,11 +367,15 @@ class Workspace(QObject):
         self.is_editing, self.declined = False, view.step.declined
         self.site = next((site for site in view.step.sites if earlier and site.id == earlier.id), None)
         self.selected, self.selected_beside = self.selected if view.draws(self.selected) else None, None
+        self._outline_lane.cancel()
+        self.outline = replace(self.outline, path=view.path)
         self.view_changed.emit()
+        if self.outline != view.outline:  # groups were opened while this view was being made
+            self.set_outline(self.outline)
         if self.site is None and view.shows_changes and view.step.sites:
             # The nearest site, not the first, so that the view keeps its place in the model.
-            by_box = {box: site for site in reversed(view.step.sites) for box in self.boxes_of(site)}
+            by_box = view.sites_by_box
             nearest = self.selected if self.selected in by_box else self.nearest_box(by_box)
-            self.select_site(by_box.get(nearest or "", view.step.sites[0]))
+            self.select_site(by_box.get(nearest or "", view.step.sites[0]), may_enter=False)
         else:
             self.selection_changed.emit()

@@ -5,6 +5,7 @@ from ui.actions.compare import COMPARE
 from ui.actions.edit import EDIT
 from ui.actions.export import EXPORT
 from ui.actions.file import FILE
+from ui.actions.navigate import NAVIGATE
 from ui.actions.passes import PASSES
 from ui.actions.view import VIEW
 
@@ -12,6 +13,7 @@ MENUS: dict[str, Menu] = {
     "&File": FILE,
     "&Edit": EDIT,
     "&View": VIEW,
+    "&Navigate": NAVIGATE,
     "&Passes": PASSES,
     "&Compare": COMPARE,
     "E&xport": EXPORT,

@@ -8,12 +8,14 @@ from PySide6.QtWidgets import QWidget
 
 from inspector.passes.base import counted
 from ui import theme
+from ui.canvas.breadcrumb import Breadcrumb
 from ui.canvas.graphs import Graphs
 from ui.canvas.legend import Legend
 from ui.canvas.notice import Notice
 from ui.canvas.painting import MARKS
 from ui.checks import Checks
 from ui.layer_selection import LayerSelection
+from ui.navigation import Navigation
 from ui.views import earlier_self
 from ui.widgets import ElidedLabel, Label, column, flat_button, holding, row
 from ui.workspace import Workspace
@@ -23,7 +25,9 @@ class GraphArea(QWidget):
     def __init__(self, workspace: Workspace, checks: Checks, selection: LayerSelection) -> None:
         super().__init__()
         self._workspace, self._checks = workspace, checks
-        self.graphs, self.legend = Graphs(workspace, checks), Legend(selection)
+        self.navigation = Navigation(workspace)
+        self.breadcrumb = Breadcrumb(workspace, self.navigation)
+        self.graphs, self.legend = Graphs(workspace, checks, self.navigation), Legend(selection)
         self.title, self.note, self.position = ElidedLabel(bold=True), ElidedLabel(), Label(colour=theme.MUTED)
         self.counts = {mark: Label(colour=colour) for mark, (_, colour, _) in MARKS.items()}
         self.notice = Notice(workspace)
@@ -35,7 +39,7 @@ class GraphArea(QWidget):
         self._banner.setObjectName("banner")
         self._banner.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
         self._banner.setFixedHeight(self.fontMetrics().height() + 20)
-        layout = column(self._banner, self.notice, self.graphs, self.legend, spacing=0)
+        layout = column(self._banner, self.notice, self.breadcrumb, self.graphs, self.legend, spacing=0)
         layout.setStretchFactor(self.graphs, 1)
         self.setLayout(layout)
         workspace.view_changed.connect(self._show_view)

@@ -1,23 +1,28 @@
 """The step's graph, and beside it the source or the step before, with their highlights."""
 
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
 from PySide6.QtWidgets import QSplitter
 
-from inspector.compare.report import Layer
+from inspector.compare.report import Layer, Report
 from ui import theme
+from ui.canvas.findings import errors_on, flags_on
 from ui.canvas.linking import CanvasLink
 from ui.canvas.painting import Highlights
-from ui.canvas.tints import Band, has_local_errors, tints_of
 from ui.canvas.view import Canvas
 from ui.checks import Checks
+from ui.navigation import Navigation
 from ui.views import View, is_foreign
 from ui.widgets import ElidedLabel, column, holding
 from ui.workspace import Workspace
 
 
 class Graphs(QSplitter):
-    def __init__(self, workspace: Workspace, checks: Checks) -> None:
+    def __init__(self, workspace: Workspace, checks: Checks, navigation: Navigation) -> None:
         super().__init__(childrenCollapsible=False)
-        self._workspace, self._checks = workspace, checks
+        self._workspace, self._checks, self._navigation = workspace, checks, navigation
         self.beside, self.canvas = Canvas(has_minimap=False), Canvas()
         self.captions = [ElidedLabel(colour=theme.MUTED), ElidedLabel(colour=theme.MUTED)]
         for caption, canvas in zip(self.captions, (self.beside, self.canvas), strict=True):
@@ -26,22 +31,36 @@ class Graphs(QSplitter):
             layout.setStretchFactor(canvas, 1)
             self.addWidget(holding(layout))
         self.link = CanvasLink(self.beside, self.canvas)
-        self._shown: tuple[object, object] = (None, None)
-        self._tints: dict[str, Band] = {}
+        self._view: View | None = None
+        self._report: Report | None = None
+        self._hits: list[str] = []
+        self._findings = self._findings_beside = Highlights()
+        """The highlights that do not depend on the selection."""
+        workspace.twins_of = lambda names: [checks.source_nodes[name] for name in names if name in checks.source_nodes]
         workspace.nearest_box = self.canvas.nearest_box
         workspace.opened.connect(self._forget_place)
-        workspace.surveyed.connect(self._refresh)
+        workspace.surveyed.connect(self._refresh_findings)
+        workspace.refolded.connect(self._refresh)
+        navigation.traced.connect(self._refresh)
         workspace.view_changed.connect(self._refresh)
         workspace.selection_changed.connect(self._refresh)
         workspace.revealed.connect(self._reveal)
         checks.changed.connect(self._refresh)
         self.canvas.clicked.connect(self._pick)
         self.beside.clicked.connect(self._pick_beside)
+        for canvas in (self.canvas, self.beside):
+            canvas.activated.connect(navigation.open_or_close)
+
+    def show_hits(self, hits: list[str]) -> None:
+        self._hits = hits
+        self._refresh_findings()
 
     def _forget_place(self) -> None:
         self.canvas.scene = self.beside.scene = None
 
     def go_beside(self, box: str) -> None:
+        if (view := self._workspace.view) and view.beside:
+            box = view.beside.box_of(box)
         self.beside.reveal([box])
         self._pick_beside(box)
 
@@ -51,7 +70,7 @@ class Graphs(QSplitter):
 
     def _pick_beside(self, box: str | None) -> None:
         twin, view = self.link.twin_of(self.beside, box), self._workspace.view
-        if view is not None and view.shows_changes and not is_foreign(view.step):
+        if view is not None and view.shows_changes and not is_foreign(view.step) and view.draws(box):
             self._workspace.select(box, reveal=False)  # ids hold across a pass, and a removed node has its site
         else:
             self._workspace.select(twin, reveal=False, beside=box)
@@ -68,21 +87,27 @@ class Graphs(QSplitter):
         view, report = self._workspace.view, self._checks.report
         if view is None:
             return
-        if self._shown[0] is not view or self._shown[1] is not report:
-            self._shown = (view, report)
-            self._show_scenes(view)
-            # Marks use the same colours, so a step's changes are shown untinted.
-            self._tints = tints_of(report.layers, has_local_errors(report)) if report and not view.shows_changes else {}
+        if self._view is not view or self._report is not report:
+            earlier, self._view, self._report = self._view, view, report
+            self._show_scenes(view, earlier)
+            self._collect_findings(view)
         self._show_highlights(view)
 
-    def _show_scenes(self, view: View) -> None:
+    def _refresh_findings(self) -> None:
+        if self._view is not None and self._view is self._workspace.view:
+            self._collect_findings(self._view)
+        self._refresh()
+
+    def _show_scenes(self, view: View, earlier: View | None) -> None:
+        if earlier is not None and earlier.path != view.path:
+            self._forget_place()
         self.beside.scene = None  # the old twins must not move anything
         if self.widget(0).isHidden() == (view.beside is not None):  # type: ignore[union-attr]
             self.widget(0).setVisible(view.beside is not None)  # type: ignore[union-attr]
             self.setSizes([5000, 5000])
         self.captions[1].setVisible(view.beside is not None)
         if view.scene is not self.canvas.scene:
-            self.canvas.show_scene(view.scene)
+            self.canvas.show_scene(view.scene, partial(_successor, earlier, view))
         if view.beside is not None:
             self.beside.blockSignals(True)
             self.beside.show_scene(view.beside.scene)
@@ -91,7 +116,7 @@ class Graphs(QSplitter):
                 caption.show_text(text, theme.MUTED)
         self.link.set_twins(self._twins(view))
         self.link.follow(self.canvas)
-        selected = self._workspace.selected
+        selected = self._navigation.box
         self.link.level(self.canvas, selected, self.link.twin_of(self.canvas, selected))
 
     def _titles(self, view: View, beside: View) -> tuple[str, str]:
@@ -103,26 +128,48 @@ class Graphs(QSplitter):
     def _twins(self, view: View) -> dict[str, str]:
         if view.beside is None:
             return {}
+        paired = {view.box_of(node): view.beside.box_of(twin) for node, twin in self._checks.source_nodes.items()}
         if is_foreign(view.step):
-            return self._checks.source_nodes
+            return paired
         same = {box: box for box in view.scene.index}
-        return same if view.shows_changes else same | self._checks.source_nodes
+        return same if view.shows_changes else same | paired
+
+    def _collect_findings(self, view: View) -> None:
+        report = self._report
+        faults = {layer.node or "": _flag(layer) for layer in (report.faults if report else ())}
+        problems = {problem.node: "unsupported" for problem in self._workspace.problems}
+        tints, notes = errors_on(view, report) if report else ({}, {})
+        self._findings = Highlights(
+            flags=flags_on(view, view.flags | problems | faults),
+            tints={} if view.shows_changes else tints,  # marks use the same colours
+            notes=notes,
+            hits=Counter(map(view.box_of, self._hits)),
+        )
+        self._findings_beside = Highlights()
+        if report and view.beside and not view.shows_changes:
+            tints, notes = errors_on(view.beside, report, self._checks.source_nodes)
+            self._findings_beside = Highlights(tints=tints, notes=notes)
 
     def _show_highlights(self, view: View) -> None:
-        workspace, report = self._workspace, self._checks.report
-        faults = {layer.node or "": _flag(layer) for layer in (report.faults if report else ())}
-        flags = {view.owners.get(problem.node, problem.node): "unsupported" for problem in workspace.problems}
-        site = set(workspace.boxes_of(workspace.site) if workspace.site else ())
-        self.canvas.show_highlights(Highlights(workspace.selected, site, view.flags | flags | faults, self._tints))
-        if view.beside is None:
+        workspace, beside, selected = self._workspace, view.beside, self._navigation.box
+        nodes = workspace.boxes_of(workspace.site) if workspace.site else []
+        site, trace = set(map(view.box_of, nodes)), self._navigation.trace
+        self.canvas.show_highlights(replace(self._findings, selected=selected, site=site, trace=trace))
+        if beside is None:
             return
         if view.shows_changes and not is_foreign(view.step):
-            self.beside.show_highlights(Highlights(workspace.selected, site))
+            same = beside.box_of(workspace.selected_beside or workspace.selected or "")
+            self.beside.show_highlights(Highlights(same or None, set(map(beside.box_of, nodes))))
         else:
-            twins = self.link.left_of
-            selected = workspace.selected_beside or self.link.twin_of(self.canvas, workspace.selected)
-            tints = {twins[box]: band for box, band in self._tints.items() if box in twins}
-            self.beside.show_highlights(Highlights(selected, tints=tints))
+            twin = workspace.selected_beside or self.link.twin_of(self.canvas, selected)
+            self.beside.show_highlights(replace(self._findings_beside, selected=twin))
+
+
+def _successor(earlier: View | None, view: View, box: str) -> str:
+    """A group that has opened goes on as its first node."""
+    if earlier is not None and box not in view.scene.index and box in earlier.folded.members:
+        box = earlier.folded.members[box][0].id
+    return view.box_of(box)
 
 
 def _flag(layer: Layer) -> str:

@@ -39,4 +39,6 @@ def _paint(painter: QPainter, scene: Scene, highlights: Highlights, bounds: QRec
         painter.scale(zoom, zoom)
         painter.translate(-bounds.topLeft())
         painter.fillRect(bounds, QColor(theme.CANVAS))
-        paint_scene(painter, scene, scene.bounds, zoom, replace(highlights, selected=None, site=()), in_full=True)
+        paint_scene(
+            painter, scene, scene.bounds, zoom, replace(highlights, selected=None, site=(), hits={}), in_full=True
+        )

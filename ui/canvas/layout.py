@@ -60,7 +60,8 @@ def lay_out(count: int, edges: Sequence[Edge], inputs: Sequence[int], progress: 
 
 
 def _running_order(count: int, edges: Sequence[Edge], inputs: Sequence[int]) -> tuple[list[int], list[Edge]]:
-    """Depth first, so that a node's constants come just before it. An overlay can hold a cycle, which is opened."""
+    """Depth first, so that a node's constants come just before it. Overlays and collapsed groups make
+    cycles, which are opened by turning an edge round."""
     feeders: list[list[int]] = [[] for _ in range(count)]
     for source, target in edges:
         feeders[target].append(source)
@@ -80,7 +81,7 @@ def _running_order(count: int, edges: Sequence[Edge], inputs: Sequence[int]) -> 
         else:
             entered.add(node)
             pending += sorted((each for each in feeders[node] if each not in entered), key=depth.__getitem__)
-    return list(order), [(source, target) for source, target in edges if order[source] < order[target]]
+    return list(order), list(dict.fromkeys((a, b) if order[a] < order[b] else (b, a) for a, b in edges if a != b))
 
 
 def _spans(outgoing: list[list[int]]) -> list[tuple[int, int]]:

@@ -1,4 +1,4 @@
-"""The whole graph in a corner, with its changes and faults, and the part that is in sight."""
+"""The whole graph in a corner, with its changes, faults and search hits, and the part that is in sight."""
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
@@ -40,9 +40,10 @@ class Minimap(QWidget):
         self._image = QPixmap(self.size() * ratio)
         self._image.setDevicePixelRatio(ratio)
         self._image.fill(QColor(theme.PANEL))
+        marks = Highlights(flags=highlights.flags, hits=highlights.hits)
         with QPainter(self._image) as painter:
             painter.setTransform(self._to_map)
-            paint_blocks(painter, scene, np.arange(len(scene.boxes)), Highlights(flags=highlights.flags), 1 / down)
+            paint_blocks(painter, scene, np.arange(len(scene.boxes)), marks, 1)
         self.update()
 
     def show_sight(self, sight: Area) -> None:

@@ -1,7 +1,8 @@
 """Paint the part of a scene that is in sight, with as much detail as the zoom can show."""
 
+import functools
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,17 +23,24 @@ MARKS = {
 }
 _TITLES_FROM, _DETAILS_FROM = 0.24, 0.5
 _MOST_DETAILED_BOXES = 400
+_FADED = 0.22
 _MARGIN = 160  # labels and flags stick out of their boxes
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Highlights:
     selected: str | None = None
     site: Collection[str] = ()
     flags: Mapping[str, str] = field(default_factory=dict)
     """Boxes with something wrong, and the word for it."""
     tints: Mapping[str, Band] = field(default_factory=dict)
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """For a group, its worst error."""
+    hits: Mapping[str, int] = field(default_factory=dict)
+    """How many nodes the search found in each box."""
+    trace: Collection[str] | None = None
+    """If there is one, the boxes that are not in it are faded."""
 
 
 def rectangle(area: Any) -> QRectF:
@@ -45,51 +53,102 @@ def paint_scene(
     sight = (sight[0] - _MARGIN, sight[1] - _MARGIN, sight[2] + _MARGIN, sight[3] + _MARGIN)
     visible = overlapping(scene.areas, sight)
     if not in_full and (zoom < _TITLES_FROM or len(visible) > _MOST_DETAILED_BOXES):
-        _paint_lines(painter, scene, sight)
-        paint_blocks(painter, scene, visible, highlights, 2 / zoom)
+        paint_lines(painter, scene, sight)
+        paint_blocks(painter, scene, visible, highlights, 2)
         return
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    trace = highlights.trace
     for index in overlapping(scene.link_areas, sight).tolist():
         link = scene.links[index]
+        painter.setOpacity(1 if trace is None or (link.source in trace and link.target in trace) else _FADED)
         colour = MARKS[link.mark][1] if link.mark else theme.EDGE
         is_selected = highlights.selected in (link.source, link.target)
         _paint_link(painter, scene.routes[index], theme.ACCENT if is_selected and not link.mark else colour, link.mark)
     fonts = _Fonts()
     for index in visible.tolist():
         box, frame = scene.boxes[index], rectangle(scene.areas[index])
+        painter.setOpacity(1 if trace is None or box.id in trace or box.id in highlights.flags else _FADED)
         _paint_frame(painter, box, frame, highlights)
         if in_full or zoom >= _DETAILS_FROM:
             _paint_text(painter, box, frame, fonts)
+            if note := highlights.notes.get(box.id):
+                _write(
+                    painter, frame.adjusted(20, frame.height() - 6 - LINE_HEIGHT, -8, -6), note, fonts.small, theme.TEXT
+                )
         else:
             _write(painter, frame.adjusted(22, 0, -6, 0), _sign(box) + box.title, fonts.large, theme.TEXT)
         if flag := highlights.flags.get(box.id):
-            _paint_flag(painter, frame, flag, fonts.small_bold)
+            _paint_badge(painter, frame.topRight(), flag, fonts.small_bold, theme.BAD)
+        if count := highlights.hits.get(box.id):
+            found = f"{count:,} found" if box.is_group or count > 1 else "found"
+            _paint_badge(painter, frame.bottomRight() + QPointF(0, 3), found, fonts.small_bold, theme.ACCENT)
+    painter.setOpacity(1)
 
 
-def paint_blocks(painter: QPainter, scene: Scene, visible: np.ndarray, highlights: Highlights, least: float) -> None:
-    """Boxes as plain rectangles, at least `least` high, in one call per colour. Marked ones go on top."""
+def paint_blocks(painter: QPainter, scene: Scene, visible: np.ndarray, highlights: Highlights, least: int) -> None:
+    """Boxes as plain rectangles, at least `least` pixels large, in one call per colour. Marked ones go on top."""
+    shades, of_box = _shades(scene, highlights)
+    pixels, shown = _in_pixels(painter, scene.areas[visible]), of_box[visible]
+    painter.save()
+    painter.resetTransform()
     painter.setPen(Qt.PenStyle.NoPen)
-    has_marks = any(mark for mark, _ in scene.palette) or bool(highlights.tints)
-    groups = []
-    for tone, (mark, colour) in sorted(enumerate(scene.palette), key=lambda entry: bool(entry[1][0])):
-        shade = MARKS[mark][1] if mark else theme.BOX_BORDER if has_marks or highlights.flags else colour or theme.TEXT
-        groups.append((shade, visible[scene.tones[visible] == tone], 1))
-    for band in BANDS:
-        tinted = [scene.index[name] for name, each in highlights.tints.items() if each is band and name in scene.index]
-        groups.append((band.strong, np.array(tinted, int), 1))
-    groups.append((theme.BAD, np.array([scene.index[n] for n in highlights.flags if n in scene.index], int), 2))
-    groups.append((theme.ACCENT, np.array([scene.index[n] for n in [highlights.selected] if n in scene.index], int), 2))
-    for shade, rows, boost in groups:
-        areas = scene.areas[rows]
+    for number, (shade, boost) in enumerate(shades):
+        areas = _distinct(pixels[shown == number])
+        sizes = areas[:, 2:] - areas[:, :2]
+        grown = np.maximum(sizes, least * boost)
         painter.setBrush(QColor(shade))
-        table = np.hstack([areas[:, :2], np.maximum(areas[:, 2:] - areas[:, :2], least * boost)])
-        draw_batch(painter.drawRects, QRectF, table)
+        draw_batch(painter.drawRects, QRectF, np.hstack([areas[:, :2] - (grown - sizes) // 2, grown]))
+    painter.restore()
 
 
-def _paint_lines(painter: QPainter, scene: Scene, sight: Area) -> None:
-    segments = scene.segments
-    painter.setPen(QPen(QColor(theme.BOX_BORDER), 0))
-    draw_batch(painter.drawLines, QLineF, segments[(segments[:, 1] <= sight[3]) & (segments[:, 3] >= sight[1])])
+def _shades(scene: Scene, highlights: Highlights) -> tuple[list[tuple[QColor | str, int]], np.ndarray]:
+    """Colours in the order of painting, each with how much it is enlarged, and for each box its place among them."""
+    is_plain = not (any(mark for mark, _ in scene.palette) or highlights.tints or highlights.flags or highlights.hits)
+    shades: list[tuple[QColor | str, int]] = [(theme.LINE, 1)]
+    for mark, colour in scene.palette:
+        shades.append((MARKS[mark][1] if mark else (colour or theme.TEXT) if is_plain else theme.BOX_BORDER, 1))
+    shades += [(band.strong, 1) for band in BANDS]
+    return [*shades, (theme.ACCENT, 2), (theme.BAD, 3), (theme.ACCENT, 3)], _shade_numbers(scene, highlights)
+
+
+@functools.lru_cache(4)
+def _shade_numbers(scene: Scene, highlights: Highlights) -> np.ndarray:
+    def rows(names: Iterable[str | None]) -> list[int]:
+        return [scene.index[name] for name in names if name in scene.index]
+
+    numbers, first_band = scene.tones + 1, len(scene.palette) + 1
+    for number, band in enumerate(BANDS, first_band):
+        numbers[rows(name for name, each in highlights.tints.items() if each is band)] = number
+    if highlights.trace is not None:
+        is_faded = np.ones(len(numbers), bool)
+        is_faded[rows(highlights.trace)] = False
+        numbers[is_faded] = 0
+    for number, names in enumerate((highlights.hits, highlights.flags, [highlights.selected]), first_band + len(BANDS)):
+        numbers[rows(names)] = number
+    return numbers
+
+
+def paint_lines(painter: QPainter, scene: Scene, sight: Area) -> None:
+    pixels = _in_pixels(painter, scene.segments[overlapping(scene.segment_areas, sight)])
+    is_long = (np.abs(pixels[:, 2] - pixels[:, 0]) > 1) | (np.abs(pixels[:, 3] - pixels[:, 1]) > 1)
+    painter.save()
+    painter.resetTransform()
+    painter.setPen(QPen(theme.BOX_BORDER, 0))
+    draw_batch(painter.drawLines, QLineF, _distinct(pixels[is_long]))
+    painter.restore()
+
+
+def _in_pixels(painter: QPainter, corners: np.ndarray) -> np.ndarray:
+    to_screen = painter.transform()
+    scale, shift = [to_screen.m11(), to_screen.m22()] * 2, [to_screen.dx(), to_screen.dy()] * 2
+    return np.clip(corners * scale + shift, -32_000, 32_000).round().astype(np.int16, order="C")
+
+
+def _distinct(pixels: np.ndarray) -> np.ndarray:
+    """From far away, thousands of boxes fall on the same pixels."""
+    keys = np.sort(pixels.view(np.int64).ravel())
+    is_new = np.concatenate([np.ones(min(len(keys), 1), bool), keys[1:] != keys[:-1]])
+    return keys[is_new].view(np.int16).reshape(-1, 4).astype(np.int32)
 
 
 def draw_batch(draw: Any, primitive: type, table: np.ndarray) -> None:
@@ -102,15 +161,16 @@ def draw_batch(draw: Any, primitive: type, table: np.ndarray) -> None:
 
 def _paint_link(painter: QPainter, route: list[Point], colour: QColor, mark: str) -> None:
     x, y = route[-1]
+    down = 1 if y >= route[0][1] else -1
     path = QPainterPath(QPointF(*route[0]))
-    for (x1, y1), (x2, y2) in itertools.pairwise([*route[:-1], (x, y - 7)]):
-        bend = min(abs(y2 - y1), 30) * 0.6
+    for (x1, y1), (x2, y2) in itertools.pairwise([*route[:-1], (x, y - 7 * down)]):
+        bend = min(abs(y2 - y1), 30) * 0.6 * down
         path.cubicTo(x1, y1 + bend, x2, y2 - bend, x2, y2)
     pen = QPen(QColor(colour), 1.3, Qt.PenStyle.DashLine if mark == "removed" else Qt.PenStyle.SolidLine)
     painter.strokePath(path, pen)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(colour))
-    painter.drawPolygon([QPointF(x, y), QPointF(x - 4, y - 8), QPointF(x + 4, y - 8)])
+    painter.drawPolygon([QPointF(x, y), QPointF(x - 4, y - 8 * down), QPointF(x + 4, y - 8 * down)])
 
 
 def _paint_frame(painter: QPainter, box: Box, frame: QRectF, highlights: Highlights) -> None:
@@ -127,7 +187,14 @@ def _paint_frame(painter: QPainter, box: Box, frame: QRectF, highlights: Highlig
     style = Qt.PenStyle.DashLine if box.mark == "removed" else Qt.PenStyle.SolidLine
     painter.setPen(QPen(QColor(theme.BAD if is_flagged else border), 1.8 if box.mark or is_flagged else 1, style))
     painter.setBrush(QColor(band.fill if (band := highlights.tints.get(box.id)) else fill))
+    if box.is_group:  # a stack of cards
+        painter.drawRoundedRect(frame.adjusted(5, 4, 4, 4), radius, radius)
     painter.drawRoundedRect(frame, radius, radius)
+    if box.is_group:
+        corner = frame.topLeft() + QPointF(8, 9)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(theme.MUTED)
+        painter.drawPolygon([corner, corner + QPointF(7, 5), corner + QPointF(0, 10)])
     if box.colour:
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(QColor(box.colour))
@@ -165,11 +232,11 @@ def _paint_text(painter: QPainter, box: Box, frame: QRectF, fonts: _Fonts) -> No
         _write(painter, place, box.label, fonts.small, theme.MUTED)
 
 
-def _paint_flag(painter: QPainter, frame: QRectF, text: str, font: QFont) -> None:
+def _paint_badge(painter: QPainter, corner: QPointF, text: str, font: QFont, colour: QColor) -> None:
     width = QFontMetricsF(font).horizontalAdvance(text) + 14
-    place = QRectF(frame.right() - width - 6, frame.top() - 10, width, 16)
+    place = QRectF(corner.x() - width - 6, corner.y() - 10, width, 16)
     painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(QColor(theme.BAD))
+    painter.setBrush(colour)
     painter.drawRoundedRect(place, 8, 8)
     _write(painter, place.adjusted(7, 0, 0, 0), text, font, theme.PANEL)
 

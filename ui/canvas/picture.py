@@ -1,8 +1,9 @@
 """What to draw for a step: boxes and links, with the step before it overlaid."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
-from typing import Literal
+import functools
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import onnx_ir as ir
 
@@ -21,8 +22,7 @@ _ALWAYS_SHOWN = ("epsilon", "perm", "activation")
 _IN_SUMMARY = ("axis", "kernel_shape", "ksize", "kernel_size", "pool", "pooling_type", "operation", "order")
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(NamedTuple):
     id: str
     title: str
     name: str
@@ -33,11 +33,10 @@ class Box:
     is_terminal: bool = False
     label: str = ""
     """Written beside the edge that leaves it."""
-    search_text: str = ""
+    is_group: bool = False
 
 
-@dataclass(frozen=True)
-class Link:
+class Link(NamedTuple):
     source: str
     target: str
     mark: Mark = ""
@@ -47,6 +46,21 @@ class Link:
 class Picture:
     boxes: list[Box]
     links: list[Link]
+
+    @functools.cached_property
+    def readers(self) -> dict[str, list[str]]:
+        return _listed((link.source, link.target) for link in self.links)
+
+    @functools.cached_property
+    def feeders(self) -> dict[str, list[str]]:
+        return _listed((link.target, link.source) for link in self.links)
+
+
+def _listed(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    lists: dict[str, list[str]] = {}
+    for key, each in pairs:
+        lists.setdefault(key, []).append(each)
+    return lists
 
 
 def input_id(name: str) -> str:
@@ -62,16 +76,20 @@ def picture_of(graph: ir.Graph, before: ir.Graph | None, diff: Diff, rescaled: C
     diff = diff if before is not None else Diff()
     old = {name_of(node): node for node in before or ()}
     boxes = [_terminal(input_id(name_of(value)), "Input", value) for value in graph.inputs]
+    reads = _reads(graph)
+    outer = dict.fromkeys(value for value, _ in reads if value.graph is not graph and weight_behind(value) is None)
+    boxes += [_terminal(input_id(name_of(value)), "Input from outside", value) for value in outer]
     for node in graph:
         name = name_of(node)
         if name in diff.changed:
             boxes.append(_box(node, "changed", diff.changed[name], old[name], name in rescaled))
-        elif name in diff.added or not _only_reads_a_weight(node):
+        elif name in diff.added or is_drawn(node):
             boxes.append(_box(node, "added" if name in diff.added else ""))
     boxes += [_box(node, "removed") for name, node in old.items() if name in diff.removed]
     boxes += [_terminal(output_id(name_of(value)), "Output", value) for value in dict.fromkeys(graph.outputs)]
     drawn = {box.id for box in boxes}
-    links = _overlaid(_links(graph), _links(before), diff) if before is not None else [Link(*e) for e in _links(graph)]
+    ends = _links(graph, reads)
+    links = _overlaid(ends, _links(before, _reads(before)), diff) if diff and before else [Link(*each) for each in ends]
     return Picture(boxes, [link for link in links if link.source in drawn and link.target in drawn])
 
 
@@ -81,22 +99,25 @@ def split_overlay(overlay: Picture, before: ir.Graph, after: ir.Graph) -> tuple[
     old = picture_of(before, None, Diff())
     kept = [box for box in overlay.boxes if box.mark != "removed"]
     drawn = {box.id for box in kept}
-    links = [Link(*ends) for ends in _links(after) if drawn.issuperset(ends)]
-    return Picture([replace(box, mark=marks.get(box.id, "")) for box in old.boxes], old.links), Picture(kept, links)
+    links = [Link(*ends) for ends in _links(after, _reads(after)) if drawn.issuperset(ends)]
+    return Picture([box._replace(mark=marks.get(box.id, "")) for box in old.boxes], old.links), Picture(kept, links)
 
 
-def _only_reads_a_weight(node: ir.Node) -> bool:
+def is_drawn(node: ir.Node) -> bool:
     """Frozen graphs put an Identity on every weight. It is drawn as the weight, inside its reader."""
-    return node.op_type == "Identity" and bool(node.outputs[0].uses()) and weight_behind(node.outputs[0]) is not None
+    return node.op_type != "Identity" or not node.outputs[0].uses() or weight_behind(node.outputs[0]) is None
 
 
-def _links(graph: ir.Graph) -> dict[tuple[str, str], None]:
+def _reads(graph: ir.Graph) -> list[tuple[ir.Value, str]]:
+    reads = [(value, name_of(node)) for node in graph for value in dependencies(node)]
+    return reads + [(value, output_id(name_of(value))) for value in graph.outputs]
+
+
+def _links(graph: ir.Graph, reads: list[tuple[ir.Value, str]]) -> dict[tuple[str, str], None]:
     def box_of(value: ir.Value) -> str:
         producer = value.producer()
-        return input_id(name_of(value)) if producer is None else name_of(producer)
+        return input_id(name_of(value)) if producer is None or producer.graph is not graph else name_of(producer)
 
-    reads = [(value, name_of(node)) for node in graph for value in dependencies(node)]
-    reads += [(value, output_id(name_of(value))) for value in graph.outputs]
     return dict.fromkeys((box_of(value), reader) for value, reader in reads if not value.is_initializer())
 
 
@@ -119,11 +140,8 @@ def _overlaid(new: dict[tuple[str, str], None], old: dict[tuple[str, str], None]
 
 
 def _terminal(box_id: str, title: str, value: ir.Value) -> Box:
-    label = _label(value) if title == "Input" else ""
-    words = f"{title} {value.name} {shape_text(dims(value))}"
-    return Box(
-        box_id, f"{title}  {type_text(value)}", name_of(value), "", is_terminal=True, label=label, search_text=words
-    )
+    label = "" if title == "Output" else _label(value)
+    return Box(box_id, f"{title}  {type_text(value)}", name_of(value), "", is_terminal=True, label=label)
 
 
 def _label(value: ir.Value) -> str:
@@ -165,9 +183,8 @@ def _box(
     if len(lines) > _MAX_LINES:
         lines[_MAX_LINES - 1 :] = [(f"and {len(lines) - _MAX_LINES + 1} more", False)]
     label = _label(node.outputs[0]) if node.outputs else ""
-    words = " ".join([node.op_type, name_of(node), *map(name_of, node.outputs), label])
     name = name_of(node)
-    return Box(name, node.op_type, name, family_colour(node.op_type), tuple(lines), mark, False, label, words)
+    return Box(name, node.op_type, name, family_colour(node.op_type), tuple(lines), mark, False, label)
 
 
 def _how_changed(earlier: ir.Node, index: int, value: ir.Value | None, is_rescaled: bool) -> str:

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from ui.canvas.layout import lay_out
 from ui.canvas.picture import Box, Link, Picture
 
 HEAD_HEIGHT, LINE_HEIGHT, ROW_GAP = 45, 16, 38
-_PORT_GAP = 26
+_PORT_GAP, _UPWARD_SHIFT = 26, 11
 
 Point = tuple[float, float]
 Area = tuple[float, float, float, float]
@@ -40,21 +40,26 @@ class Scene:
     def bounds(self) -> Area:
         return enclosing(np.concatenate([self.areas, self.link_areas]))
 
+    @functools.cached_property
+    def segment_areas(self) -> np.ndarray:
+        starts, ends = self.segments[:, :2], self.segments[:, 2:]
+        return np.asfortranarray(np.hstack([np.minimum(starts, ends), np.maximum(starts, ends)]))
+
     def area_of(self, names: Iterable[str]) -> Area | None:
         rows = [self.index[name] for name in names if name in self.index]
         return enclosing(self.areas[rows]) if rows else None
+
+    def reading_order(self, name: str) -> tuple[float, float]:
+        left, top = self.areas[self.index[name], :2].tolist()
+        return top, left
 
     def box_at(self, x: float, y: float) -> Box | None:
         hits = overlapping(self.areas, (x, y, x, y))
         return self.boxes[hits[0]] if len(hits) else None
 
-    def nearest(self, x: float, y: float, names: Iterable[str]) -> str | None:
-        rows = [self.index[name] for name in names if name in self.index]
-        if not rows:
-            return None
-        areas = self.areas[rows]
-        distances = np.hypot((areas[:, 0] + areas[:, 2]) / 2 - x, (areas[:, 1] + areas[:, 3]) / 2 - y)
-        return self.boxes[rows[int(distances.argmin())]].id
+    def by_distance(self, x: float, y: float) -> Iterator[str]:
+        left, top, right, bottom = self.areas.T
+        return (self.boxes[row].id for row in np.hypot((left + right) / 2 - x, (top + bottom) / 2 - y).argsort())
 
 
 def enclosing(areas: np.ndarray) -> Area:
@@ -75,7 +80,8 @@ def build_scene(picture: Picture, progress: Progress) -> Scene:
     inputs = [position for position, box in enumerate(boxes) if box.is_terminal and box.title.startswith("Input")]
     layout = lay_out(len(boxes), edges, inputs, progress)
     rows, centres = np.array(layout.rows), np.array(layout.centres, float)
-    heights = np.array([HEAD_HEIGHT + LINE_HEIGHT * len(box.lines) for box in boxes], float)
+    # A group has a spare line for its worst error.
+    heights = np.array([HEAD_HEIGHT + LINE_HEIGHT * (len(box.lines) + box.is_group) for box in boxes], float)
     row_heights = np.zeros(rows.max() + 1)
     np.maximum.at(row_heights, rows, heights)
     row_tops = np.cumsum(row_heights + ROW_GAP) - (row_heights + ROW_GAP)
@@ -83,6 +89,8 @@ def build_scene(picture: Picture, progress: Progress) -> Scene:
 
     tops, bottoms, box_bottoms = row_tops.tolist(), (row_tops + row_heights).tolist(), areas[:, 3].tolist()
     routes = []
+    is_upward = [layout.rows[source] > layout.rows[target] for source, target in edges]
+    edges = [edge[::-1] if upward else edge for edge, upward in zip(edges, is_upward, strict=True)]
     for source, target in edges:
         row, x = layout.rows[source], layout.centres[source]
         route = [(x, box_bottoms[source]), (x, bottoms[row])]
@@ -90,10 +98,13 @@ def build_scene(picture: Picture, progress: Progress) -> Scene:
             route += [(bend, tops[passed]), (bend, bottoms[passed])]
         routes.append(_without_straight_joints([*route, (layout.centres[target], tops[layout.rows[target]])]))
     _spread_arrivals(routes, [target for _, target in edges])
+    for place in np.flatnonzero(is_upward).tolist():  # clear of an edge that runs the other way
+        routes[place] = [(x - _UPWARD_SHIFT, y) for x, y in reversed(routes[place])]
     link_areas = [(min(xs), min(ys), max(xs), max(ys)) for xs, ys in (zip(*route, strict=True) for route in routes)]
     segments = [(*a, *b) for route in routes for a, b in itertools.pairwise(route)]
-    palette: dict[tuple[str, str], int] = {}
-    tones = np.array([palette.setdefault((box.mark, box.colour), len(palette)) for box in boxes])
+    looks = sorted({(box.mark, box.colour) for box in boxes})  # marked ones last, to be painted on top
+    palette: dict[tuple[str, str], int] = {look: tone for tone, look in enumerate(looks)}
+    tones = np.array([palette[box.mark, box.colour] for box in boxes])
     as_table = [np.array(each, float).reshape(-1, 4) for each in (link_areas, segments)]
     return Scene(boxes, picture.links, index, areas, routes, as_table[0], as_table[1], tones, list(palette))
 

@@ -1,6 +1,5 @@
 """Colours for a layer's error, measured in tolerances so that they mean the same for every dtype."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from PySide6.QtGui import QColor
@@ -44,9 +43,3 @@ def band_of(layer: Layer, is_local: bool) -> Band | None:
     if layer.status == "fault" or not error <= tolerance:
         return BANDS[2] if error <= 100 * tolerance else BANDS[3]
     return BANDS[0] if error <= tolerance / 10 else BANDS[1]
-
-
-def tints_of(layers: Iterable[Layer], is_local: bool) -> dict[str, Band]:
-    """A node with several layers takes the worst."""
-    banded = [(layer.node, band) for layer in layers if layer.node and (band := band_of(layer, is_local))]
-    return dict(sorted(banded, key=lambda entry: BANDS.index(entry[1])))

@@ -1,6 +1,6 @@
 """The widget that shows a scene: pan, zoom, fit and selection."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
 from PySide6.QtGui import (
@@ -39,6 +39,8 @@ _KEY_STEPS = {
 class Canvas(QWidget):
     clicked = Signal(object)
     """A box's id, or None for the background."""
+    activated = Signal()
+    """The selected box was double-clicked, or Enter was pressed."""
     menu_wanted = Signal(str, QPoint)
     moved = Signal()
 
@@ -67,19 +69,26 @@ class Canvas(QWidget):
     def to_widget(self, point: QPointF) -> QPointF:
         return (point - self.centre) * self.zoom + QPointF(self.width(), self.height()) / 2
 
-    def show_scene(self, scene: Scene) -> None:
-        """The box nearest the middle that both scenes have stays where it is on screen."""
+    def show_scene(self, scene: Scene, successor: Callable[[str], str] = str) -> None:
+        """The selected box, or else the one nearest the middle, stays where it is on screen. `successor` names the
+        box of the new scene that takes the place of an old one."""
         old, self.scene = self.scene, scene
-        anchor = old.nearest(self.centre.x(), self.centre.y(), scene.index) if old else None
+        anchor = next((box for box in self._anchors(old) if successor(box) in scene.index), None) if old else None
         self._minimap.show_scene(scene, self.highlights)
         if old is None or anchor is None:
             self.show_start()
         else:
-            before, after = (rectangle(each.areas[each.index[anchor]]).topLeft() for each in (old, scene))
-            self._look_at(self.centre + after - before)
+            before, after = old.areas[old.index[anchor]], scene.areas[scene.index[successor(anchor)]]
+            self._look_at(self.centre + rectangle(after).topLeft() - rectangle(before).topLeft())
+
+    def _anchors(self, scene: Scene) -> Iterator[str]:
+        selected = self.highlights.selected or ""
+        if (area := scene.area_of([selected])) and rectangle(self.sight).intersects(rectangle(area)):
+            yield selected
+        yield from scene.by_distance(self.centre.x(), self.centre.y())
 
     def show_highlights(self, highlights: Highlights) -> None:
-        if self.scene and highlights.flags != self.highlights.flags:
+        if self.scene and (highlights.flags, highlights.hits) != (self.highlights.flags, self.highlights.hits):
             self._minimap.show_scene(self.scene, highlights)
         self.highlights = highlights
         self.update()
@@ -91,7 +100,8 @@ class Canvas(QWidget):
             self._look_at(QPointF(first.center().x(), first.top() + self.height() / 2 - _BORDER))
 
     def nearest_box(self, names: Collection[str]) -> str | None:
-        return self.scene.nearest(self.centre.x(), self.centre.y(), names) if self.scene else None
+        boxes = self.scene.by_distance(self.centre.x(), self.centre.y()) if self.scene else ()
+        return next((box for box in boxes if box in names), None)
 
     def reveal(self, names: list[str]) -> None:
         """Move only if the boxes are not already readable on screen. If they cannot all fit, go to the first."""
@@ -164,13 +174,20 @@ class Canvas(QWidget):
             self._look_at(self.centre - (QPointF(turn.y(), 0) if is_sideways else turn) / self.zoom)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if step := _KEY_STEPS.get(Qt.Key(event.key())):
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.activated.emit()
+        elif step := _KEY_STEPS.get(Qt.Key(event.key())):
             self._look_at(self.centre + QPointF(*step) / self.zoom)
         else:
             super().keyPressEvent(event)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pressed_at, self._dragged_to = event.position(), None
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if event.button() == Qt.MouseButton.LeftButton and (box := self._box_under(event.position())):
+            self.clicked.emit(box.id)
+            self.activated.emit()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._pressed_at is None:
@@ -182,7 +199,7 @@ class Canvas(QWidget):
             self._look_at(self.centre - moved / self.zoom)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if self._dragged_to is None and event.button() == Qt.MouseButton.LeftButton:
+        if self._pressed_at is not None and self._dragged_to is None and event.button() == Qt.MouseButton.LeftButton:
             box = self._box_under(event.position())
             self.clicked.emit(box.id if box else None)
         self._pressed_at = self._dragged_to = None

@@ -14,6 +14,7 @@ from inspector.graph.nodes import dims, name_of, optional_input, shape_text, typ
 from inspector.graph.origins import origin_of, sources_of
 from inspector.graph.shapes import shape_problem
 from ui import theme
+from ui.canvas.groups import op_counts
 from ui.canvas.painting import MARKS
 from ui.canvas.picture import input_id, output_id
 from ui.descriptions import attribute_text, input_role, statistics_text, weight_behind
@@ -81,7 +82,11 @@ def _heading(title: str, name: str, mark: str = "") -> str:
 
 
 def _page(view: View, selected: str | None, remarks: list[tuple[str, QColor]]) -> str:
-    graph = view.step.model.graph
+    if members := view.folded.members.get(selected or ""):
+        box = view.scene.boxes[view.scene.index[selected or ""]]
+        ops = [(f"{count:,}", escape(op)) for op, count in op_counts(members)]
+        return _heading(box.title, f"{box.name}. Double-click to expand.", box.mark) + _section("Ops", ops)
+    graph = view.drawing.graph
     node, earlier = view.node(selected), view.node(selected, before=True) if view.shows_changes else None
     shown = node or earlier
     if shown is None:
@@ -91,7 +96,7 @@ def _page(view: View, selected: str | None, remarks: list[tuple[str, QColor]]) -
         return _overview(view)
     mark = view.scene.boxes[view.scene.index[selected]].mark if selected in view.scene.index else ""
     mark = "removed" if node is None else mark
-    change = view.step.diff.changed.get(selected or "", _UNCHANGED) if view.shows_changes else _UNCHANGED
+    change = view.drawing.diff.changed.get(selected or "", _UNCHANGED) if view.shows_changes else _UNCHANGED
     if problem := shape_problem(shown):
         remarks = [*remarks, (f"Invalid: {problem}", theme.BAD)]
     old = earlier if node is not None and earlier is not None else shown
@@ -112,7 +117,7 @@ def _page(view: View, selected: str | None, remarks: list[tuple[str, QColor]]) -
 
 
 def _overview(view: View) -> str:
-    graph = view.step.model.graph
+    graph = view.drawing.graph
 
     def listed(values: Iterable[ir.Value], is_input: bool) -> Rows:
         for value in values:
@@ -120,7 +125,9 @@ def _overview(view: View) -> str:
             yield type_text(value), f"{_link(box, name_of(value))}<br>{escape(shape_text(dims(value)))}"
 
     count = sum(tensor.size for tensor in graph.initializers.tensors())
-    heading = _heading("Model", f"{len(graph):,} nodes, {count:,} numbers in weights")
+    heading = _heading(
+        view.path[-1].title if view.path else "Model", f"{len(graph):,} nodes, {count:,} numbers in weights"
+    )
     hint = f'<p style="margin-top:14px">{_coloured("Click a node to see its attributes and weights.")}</p>'
     return (
         heading

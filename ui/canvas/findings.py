@@ -1,0 +1,53 @@
+"""What is known about nodes, carried to the boxes on screen, so that a collapsed group hides nothing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from inspector.compare.report import Layer, Report
+from inspector.passes.base import counted
+from ui.canvas.tints import BANDS, Band, band_of, has_local_errors
+from ui.views import View
+
+
+def flags_on(view: View, flags: Mapping[str, str]) -> dict[str, str]:
+    """A box that stands for several flagged nodes counts them by kind."""
+    held: dict[str, list[str]] = defaultdict(list)
+    for name, flag in flags.items():
+        held[view.box_of(name)].append(flag)
+    return {box: _summary(each) if box in view.folded.members else each[-1] for box, each in held.items()}
+
+
+def _summary(flags: list[str]) -> str:
+    kinds = Counter(flag.replace(":", " ").split()[0] for flag in flags)
+    return ", ".join(f"{n:,} {kind}" if kind == "unsupported" else counted(n, kind) for kind, n in kinds.items())
+
+
+def errors_on(
+    view: View, report: Report, nodes: Mapping[str, str] | None = None
+) -> tuple[dict[str, Band], dict[str, str]]:
+    """Each box's worst band, and each group's worst error in words. `nodes` renames the report's nodes."""
+    is_local = has_local_errors(report)
+    held: dict[str, list[Layer]] = defaultdict(list)
+    for layer in report.layers:
+        if node := layer.node if nodes is None else nodes.get(layer.node or ""):
+            held[view.box_of(node)].append(layer)
+    tints, notes = {}, {}
+    for box, layers in held.items():
+        bands = [band_of(layer, is_local) for layer in layers]
+        worst = max(filter(None, bands), key=BANDS.index, default=None)
+        is_group = box in view.folded.members
+        if worst and not (is_group and None in bands and worst in BANDS[:2]):  # partly unchecked is not passed
+            tints[box] = worst
+        if is_group:
+            worst_layers = (layer for layer, band in zip(layers, bands, strict=True) if band and band is worst)
+            notes[box] = _note(worst_layers, is_local, bands.count(None))
+    return tints, notes
+
+
+def _note(layers: Iterable[Layer], is_local: bool, unchecked: int) -> str:
+    errors = [layer.local_error if is_local else layer.error for layer in layers]
+    numbers = [error for error in errors if error is not None and error == error]
+    worst = (
+        "error with no number" if len(numbers) < len(errors) else f"worst error {max(numbers):.1e}" if errors else ""
+    )
+    return ", ".join(filter(None, [worst, f"{unchecked:,} unchecked" if unchecked else ""]))

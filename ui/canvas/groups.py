@@ -1,0 +1,156 @@
+"""Groups of boxes from their name scopes, and a picture with some of them drawn as one box."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from ui.canvas.picture import Box, Link, Mark, Picture
+
+_SCOPE_END = re.compile(r"/|\.(?!\d+(?:[./]|$))")  # the 0 of "layer.0" is part of the name
+_MOST_CHILDREN, _RUN_LENGTH = 400, 100
+_DEEPEST = 24
+_GROUP, _UNCHANGED = "⟨group⟩ ", "⟨unchanged⟩ "
+
+Chain = tuple[str, ...]
+"""Ids of groups, the outermost first."""
+
+
+@dataclass(frozen=True)
+class Groups:
+    around: dict[str, Chain]
+    """For each box and each group, the groups that hold it."""
+    titles: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Folded:
+    picture: Picture
+    members: dict[str, list[Box]]
+    """For each box that stands for others, the nodes that it hides."""
+    holders: dict[str, str]
+    """For each hidden node, the box that stands for it."""
+
+
+def groups_of(picture: Picture) -> Groups:
+    scopes = _scopes(picture)
+    sizes: Counter[str] = Counter()
+    chains = {scope: _enclosing(scope) for scope in set(scopes.values())}
+    for scope, count in Counter(scopes.values()).items():
+        sizes.update(dict.fromkeys(chains[scope], count))
+    groups, kept = Groups({}, {}), {}
+    for scope, chain in chains.items():
+        # A scope is no group if it holds one node, all nodes, or nothing but another scope.
+        inner_sizes = [*(sizes[each] for each in chain[1:]), 1]
+        names = [a for a, inner in zip(chain, inner_sizes, strict=False) if inner < sizes[a] < len(scopes)]
+        kept[scope] = ids = tuple(_GROUP + name for name in names)
+        for depth, name in enumerate(names):
+            groups.around[ids[depth]] = ids[:depth]
+            groups.titles[ids[depth]] = name[len(names[depth - 1]) if depth else 0 :].strip("/.") or name
+    around = {box: kept[scope] for box, scope in scopes.items()}
+    _cut_into_runs(around, groups)
+    groups.around.update(around)
+    return groups
+
+
+def _scope_of(name: str) -> str:
+    if "." not in name:
+        return name.rpartition("/")[0]
+    return name[: max((end.start() for end in _SCOPE_END.finditer(name)), default=0)]
+
+
+def _enclosing(scope: str) -> list[str]:
+    ends = [*(end.start() for end in _SCOPE_END.finditer(scope)), len(scope)]
+    return [scope[:end] for end in ends if end][:_DEEPEST]
+
+
+def _scopes(picture: Picture) -> dict[str, str]:
+    """Exporters leave some nodes without a scope. These join the scope that all their readers share."""
+    scopes = {box.id: _scope_of(box.id) for box in picture.boxes if not box.is_terminal}
+    for box in [box for box in reversed(scopes) if "/" not in box and not scopes[box]]:
+        chains = [_enclosing(scopes.get(reader, "")) for reader in picture.readers.get(box, ())]
+        shared = [level[0] for level in zip(*chains, strict=False) if len(set(level)) == 1]
+        scopes[box] = shared[-1] if shared else ""
+    return scopes
+
+
+def _cut_into_runs(around: dict[str, Chain], groups: Groups) -> None:
+    """Where names give too little structure, runs of consecutive nodes stand in for scopes."""
+    children: dict[Chain, dict[str, None]] = defaultdict(dict)
+    for box, chain in around.items():
+        children[chain][box] = None
+        while chain and chain[-1] not in children[chain[:-1]]:
+            children[chain[:-1]][chain[-1]] = None
+            chain = chain[:-1]
+    runs = {}
+    for chain, inside in children.items():
+        if len(inside) > _MOST_CHILDREN:
+            for place, child in enumerate(inside):
+                title = f"part {place // _RUN_LENGTH + 1}"
+                runs[child] = run = f"{chain[-1] if chain else _GROUP} ⟨{title}⟩"
+                groups.titles[run], groups.around[run] = title, chain
+    for table in (around, groups.around) if runs else ():
+        for name, chain in table.items():
+            table[name] = tuple(each for link in (*chain, name) for each in (runs.get(link), link) if each)[:-1]
+
+
+def fold(picture: Picture, groups: Groups, is_open: Callable[[str], bool]) -> Folded:
+    closed = {chain: next((each for each in chain if not is_open(each)), "") for chain in set(groups.around.values())}
+    holders = {box.id: holder for box in picture.boxes if (holder := closed.get(groups.around.get(box.id, ())))}
+    return _gathered(Folded(picture, {}, {}), holders, groups.titles)
+
+
+def only_changes(folded: Folded, kept: Collection[str]) -> Folded:
+    """Each connected stretch that is neither changed, next to a change, nor `kept`, becomes one box."""
+    picture = folded.picture
+    marked = {box.id for box in picture.boxes if box.mark}
+    seen = marked | {folded.holders.get(name, name) for name in kept}
+    seen.update(box.id for box in picture.boxes if box.is_terminal)
+    for link in picture.links:
+        if link.mark or link.source in marked or link.target in marked:
+            seen.update((link.source, link.target))
+    holders: dict[str, str] = {}
+    for first in (box.id for box in picture.boxes if box.id not in seen):
+        stretch = [first]
+        seen.add(first)
+        for box in stretch:
+            found = {*picture.readers.get(box, ()), *picture.feeders.get(box, ())} - seen
+            seen |= found
+            stretch += found
+        if len(stretch) > 1:
+            holders.update(dict.fromkeys(stretch, _UNCHANGED + first))
+    return _gathered(folded, holders, dict.fromkeys(holders.values(), "unchanged"))
+
+
+def _gathered(folded: Folded, holders: Mapping[str, str], titles: Mapping[str, str]) -> Folded:
+    if not holders:
+        return folded
+    members: dict[str, list[Box]] = defaultdict(list)
+    places: dict[str, Box] = {}
+    for box in folded.picture.boxes:
+        holder = holders.get(box.id, box.id)
+        places.setdefault(holder, box)
+        if box.id in holders or box.id in folded.members:
+            members[holder] += folded.members.get(box.id, (box,))
+    boxes = [box if name == box.id else _group_box(name, titles[name], members[name]) for name, box in places.items()]
+    marks: dict[tuple[str, str], Mark] = {}
+    for link in folded.picture.links:
+        ends = holders.get(link.source, link.source), holders.get(link.target, link.target)
+        if ends[0] != ends[1]:
+            marks[ends] = link.mark if marks.get(ends, link.mark) == link.mark else ""
+    picture = Picture(boxes, [Link(*ends, mark) for ends, mark in marks.items()])
+    return Folded(picture, dict(members), {box.id: holder for holder, hidden in members.items() for box in hidden})
+
+
+def _group_box(group: str, title: str, members: Sequence[Box]) -> Box:
+    marks = Counter(box.mark for box in members)
+    mark: Mark = "changed" if len(marks) > 1 else members[0].mark
+    lines = [(", ".join(f"{count:,} {op}" for op, count in op_counts(members)[:3]), False)]
+    if mark:
+        signs: dict[Mark, str] = {"removed": "−", "changed": "~", "added": "+"}
+        lines.append(("   ".join(f"{sign}{marks[each]:,}" for each, sign in signs.items() if marks[each]), True))
+    return Box(group, title, f"{len(members):,} nodes", "", tuple(lines), mark, is_group=True)
+
+
+def op_counts(boxes: Iterable[Box]) -> list[tuple[str, int]]:
+    return Counter(box.title for box in boxes).most_common()
