@@ -1,10 +1,13 @@
 import itertools
+from unittest import mock
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.progress import Progress
+from ui.canvas import layout
 from ui.canvas.picture import Box, Link, Picture
 from ui.canvas.scene import build_scene
 
@@ -14,9 +17,11 @@ def scene_of(count, edges):
     return build_scene(Picture(boxes, [Link(str(a), str(b)) for a, b in edges]), Progress())
 
 
+@pytest.mark.parametrize("tangled_from", [0, 100], ids=["swept", "layered"])
 @given(st.sets(st.tuples(st.integers(0, 17), st.integers(0, 17)).filter(lambda edge: edge[0] < edge[1]), max_size=30))
-def test_boxes_never_overlap_and_edges_run_down_around_them(edges):
-    scene = scene_of(18, sorted(edges))
+def test_boxes_never_overlap_and_edges_run_down_around_them(tangled_from, edges):
+    with mock.patch.multiple(layout, _TANGLED=tangled_from, _cache={}):
+        scene = scene_of(18, sorted(edges))
     left, top, right, bottom = scene.areas.T
     for a, b in itertools.combinations(range(18), 2):
         assert right[a] < left[b] or right[b] < left[a] or bottom[a] < top[b] or bottom[b] < top[a]
@@ -30,5 +35,7 @@ def test_a_residual_chain_runs_straight():
     assert len(set(scene.areas[:, 0])) == 1
 
 
-def test_a_cycle_in_an_overlay_is_still_drawn():
-    assert len(scene_of(4, [(0, 1), (1, 2), (2, 1), (2, 3)]).routes) == 4
+def test_an_edge_that_closes_a_cycle_runs_up_between_its_boxes():
+    scene = scene_of(4, [(0, 1), (1, 2), (2, 1), (2, 3)])
+    down, up = scene.routes[1:3]
+    assert (up[0][1], up[-1][1]) == (scene.areas[2, 1], scene.areas[1, 3]) and up[0][0] != down[-1][0]

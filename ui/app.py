@@ -1,7 +1,6 @@
 """The `inspector-gui` command."""
 
 import argparse
-import gc
 import os
 import signal
 import sys
@@ -28,6 +27,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     from PySide6.QtGui import QIcon
     from PySide6.QtWidgets import QApplication
 
+    from ui.interpreter import RestingCollector, keep_responsive
     from ui.main_window import MainWindow
     from ui.theme import apply_theme
 
@@ -41,9 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.excepthook = lambda kind, error, trace: window.report_error(error)
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, lambda *_: window.close_without_asking())
-    sys.setswitchinterval(0.001)  # jobs are Python too, and must hand the interpreter back quickly
-    gc.freeze()  # a collection stops every thread, so keep the imports out of it
-    gc.set_threshold(50_000, 20, 20)
+    keep_responsive()
+    RestingCollector(window)
     window.show()
     if arguments.model:
         window.open_model(arguments.model, arguments.converted)

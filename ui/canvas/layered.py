@@ -13,12 +13,9 @@ from typing import Any
 
 import fast_sugiyama
 
-BOX_WIDTH = 220
-_BOX_ROOM, _EDGE_ROOM = BOX_WIDTH + 36, 26
-_SPINE, _MAIN, _SIDE, _EDGE = 1e9, 1e4, 1e2, 1.0
-_STACK_BYTES = 512 * 2**20  # the library recurses as deep as the graph
+from ui.canvas.spacing import BOX_ROOM, EDGE, EDGE_ROOM, MAIN, SIDE, SPINE, Edge, spine_of, spread
 
-Edge = tuple[int, int]
+_STACK_BYTES = 512 * 2**20  # the library recurses as deep as the graph
 
 
 def arrange(pieces: list[Any]) -> list[Any]:
@@ -38,9 +35,9 @@ class _Piece:
         self._order_rows()
         self._free_row_for(0, -1)
         self._free_row_for(self._count - 1, 1)
-        self._weight: dict[Hashable, float] = dict.fromkeys(self._row, _EDGE)
-        self._weight.update({node: _SIDE if side else _MAIN for node, side in enumerate(is_side)})
-        self._weight.update(dict.fromkeys(self._spine(), _SPINE))
+        self._weight: dict[Hashable, float] = dict.fromkeys(self._row, EDGE)
+        self._weight.update({node: SIDE if side else MAIN for node, side in enumerate(is_side)})
+        self._weight.update(dict.fromkeys(spine_of(edges, self._count), SPINE))
 
     def result(self) -> tuple[list[int], list[int], list[list[int]]]:
         x, top = self._positions(), self._row[0]
@@ -89,18 +86,6 @@ class _Piece:
             if node == edge[direction > 0]:
                 self._bends[edge] = bends + passed if direction > 0 else passed + bends
 
-    def _spine(self) -> list[int]:
-        """The longest path from the first node, through nodes that carry data."""
-        length, previous = {0: 0}, {}
-        for source, target in self._edges:
-            if source in length and length[source] + 1 > length.get(target, 0):
-                length[target], previous[target] = length[source] + 1, source
-        last = self._count - 1
-        path = [last if last in length else max(length, key=length.__getitem__)]
-        while path[-1] in previous:
-            path.append(previous[path[-1]])
-        return [*path, last]
-
     def _positions(self) -> dict[Hashable, float]:
         above: dict[Hashable, list[Hashable]] = defaultdict(list)
         below: dict[Hashable, list[Hashable]] = defaultdict(list)
@@ -114,31 +99,16 @@ class _Piece:
         x: dict[Hashable, float] = dict.fromkeys(self._row, 0.0)
 
         def wish(vertex: Hashable, downward: bool) -> float:
-            if self._weight[vertex] == _SPINE:
+            if self._weight[vertex] == SPINE:
                 return 0
-            first, second = (above, below) if downward and self._weight[vertex] != _SIDE else (below, above)
+            first, second = (above, below) if downward and self._weight[vertex] != SIDE else (below, above)
             neighbours = first[vertex] or second[vertex] or [vertex]
-            main = [each for each in neighbours if self._weight[each] != _SIDE] or neighbours
+            main = [each for each in neighbours if self._weight[each] != SIDE] or neighbours
             return sum(x[each] for each in main) / len(main)
 
         for downward in (True, False, True, False, True):
             for row in rows.values() if downward else reversed(rows.values()):
                 wishes = [wish(vertex, downward) for vertex in row]
-                rooms = [_BOX_ROOM if isinstance(vertex, int) else _EDGE_ROOM for vertex in row]
-                x.update(zip(row, _spread(wishes, [self._weight[vertex] for vertex in row], rooms), strict=True))
+                rooms = [BOX_ROOM if isinstance(vertex, int) else EDGE_ROOM for vertex in row]
+                x.update(zip(row, spread(wishes, [self._weight[vertex] for vertex in row], rooms), strict=True))
         return x
-
-
-def _spread(wishes: list[float], weights: list[float], rooms: Sequence[float]) -> list[float]:
-    """The positions nearest to the wishes that keep the order and leave each its room, by pooling neighbours."""
-    offsets = list(itertools.accumulate(((a + b) / 2 for a, b in itertools.pairwise(rooms)), initial=0.0))
-    pools: list[tuple[float, float, int]] = []
-    for wish, weight, offset in zip(wishes, weights, offsets, strict=True):
-        start, count = wish - offset, 1
-        while pools and pools[-1][0] > start:
-            other, other_weight, other_count = pools.pop()
-            start = (start * weight + other * other_weight) / (weight + other_weight)
-            weight, count = weight + other_weight, count + other_count
-        pools.append((start, weight, count))
-    starts = [start for start, _, count in pools for _ in range(count)]
-    return [start + offset for start, offset in zip(starts, offsets, strict=True)]

@@ -11,13 +11,16 @@ from typing import Any
 
 from inspector.engines.worker import Worker
 from inspector.progress import Progress
+from ui.canvas.spacing import Edge
+from ui.canvas.swept import sweep
 
 LAYOUT = Worker("The layout engine", "ui.canvas.layered")
 
-Edge = tuple[int, int]
 Piece = tuple[tuple[Edge, ...], tuple[bool, ...]]
 """Its edges, and for each node whether it is on the side: computed from constants alone."""
 
+_TANGLED = 400
+"""A piece with more nodes is swept, which crosses more edges but takes linear time."""
 _CACHE_SIZE = 2000
 _cache: dict[Piece, Any] = {}
 
@@ -59,6 +62,10 @@ def lay_out(count: int, edges: Sequence[Edge], inputs: Sequence[int], progress: 
     return layout
 
 
+def forget() -> None:
+    _cache.clear()
+
+
 def _running_order(count: int, edges: Sequence[Edge], inputs: Sequence[int]) -> tuple[list[int], list[Edge]]:
     """Depth first, so that a node's constants come just before it. Overlays and collapsed groups make
     cycles, which are opened by turning an edge round."""
@@ -97,8 +104,12 @@ def _spans(outgoing: list[list[int]]) -> list[tuple[int, int]]:
 def _arranged(pieces: list[Piece], progress: Progress) -> dict[Piece, Any]:
     known = {piece: _cache.get(piece) for piece in pieces}
     if missing := [piece for piece, result in known.items() if result is None]:
-        known.update(zip(missing, LAYOUT.call("arrange", progress, pieces=missing), strict=True))
+        if small := [piece for piece in missing if len(piece[1]) <= _TANGLED]:
+            known.update(zip(small, LAYOUT.call("arrange", progress, pieces=small), strict=True))
+        for piece in (piece for piece in missing if len(piece[1]) > _TANGLED):
+            progress.check()
+            known[piece] = sweep(list(piece[0]), piece[1])
         if len(_cache) > _CACHE_SIZE:
-            _cache.clear()
+            forget()
         _cache.update(known)
     return known

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from inspector.progress import Progress
-from ui.canvas.layered import BOX_WIDTH
 from ui.canvas.layout import lay_out
 from ui.canvas.picture import Box, Link, Picture
+from ui.canvas.spacing import BOX_WIDTH
 
 HEAD_HEIGHT, LINE_HEIGHT, ROW_GAP = 45, 16, 38
 _PORT_GAP, _UPWARD_SHIFT = 26, 11
@@ -94,8 +94,9 @@ def build_scene(picture: Picture, progress: Progress) -> Scene:
     for source, target in edges:
         row, x = layout.rows[source], layout.centres[source]
         route = [(x, box_bottoms[source]), (x, bottoms[row])]
-        for passed, bend in enumerate(layout.routes.get((source, target), ()), row + 1):
-            route += [(bend, tops[passed]), (bend, bottoms[passed])]
+        for bend, straight in itertools.groupby(layout.routes.get((source, target), ())):
+            first, row = row + 1, row + len(list(straight))
+            route += [(bend, tops[first]), (bend, bottoms[row])]
         routes.append(_without_straight_joints([*route, (layout.centres[target], tops[layout.rows[target]])]))
     _spread_arrivals(routes, [target for _, target in edges])
     for place in np.flatnonzero(is_upward).tolist():  # clear of an edge that runs the other way
