@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 
+_NO_DISPLAY = "inspector-gui: there is no display that Qt can open. The `inspector` command works without one."
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="inspector-gui", description="Open the Graph Inspector window.")
@@ -21,9 +23,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     arguments = parser.parse_args(argv)
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
-        print("inspector-gui: there is no display. The `inspector` command works without one.", file=sys.stderr)
+        print(_NO_DISPLAY, file=sys.stderr)
         return 2
 
+    from PySide6.QtCore import QtMsgType, qInstallMessageHandler
     from PySide6.QtGui import QIcon
     from PySide6.QtWidgets import QApplication
 
@@ -31,7 +34,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     from ui.main_window import MainWindow
     from ui.theme import apply_theme
 
+    def explain_failure(kind: QtMsgType, context: object, text: str) -> None:
+        """Qt would abort, with advice to reinstall."""
+        print(_NO_DISPLAY if kind == QtMsgType.QtFatalMsg else text, file=sys.stderr, flush=True)
+        if kind == QtMsgType.QtFatalMsg:
+            os._exit(2)
+
+    qInstallMessageHandler(explain_failure)
     application = QApplication(["inspector-gui"])
+    qInstallMessageHandler(None)
     application.setOrganizationName("graph-inspector")
     application.setApplicationName("graph-inspector")
     application.setWindowIcon(QIcon(str(resources.files("resources") / "icons" / "app.svg")))
