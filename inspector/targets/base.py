@@ -15,6 +15,7 @@ from inspector.passes.base import Pass
 from inspector.passes.fix_shapes import fix_shapes
 from inspector.passes.recipe import Recipe
 from inspector.progress import Progress
+from inspector.targets import TARGET_TITLES
 
 
 class Placement(NamedTuple):
@@ -49,7 +50,6 @@ class Candidate:
 @dataclass(frozen=True)
 class Target:
     name: str
-    title: str
     suffix: str
     """Empty for a target that writes a folder."""
     write: Callable[[ir.Model, Path, Progress], Written]
@@ -69,6 +69,10 @@ class Target:
     """The worker that its check needs."""
     why_unavailable: Callable[[], str | None] = lambda: None
     """A sentence on what to install."""
+
+    @property
+    def title(self) -> str:
+        return TARGET_TITLES[self.name]
 
     def recipe(self, common: Recipe, shapes: Mapping[str, Sequence[int]], fp16: bool) -> Recipe:
         if fp16 and self.half_precision is None:

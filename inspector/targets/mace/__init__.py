@@ -41,7 +41,6 @@ def _target(device: str, half: Pass, closing: tuple[Pass, ...]) -> Target:
     is_gpu = device == "GPU"
     return Target(
         f"mace-{device.lower()}",
-        f"MACE {device}",
         "",
         partial(_write, is_gpu),
         partial(read_back, runs_in_half=lambda op: is_gpu and attribute(op, "T") == DataType.HALF),

@@ -97,7 +97,6 @@ def _names_reused(graph: ir.Graph, before_reshape: set[str], reshaped: set[str])
 
 TARGET = Target(
     "mnn",
-    "MNN",
     ".mnn",
     write,
     candidate,

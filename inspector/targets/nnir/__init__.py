@@ -8,7 +8,6 @@ from inspector.targets.read_back import read_back
 
 TARGET = Target(
     "nnir",
-    "NNIR",
     "",
     write,
     read_back,

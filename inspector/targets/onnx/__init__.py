@@ -23,7 +23,6 @@ def in_onnx_runtime(model: ir.Model, file: Path) -> Candidate:
 
 TARGET = Target(
     "onnx",
-    "ONNX",
     ".onnx",
     write,
     lambda model, written, folder, progress: in_onnx_runtime(model, written.path),
