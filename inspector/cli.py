@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inspector.errors import InspectorError, explain
+from inspector.startup import import_onnx_ir_quickly
 from inspector.targets import TARGET_NAMES
 
 __all__ = ["main"]
@@ -23,7 +24,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = _parser().parse_args(argv)
     except SystemExit as stop:
         return int(stop.code or 0)
-    from inspector import commands  # after parsing, so that --help is quick
+    import_onnx_ir_quickly()  # after parsing, so that --help is quick
+    from inspector import commands
 
     try:
         return int(getattr(commands, arguments.command)(arguments))

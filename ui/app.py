@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from importlib import resources
 from pathlib import Path
 
+from inspector.startup import import_onnx_ir_quickly
+
 _NO_DISPLAY = "inspector-gui: there is no display that Qt can open. The `inspector` command works without one."
 
 
@@ -26,6 +28,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(_NO_DISPLAY, file=sys.stderr)
         return 2
 
+    import_onnx_ir_quickly()
     from PySide6.QtCore import QtMsgType, qInstallMessageHandler
     from PySide6.QtGui import QIcon
     from PySide6.QtWidgets import QApplication
