@@ -231,7 +231,7 @@ class Conversion(History):
         self.source.runnable.engine.start()
         with tempfile.TemporaryDirectory(prefix="inspector-") as folder:
             progress.report("Preparing the comparison")
-            write_onnx(step.model, Path(folder, "step.onnx"))
+            write_onnx(step.model, Path(folder, "step.onnx"), progress=progress)
             return self._verify(step, in_onnx_runtime(step.model, Path(folder, "step.onnx")), progress, sink)
 
     def _verify(self, step: Step, candidate: Candidate, progress: Progress, sink: TensorSink | None = None) -> Report:

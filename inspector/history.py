@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from weakref import WeakKeyDictionary
 
 from inspector.errors import InspectorError
+from inspector.graph.external import has_external_weights
 from inspector.passes.base import Pass, run_pass
 from inspector.passes.recipe import Recipe
 from inspector.progress import Progress
@@ -98,7 +99,12 @@ class History:
         return True
 
     def forecast(self, step: Step, passes: Sequence[Pass], progress: Progress) -> list[int]:
-        """How many sites each of these passes would have, if all were applied after `step`."""
+        """How many sites each of these passes would have, if all were applied after `step`.
+
+        Nobody has asked for these passes yet, so a model with external weights, which they would read, gets no counts.
+        """
+        if has_external_weights(step.model.graph):
+            return []
         counts = []
         for each in passes:
             step = run_step(step, each, None, progress)

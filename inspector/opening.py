@@ -1,6 +1,7 @@
 """Read a model, and set where it starts and ends."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import onnx_ir as ir
@@ -30,10 +31,10 @@ def open_source(
 ) -> Source:
     try:
         progress.report(f"Reading {choice.path.name}")
-        source = readers.read(choice, progress)
+        source = progress.wait_for(partial(readers.read, choice, progress))
         _set_boundary(source, inputs, outputs, fed, progress)
         graph = source.model.graph
-        infer_graph(graph, Constants(source.model.opset_imports.get("", 1)))
+        infer_graph(graph, Constants(source.model.opset_imports.get("", 1)), progress)
         check_shapes(graph)
     except InspectorError as error:
         error.args = (f"Cannot open {choice.path}: {error}",)
@@ -87,10 +88,11 @@ def _fed_array(fed: Mapping[str, np.ndarray], value: ir.Value) -> np.ndarray | N
 
 def _learn_shapes(source: Source, inner: list[ir.Value], progress: Progress) -> None:
     """An inner tensor's type and shape follow from the part of the model that is about to be cut off."""
-    trial = source.model.clone()
+    trial = progress.wait_for(source.model.clone)
     twins = tensors_by_name(trial.graph)
     trial.graph.outputs.extend(twins[name_of(v)] for v in inner if not v.is_graph_output() and v.producer() is not None)
     source.settle_inputs(trial.graph, {})
+    infer_graph(trial.graph, Constants(trial.opset_imports.get("", 1)), progress)
     mark_as_source(trial.graph)
     survey(trial, source.framework, progress)
     for value in inner:

@@ -2,8 +2,14 @@
 
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
 
 from inspector.errors import Cancelled
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.05
 
 
 class Progress:
@@ -28,3 +34,24 @@ class Progress:
         self.check()
         if self._listener:
             self._listener(activity)
+
+    def wait_for(self, work: Callable[[], T]) -> T:
+        """For work that cannot `check` often enough, such as a library's. It must change nothing that others see.
+
+        Cancel ends the wait at once, and leaves the work to run on to its next check.
+        """
+        self.check()
+        if threading.current_thread() is threading.main_thread():
+            return work()  # Ctrl+C stops it anywhere
+        result: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                result.set_result(work())
+            except BaseException as error:
+                result.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        while not wait([result], _POLL_SECONDS).done:
+            self.check()
+        return result.result()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import onnx_ir as ir
 
+from inspector.errors import Cancelled
 from inspector.graph.diff import Diff, diff_graphs
 from inspector.graph.editor import Scope
 from inspector.graph.nodes import all_nodes, name_of
@@ -75,10 +76,10 @@ def plan_after(
     )
     if not may_repeat or any(each in repeated for each in rest):
         return rest
-    start, scope = repeated.index(step.action) + 1 if step.action in repeated else 0, Scope(step.model)
+    start, scope = repeated.index(step.action) + 1 if step.action in repeated else 0, Scope(step.model, progress)
     for candidate in repeated[start:] + repeated[:start]:
-        progress.check()
-        if _has_more_to_do(candidate, scope, [each for each in history if each.action is candidate]):
+        runs = [each for each in history if each.action is candidate]
+        if progress.wait_for(functools.partial(_has_more_to_do, candidate, scope, runs)):
             return (candidate, *rest)
     return rest
 
@@ -90,6 +91,8 @@ def _has_more_to_do(candidate: Pass, scope: Scope, runs: Sequence[Step]) -> bool
         return False  # it has seen this very graph, and changed nothing
     try:
         sites = [site for site, _ in find_sites(candidate, scope)[0]]
+    except Cancelled:
+        raise
     except Exception:
         return True  # running it will show the crash as a failed pass
     refused = {refusal.nodes for refusal in runs[-1].refusals}

@@ -2,10 +2,9 @@
 
 import onnx_ir as ir
 
-from inspector.graph.constants import Constants
 from inspector.graph.nodes import dims, input_of, name_of
 from inspector.graph.origins import origin_of, source_tensors
-from inspector.graph.shapes import infer_graph, set_shape
+from inspector.graph.shapes import set_shape
 from inspector.passes import prune
 from inspector.passes.base import run_pass
 from inspector.passes.prune.pass_through import is_identity
@@ -15,9 +14,8 @@ from inspector.progress import Progress
 
 
 def survey(model: ir.Model, framework: str, progress: Progress) -> list[Unsupported]:
-    """Fills in the types and shapes of `model`, whose origins must be marked."""
+    """Fills in the types and shapes of `model`, whose ONNX ops must be inferred and origins marked."""
     if framework == "ONNX":
-        infer_graph(model.graph, Constants(model.opset_imports.get("", 1)))
         if model.functions:
             _copy_shapes(run_pass(prune.PASS, model, (), progress).model.graph, model.graph)
         return unsupported_nodes(model, {})

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from inspector.graph.external import readable
 from inspector.graph.nodes import input_roles, optional_input, shape_text
 from inspector.graph.op_kinds import schema_of
 
@@ -45,7 +46,7 @@ def weight_text(value: ir.Value | None) -> str:
     if tensor is None:
         return ""
     is_setting = tensor.size == 1 or (tensor.size <= 8 and tensor.dtype.is_integer())
-    return numbers_text(tensor.numpy().tolist()) if is_setting else shape_text(tensor.shape.numpy())
+    return numbers_text(readable(tensor).numpy().tolist()) if is_setting else shape_text(tensor.shape.numpy())
 
 
 def numbers_text(value: Any) -> str:
@@ -71,7 +72,9 @@ def statistics_text(tensor: ir.TensorProtocol) -> str:
     if tensor.dtype == ir.DataType.STRING or tensor.size == 0 or "COMPLEX" in tensor.dtype.name:
         return ""
     if tensor.size <= 8:
-        return numbers_text(tensor.numpy().tolist())
+        return numbers_text(readable(tensor).numpy().tolist())
+    if isinstance(tensor, ir.ExternalTensor):
+        return f"In {tensor.location}. The Tensor panel reads it."
     array = tensor.numpy()
     array = array if array.dtype in (np.float32, np.float64) else array.astype(np.float32)
     with np.errstate(all="ignore"):

@@ -44,7 +44,7 @@ class Reference:
     def _stand_in(self, progress: Progress) -> Runnable:
         """Lowering alone keeps every tensor of the source, under its name."""
         file = self.folder / "lowered.onnx"
-        write_onnx(run_pass(lower.PASS, self.source.model, (), progress).model, file)
+        write_onnx(run_pass(lower.PASS, self.source.model, (), progress).model, file, progress=progress)
         return Runnable(ONNX_RUNTIME, file)
 
     def load(self, name: str) -> np.ndarray | None:

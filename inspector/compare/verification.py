@@ -8,6 +8,7 @@ import math
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,7 @@ def verify(
 ) -> Report:
     """`sink` is shown each layer's reference and converted tensor."""
     model = candidate.model
-    pairs = pair_tensors(reference.source.model, model)
+    pairs = progress.wait_for(partial(pair_tensors, reference.source.model, model))
     with tempfile.TemporaryDirectory(dir=reference.folder, ignore_cleanup_errors=True) as folder:
         whole, local = _run_twice(reference, model, pairs, candidate.runnable, Path(folder), progress)
         progress.report("Measuring errors")

@@ -7,6 +7,7 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.graph import kernels, shape_values
+from inspector.graph.external import readable
 from inspector.graph.nodes import (
     attribute,
     dims,
@@ -134,7 +135,7 @@ class Constants:
     def _evaluate(self, value: ir.Value) -> None:
         node = value.producer()
         if node is None:
-            self._arrays[value] = None if value.const_value is None else value.const_value.numpy()
+            self._arrays[value] = None if value.const_value is None else readable(value.const_value).numpy()
             return
         results: list[Any] = []
         fits = all((static_size(dims(output)) or 0) <= MAX_EVALUATED_ELEMENTS for output in node.outputs)

@@ -7,6 +7,7 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.graph.constants import Constants
+from inspector.graph.external import readable
 from inspector.graph.functions import drop_unused_functions
 from inspector.graph.nodes import (
     all_graphs,
@@ -23,13 +24,14 @@ from inspector.graph.op_kinds import input_positions
 from inspector.graph.origins import add_sources, origin_of, set_origin
 from inspector.graph.shapes import infer_graph
 from inspector.names import Names
+from inspector.progress import Progress
 
 
 class Scope:
     """A model as a pass may look at it."""
 
-    def __init__(self, model: ir.Model) -> None:
-        self.model = model
+    def __init__(self, model: ir.Model, progress: Progress | None = None) -> None:
+        self.model, self.progress = model, progress or Progress()
         self.opset: int = model.opset_imports.get("", 1)
         self.constants = Constants(self.opset)
 
@@ -152,7 +154,7 @@ class Editor:
         if not _is_sorted(self.model.graph, set()):
             self.model.graph.sort()
         if self.shapes_are_stale:
-            infer_graph(self.model.graph, Constants(self.opset))
+            infer_graph(self.model.graph, Constants(self.opset), self.scope.progress)
 
     def _copy(self, value: ir.Value, output: ir.Value) -> ir.Value:
         owner = output.producer()
@@ -179,7 +181,7 @@ def with_weights_inside(model: ir.Model) -> ir.Model:
     for graph in all_graphs(model.graph):
         for value in graph.initializers.values():
             if isinstance(tensor := value.const_value, ir.ExternalTensor):
-                value.const_value = ir.Tensor(tensor.numpy(), dtype=tensor.dtype, name=value.name)
+                value.const_value = ir.Tensor(readable(tensor).numpy(), dtype=tensor.dtype, name=value.name)
     return model
 
 

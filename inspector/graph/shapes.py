@@ -26,6 +26,7 @@ from inspector.graph.nodes import (
     subgraphs,
 )
 from inspector.graph.op_kinds import BROADCASTING, COMPARISONS, SAME_TYPE_UNARY, schema_of
+from inspector.progress import Progress
 
 _symbols = itertools.count()
 _SEARCHES = ("NonZero", "NonMaxSuppression", "Compress", "Unique")
@@ -50,9 +51,11 @@ def set_type(value: ir.Value, dtype: ir.DataType | None) -> None:
     value.type = None if dtype is None else ir.TensorType(dtype)
 
 
-def infer_graph(graph: ir.Graph, constants: Constants) -> None:
+def infer_graph(graph: ir.Graph, constants: Constants, progress: Progress | None = None) -> None:
     """Infer every node. One that fails keeps the reason, for `shape_problem`."""
     for node in graph:
+        if progress is not None:
+            progress.check()
         try:
             infer_node(node, constants)
             node.meta.pop("shape_problem", None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import onnx_ir as ir
@@ -83,11 +84,15 @@ class Outcome:
 
 def run_pass(step: Pass, model: ir.Model, declined: Collection[str], progress: Progress) -> Outcome:
     """Apply every site but those whose ids are in `declined`. `model` is not changed."""
+    return progress.wait_for(partial(_run, step, model, declined, progress))
+
+
+def _run(step: Pass, model: ir.Model, declined: Collection[str], progress: Progress) -> Outcome:
     site: Site | None = None
     try:
         # Most passes find nothing in most models, and looking is cheaper than cloning.
-        is_promising = any(isinstance(found, Match) for found in step.find(Scope(model)))
-        scope = Scope(model.clone() if is_promising else model)
+        is_promising = any(isinstance(found, Match) for found in step.find(Scope(model, progress)))
+        scope = Scope(model.clone() if is_promising else model, progress)
         matches, refusals = find_sites(step, scope)
         if all(site.id in declined for site, _ in matches):
             return Outcome(model, tuple(site for site, _ in matches), tuple(refusals))
@@ -114,6 +119,7 @@ def run_pass(step: Pass, model: ir.Model, declined: Collection[str], progress: P
 def find_sites(step: Pass, scope: Scope) -> tuple[list[tuple[Site, Rewrite]], list[Refusal]]:
     matches, refusals, ids = [], [], Names()
     for found in step.find(scope):
+        scope.progress.check()
         if isinstance(found, Refusal):
             refusals.append(found)
             continue

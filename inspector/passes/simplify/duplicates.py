@@ -6,6 +6,7 @@ from functools import partial
 import onnx_ir as ir
 
 from inspector.graph.editor import Editor, Scope
+from inspector.graph.external import readable
 from inspector.graph.groups import connected_groups
 from inspector.graph.nodes import all_graphs, is_read, subgraphs
 from inspector.graph.op_kinds import RANDOM
@@ -53,7 +54,7 @@ def _value_key(value: ir.Value | None) -> Hashable:
     tensor = None if value is None else value.const_value
     if tensor is None or tensor.size > _COMPARED_BY_CONTENT or tensor.dtype == ir.DataType.STRING:
         return value
-    return tensor.dtype, tuple(tensor.shape.numpy()), tensor.tobytes()
+    return tensor.dtype, tuple(tensor.shape.numpy()), readable(tensor).tobytes()
 
 
 def _attribute_key(attr: ir.Attr) -> Hashable:

@@ -70,6 +70,7 @@ def _settle(moves: Callable[[], Iterator[Callable[[Editor], None]]], editor: Edi
     for _ in range(_MAX_SWEEPS):
         has_moved = False
         for move in moves():
+            editor.scope.progress.check()
             move(editor)
             editor.sweep()
             has_moved = True

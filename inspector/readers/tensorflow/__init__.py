@@ -9,6 +9,7 @@ from inspector import limits
 from inspector.engines import TENSORFLOW, Runnable
 from inspector.errors import InspectorError, SignatureNeeded, first_line
 from inspector.files import ScratchFolder
+from inspector.formats.wire import parse_into
 from inspector.graph.boundary import drop_nodes, start_at, tensors_by_name
 from inspector.progress import Progress
 from inspector.readers.source import Choice, Reader, Source
@@ -20,9 +21,10 @@ _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _DEFAULT_SIGNATURE = "serving_default"
 
 
-def _read_graph_def(path: Path) -> Source:
+def _read_graph_def(path: Path, progress: Progress) -> Source:
+    graph_def = GraphDef()
     try:
-        graph_def = GraphDef.FromString(path.read_bytes())
+        parse_into(graph_def, path.read_bytes(), progress)
     except DecodeError as error:
         raise InspectorError("it is not a TensorFlow GraphDef, or it is cut short.") from error
     return Source(path, "TensorFlow", build_model(graph_def), Runnable(TENSORFLOW, path), settle_inputs)
@@ -73,7 +75,7 @@ def _read_frozen(
     file = scratch.path / "frozen.pb"
     original = {"path": str(path.resolve()), "signature": signature, "frozen_file": str(file)}
     ends = TENSORFLOW.call("freeze", progress, **original)
-    model = _read_graph_def(file).model
+    model = _read_graph_def(file, progress).model
     graph, tensors = model.graph, tensors_by_name(model.graph)
     graph.outputs[:] = [tensors[tensor] for tensor in ends["outputs"].values()]
     placeholders = [tensors[tensor] for tensor in ends["inputs"].values()]
@@ -90,7 +92,7 @@ def _read_frozen(
 
 READERS = (
     Reader((), _read_saved_model, _is_saved_model, takes_signature=True),
-    Reader(("*.pb",), lambda choice, progress: _read_graph_def(choice.path)),
+    Reader(("*.pb",), lambda choice, progress: _read_graph_def(choice.path, progress)),
     Reader(("*.pbtxt",), lambda choice, progress: _read_text_graph_def(choice.path)),
     Reader(("*.keras", "*.h5", "*.hdf5"), _read_keras),
 )

@@ -38,7 +38,7 @@ def write(step: ir.Model, path: Path, progress: Progress) -> Written:
         _spell_out_defaults(node, model.opset_imports.get("", 1))
     halved = sum(half_of(node) is not None for node in model.graph)
     with tempfile.TemporaryDirectory(prefix="inspector-", ignore_cleanup_errors=True) as folder:
-        write_onnx(model, Path(folder, "step.onnx"))
+        write_onnx(model, Path(folder, "step.onnx"), progress=progress)
         try:
             stored = MNN.call(
                 "convert", progress, folder=folder, source="step.onnx", result="step.mnn", half=halved > 0

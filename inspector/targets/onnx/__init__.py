@@ -13,7 +13,7 @@ from inspector.targets.onnx.writing import write_onnx
 
 
 def write(model: ir.Model, path: Path, progress: Progress, opset: int | None = None) -> Written:
-    write_onnx(model, path, opset)
+    write_onnx(model, path, opset, progress)
     return Written(path)
 
 

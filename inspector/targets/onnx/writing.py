@@ -1,25 +1,30 @@
 """Write a step as an ONNX file of standard ops."""
 
+from functools import partial
 from pathlib import Path
 
 import onnx
 import onnx_ir as ir
 
 from inspector.graph.boundary import declared_shapes, drop_unreachable
-from inspector.graph.editor import Editor, Scope, with_weights_inside
+from inspector.graph.editor import Editor, Scope
 from inspector.graph.functions import OWN_DOMAIN
 from inspector.graph.nodes import Dim, all_graphs, all_nodes, dims, name_of
 from inspector.graph.splice import inline_call
 from inspector.lowering import DOMAINS, is_foreign
+from inspector.progress import Progress
 from inspector.targets.onnx.opsets import with_opset
-
-LARGEST_SINGLE_FILE = 1_900_000_000
-"""Protobuf stops at 2 GiB. Larger weights go to NAME.data beside the model."""
+from inspector.targets.onnx.saving import save
 
 _WEIGHTS_NEED_NOT_BE_INPUTS = 4
 
 
-def write_onnx(step_model: ir.Model, path: Path, opset: int | None = None) -> None:
+def write_onnx(step_model: ir.Model, path: Path, opset: int | None = None, progress: Progress | None = None) -> None:
+    progress = progress or Progress()
+    save(progress.wait_for(partial(_standard_copy, step_model, opset)), path, progress)
+
+
+def _standard_copy(step_model: ir.Model, opset: int | None) -> ir.Model:
     model = step_model.clone()
     _spell_out_own_ops(model)
     if any(is_foreign(node, model) for node in model.graph):
@@ -31,11 +36,7 @@ def write_onnx(step_model: ir.Model, path: Path, opset: int | None = None) -> No
     standard = [onnx.helper.make_opsetid("", model.opset_imports.get("", 1))]
     needed = onnx.helper.find_min_ir_version_for(standard, ignore_unknown=True)
     model.ir_version = max(model.ir_version, needed, _WEIGHTS_NEED_NOT_BE_INPUTS)
-    weights = [value for graph in all_graphs(model.graph) for value in graph.initializers.values()]
-    if sum(value.const_value.nbytes for value in weights if value.const_value is not None) > LARGEST_SINGLE_FILE:
-        ir.save(model, path, format="protobuf", external_data=f"{path.name}.data")
-    else:
-        ir.save(with_weights_inside(model), path, format="protobuf")
+    return model
 
 
 def _spell_out_own_ops(model: ir.Model) -> None:
