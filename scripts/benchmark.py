@@ -5,56 +5,20 @@ Prints the tables of docs/performance.md. Needs Linux or macOS, and the `bench` 
 
 import argparse
 import collections
+import compileall
 import os
 import shutil
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+import benchmark_scale
 import onnx
-import psutil
+from measuring import INSPECTOR, OPEN_WINDOW, measure, use_scratch_settings
 
 MODELS = ["MobileNetV2", "ResNet50", "DenseNet121", "EfficientNetB0", "NASNetMobile"]
-INSPECTOR = Path(sys.executable).with_name("inspector")
-PARTS = ["convert", "compare", "window"]
-OPEN_WINDOW = """
-import os, sys
-from PySide6.QtCore import QTimer
-from ui import app, main_window
-
-def paint_and_leave(window, title):
-    if title != main_window.TITLE:
-        QTimer.singleShot(0, lambda: (window.repaint(), os._exit(0)))
-
-main_window.MainWindow.setWindowTitle = paint_and_leave
-app.main(sys.argv[1:])
-"""
-
-
-def measure(command: list[object], repeats: int) -> tuple[float, float]:
-    """Median seconds, and the peak megabytes of the process and its workers together."""
-    times, peak = [], 0
-    for _ in range(repeats):
-        start = time.perf_counter()
-        process = psutil.Popen([str(part) for part in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            peak = max(peak, resident_bytes(process))
-            time.sleep(0.05)
-        times.append(time.perf_counter() - start)
-        if ended[1]:
-            raise SystemExit(f"Failed: {' '.join(map(str, command))}")
-        peak = max(peak, ended[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-    return statistics.median(times), peak / 1e6
-
-
-def resident_bytes(process: psutil.Process) -> int:
-    try:
-        return sum(each.memory_info().rss for each in (process, *process.children(recursive=True)))
-    except psutil.Error:
-        return 0
+PARTS = ["convert", "compare", "window", "growth", "real", "memory"]
 
 
 def nodes(path: Path) -> str:
@@ -102,8 +66,7 @@ def compare_with_polygraphy(file: Path, peer_python: str, repeats: int, scratch:
 
 
 def time_to_first_picture(files: list[Path], repeats: int, scratch: Path) -> None:
-    os.environ.setdefault("QT_QPA_PLATFORM", "xcb" if os.environ.get("DISPLAY") else "offscreen")
-    os.environ["XDG_CONFIG_HOME"] = str(scratch)  # keeps these models out of the recent files
+    use_scratch_settings(scratch)
     print("\n| From process start to | Seconds |\n|---|---|")
     print(f"| `import tensorflow` done | {measure([sys.executable, '-c', 'import tensorflow'], repeats)[0]:.1f} |")
     for file in files:
@@ -116,12 +79,14 @@ def time_to_first_picture(files: list[Path], repeats: int, scratch: Path) -> Non
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=MODELS)
-    parser.add_argument("--folder", type=Path, default=Path("build/benchmark"), help="where the frozen models are kept")
-    parser.add_argument("--peer-python", default=sys.executable, help="a Python that has tf2onnx and Polygraphy")
+    parser.add_argument("--folder", type=Path, default=Path("build/benchmark"), help="where the models are kept")
+    parser.add_argument("--peer-python", default=sys.executable, help="a Python that has the peers")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     arguments = parser.parse_args()
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    for package in ("inspector", "ui"):  # as pip did for the peers
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     arguments.folder.mkdir(parents=True, exist_ok=True)
     files = [arguments.folder / f"{name}.pb" for name in arguments.models]
     if missing := [file for file in files if not file.exists()]:
@@ -133,6 +98,15 @@ def main() -> None:
             compare_with_polygraphy(file, arguments.peer_python, arguments.repeats, Path(scratch))
         if "window" in arguments.parts:
             time_to_first_picture(files, arguments.repeats, Path(scratch))
+        if "growth" in arguments.parts:
+            benchmark_scale.growth(arguments.repeats, Path(scratch))
+        if "real" in arguments.parts:
+            benchmark_scale.beside_onnxslim(arguments.folder, arguments.peer_python, arguments.repeats, Path(scratch))
+            benchmark_scale.verdicts(arguments.folder, Path(scratch))
+        if "memory" in arguments.parts:
+            benchmark_scale.external_weights(arguments.repeats, Path(scratch))
+            for file in (file for file in files if file.stem == "ResNet50"):
+                benchmark_scale.history(file)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,177 @@
+"""The converter on large models: how its cost grows, real models beside onnxslim, and the memory that weights take."""
+
+import gc
+import json
+import multiprocessing
+import statistics
+import sys
+import time
+import urllib.request
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import psutil
+from large_models import generate
+from measuring import INSPECTOR, OPEN_WINDOW, measure, use_scratch_settings
+from onnx import helper
+
+from inspector import Conversion
+
+SIZES = (5_000, 50_000)
+REAL_MODELS = {
+    "MiniLM": "Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx",
+    "Piper": "rhasspy/piper-voices/resolve/main/en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
+    "Kokoro": "onnx-community/Kokoro-82M-v1.0-ONNX/resolve/main/onnx/model.onnx",
+}
+WIDTH, LAYERS = 4096, 45  # 3.02 GB of float32
+HISTORY_STEPS = 20
+
+Costs = dict[str, tuple[float, float]]
+"""CPU seconds, and megabytes that stay resident, by stage."""
+
+
+def in_new_process(function: Callable[..., Any], *arguments: object) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def resident_megabytes() -> float:
+    return psutil.Process().memory_info().rss / 1e6
+
+
+def stage_costs(file: Path) -> Costs:
+    gc.set_threshold(1_000_000)  # as the `inspector` command does
+    costs: Costs = {}
+
+    def stage(title: str, work: Callable[[], Any]) -> Any:
+        seconds, megabytes = time.process_time(), resident_megabytes()
+        result = work()
+        costs.setdefault(title, (time.process_time() - seconds, resident_megabytes() - megabytes))
+        return result
+
+    conversion = stage("Opening", lambda: Conversion(file))
+    while not conversion.is_through:
+        stage(f"`{conversion.next_pass}`", conversion.apply)
+    stage("Writing", lambda: conversion.export(file.with_name("out.onnx"), verify=False))
+    return costs
+
+
+def growth(repeats: int, scratch: Path) -> None:
+    columns = []
+    for size in SIZES:
+        onnx.save(generate(size), file := scratch / f"generated{size}.onnx")
+        runs = [in_new_process(stage_costs, file) for _ in range(repeats if size == max(SIZES) else 3 * repeats)]
+        columns.append(
+            {title: [*map(statistics.median, zip(*(r[title] for r in runs), strict=True))] for title in runs[0]}
+        )
+    print(
+        f"\n| CPU time, memory added | {SIZES[0]:,} nodes | {SIZES[1]:,} nodes | Time | Memory |\n|---|---|---|---|---|"
+    )
+    for title, small in columns[0].items():
+        large = columns[1][title]
+        cells = [f"{seconds:.2f} s, {megabytes:,.0f} MB" for seconds, megabytes in (small, large)]
+        ratios = [f"{after / before:.1f}×" if before > 0 else "" for before, after in zip(small, large, strict=True)]
+        print(f"| {' | '.join([title, *cells, *ratios])} |", flush=True)
+
+
+def real_model(name: str, folder: Path) -> Path:
+    file = folder / f"{name.lower()}.onnx"
+    if not file.exists():
+        urllib.request.urlretrieve(f"https://huggingface.co/{REAL_MODELS[name]}", draft := file.with_suffix(".part"))
+        draft.rename(file)
+    return file
+
+
+def cost_text(cost: tuple[float, float]) -> str:
+    return f"{cost[0]:.1f} s, {cost[1]:,.0f} MB"
+
+
+def beside_onnxslim(folder: Path, peer_python: str, repeats: int, scratch: Path) -> None:
+    print("\n| Model | onnxslim | `--no-verify` | Speed-up | onnxslim's nodes | Our nodes |\n|---|---|---|---|---|---|")
+    ours, theirs = scratch / "ours.onnx", scratch / "theirs.onnx"
+    for name in ("MiniLM", "Piper"):
+        file = real_model(name, folder)
+        peer = measure([Path(peer_python).with_name("onnxslim"), file, theirs], repeats)
+        plain = measure([INSPECTOR, "convert", file, ours, "--no-verify"], repeats)
+        counts = [f"{len(onnx.load(each).graph.node):,}" for each in (theirs, ours)]
+        cells = [name, cost_text(peer), cost_text(plain), f"{peer[0] / plain[0]:.1f}×", *counts]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def verdicts(folder: Path, scratch: Path) -> None:
+    """Random input tells Piper that it has one phoneme, so it is also fed a sentence's worth and its usual scales."""
+    phonemes = np.random.default_rng(0).integers(1, 100, (1, 40))
+    sentence = scratch / "sentence.npz"
+    np.savez(sentence, input=phonemes, input_lengths=[40], scales=np.float32([0.667, 1, 0.8]))
+    runs = [(name, "Random", []) for name in REAL_MODELS] + [("Piper", "40 phonemes", ["--feed", sentence])]
+    print("\n| Model | Input | With the check | Verdict | Layers | Unchecked | Largest local error |")
+    print("|---|---|---|---|---|---|---|")
+    for name, feed, flags in runs:
+        file = scratch / "report.json"
+        cost = measure(
+            [INSPECTOR, "convert", real_model(name, folder), scratch / "ours.onnx", "--report", file, *flags], 1
+        )
+        report = json.loads(file.read_text())
+        layers = report["layers"]
+        unchecked = sum(layer["status"] == "unchecked" for layer in layers)
+        worst = max(layer["local_error"] or 0 for layer in layers)
+        cells = [name, feed, cost_text(cost), report["verdict"], f"{len(layers):,}", str(unchecked), f"{worst:.1e}"]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def save_with_external_weights(file: Path) -> None:
+    """Dense layers, each with weights of its own."""
+    random, nodes, weights, x = np.random.default_rng(0), [], [], "x"
+    matrix = random.standard_normal((WIDTH, WIDTH), np.float32) / np.float32(WIDTH**0.5)
+    with file.with_suffix(".data").open("wb") as data:
+        for index in range(LAYERS):
+            weight = onnx.TensorProto(name=f"w{index}", data_type=onnx.TensorProto.FLOAT, dims=matrix.shape)
+            weight.data_location = onnx.TensorProto.EXTERNAL
+            for key, value in (("location", Path(data.name).name), ("offset", data.tell()), ("length", matrix.nbytes)):
+                weight.external_data.add(key=key, value=str(value))
+            weights.append(weight)
+            np.roll(matrix, index, 0).tofile(data)
+            nodes.append(helper.make_node("MatMul", [x, weight.name], [f"dense{index}"]))
+            nodes.append(helper.make_node("Tanh", [f"dense{index}"], [x := f"tanh{index}"]))
+    ends = [[helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, WIDTH])] for name in ("x", x)]
+    graph = helper.make_graph(nodes, "dense", *ends, weights)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=8), file)
+
+
+def external_weights(repeats: int, scratch: Path) -> None:
+    save_with_external_weights(file := scratch / "external.onnx")
+    use_scratch_settings(scratch)
+    convert = [INSPECTOR, "convert", file, scratch / "exported.onnx"]
+    commands = {
+        "`inspector info`": [INSPECTOR, "info", file],
+        "The window, until the graph is on screen": [sys.executable, "-c", OPEN_WINDOW, file],
+        "`inspector convert --no-verify`": [*convert, "--no-verify"],
+        "`inspector convert`": convert,
+    }
+    gigabytes = file.with_suffix(".data").stat().st_size / 1e9
+    print(f"\n| {gigabytes:.1f} GB of external weights | Time and memory |\n|---|---|")
+    for title, command in commands.items():
+        print(f"| {title} | {cost_text(measure(command, repeats))} |", flush=True)
+
+
+def history_cost(file: Path) -> tuple[float, float]:
+    """The recipe, and then edits that each make a new graph. Returns the weights' megabytes, and all that is held."""
+    start = resident_megabytes()
+    conversion = Conversion(file)
+    graph = conversion.run_all().model.graph
+    while len(conversion.steps) <= HISTORY_STEPS:
+        layout = ("NCHW", "NHWC")[sum(step.is_edit for step in conversion.steps) % 2]
+        conversion.edit("switch-layout", {"tensors": [graph.inputs[0].name], "to": layout})
+    gc.collect()
+    weights = sum(tensor.nbytes for tensor in conversion.source.model.graph.initializers.tensors())
+    return weights / 1e6, resident_megabytes() - start
+
+
+def history(file: Path) -> None:
+    weights, held = in_new_process(history_cost, file)
+    print(f"\n| Model | Weights | Memory added by opening and {HISTORY_STEPS} steps | Ratio |\n|---|---|---|---|")
+    print(f"| {file.stem} | {weights:,.0f} MB | {held:,.0f} MB | {held / weights:.1f}× |", flush=True)
