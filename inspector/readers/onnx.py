@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 from inspector import limits
 from inspector.engines import ONNX_RUNTIME, Runnable
 from inspector.errors import InspectorError, first_line
+from inspector.formats.wire import parse_into
 from inspector.graph.boundary import declared_shapes
 from inspector.graph.constants import Constants
 from inspector.graph.nodes import Dim, all_graphs, all_nodes, is_op, name_of, rank
@@ -26,7 +27,8 @@ logging.getLogger("onnx_ir").setLevel(logging.ERROR)  # what it warns of gets a 
 
 def read_onnx(choice: Choice, progress: Progress) -> Source:
     path = choice.path
-    model = _load(path)
+    model = _load(path, progress)
+    progress.check()
     graph = model.graph
     check_text_and_types(model)
     _check_opset(model)
@@ -40,9 +42,10 @@ def read_onnx(choice: Choice, progress: Progress) -> Source:
     return Source(path, "ONNX", model, Runnable(ONNX_RUNTIME, path), files=files)
 
 
-def _load(path: Path) -> ir.Model:
+def _load(path: Path, progress: Progress) -> ir.Model:
+    proto = onnx.ModelProto()
     try:
-        proto = onnx.load(path, format="protobuf", load_external_data=False)
+        parse_into(proto, path.read_bytes(), progress)
     except DecodeError as error:
         raise InspectorError("it is not an ONNX model, or it is cut short.") from error
     if not proto.graph.output:
