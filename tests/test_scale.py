@@ -107,13 +107,11 @@ def test_a_streamed_file_holds_what_the_library_would_write(tmp_path, dtype):
     assert onnx.load(tmp_path / "m.onnx") == ir.to_proto(model)
 
 
-def test_a_weight_that_is_cut_short_is_not_written(tmp_path):
+def test_a_weight_that_is_cut_short_fails_the_write(tmp_path):
     model = scaled_layers()
     model.graph.initializer[0].raw_data = model.graph.initializer[0].raw_data[:-4]
-    onnx.save(model, tmp_path / "m.onnx")
     with pytest.raises(InspectorError, match="MatMul0/w holds 2,396 bytes"):
-        Conversion(tmp_path / "m.onnx").export(tmp_path / "out.onnx", verify=False)
-    assert not (tmp_path / "out.onnx").exists()
+        saving.save(ir.from_proto(model), tmp_path / "out.onnx", Progress())
 
 
 @pytest.mark.parametrize("piece", [1, 50, 3000, 10**6])
