@@ -18,6 +18,8 @@ from ui.welcome import BROKEN_PAIR, sample_path
 DOCS = Path(__file__).parents[1] / "docs"
 SIZES = ((1366, 768), (1920, 1080))
 FRAME = 64  # the height of a title bar and a task bar
+NO_WEIGHTS = """input: "data" input_shape { dim: 1 dim: 3 dim: 8 dim: 6 }
+layer { name: "fc" type: "InnerProduct" bottom: "data" top: "fc" inner_product_param { num_output: 4 } }"""
 DIALOGS = ("export_model", "inputs", "tolerance", "boundary", "arrange_passes", "edit_attribute", "fix_shape")
 
 
@@ -83,6 +85,10 @@ class Sweep:
         open_model(window, *pair)
         self._panels("faults", window.tensor_panel)
         self._in_each_look(partial(self._dialogs, ("pin",)), SIZES[:1])
+        with tempfile.TemporaryDirectory() as folder:
+            (path := Path(folder, "no_weights.prototxt")).write_text(NO_WEIGHTS)
+            open_model(window, path)
+            self._in_each_look(partial(self._save, "notice"))
 
     def _in_each_look(self, take: Callable[[str], None], sizes: tuple[tuple[int, int], ...] = SIZES) -> None:
         for name in ("light", "dark"):

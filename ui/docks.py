@@ -11,6 +11,7 @@ _PLACES = {
     "Details": Qt.DockWidgetArea.RightDockWidgetArea,
     "Results": Qt.DockWidgetArea.BottomDockWidgetArea,
 }
+_LOW_WINDOW = 820
 _FEATURES = QDockWidget.DockWidgetFeature.DockWidgetMovable | QDockWidget.DockWidgetFeature.DockWidgetClosable
 
 
@@ -72,7 +73,10 @@ class Docks(QObject):
             window.removeDockWidget(dock)
             window.addDockWidget(_PLACES[name], dock)
             dock.show()
-        window.resizeDocks([passes, details], [290, 390], Qt.Orientation.Horizontal)
+        # On a low screen the passes need the whole height more than the layers need the whole width.
+        is_low = window.height() < _LOW_WINDOW
+        window.setCorner(Qt.Corner.BottomLeftCorner, _PLACES["Passes" if is_low else "Results"])
+        window.resizeDocks([passes, details], [260, 370] if is_low else [290, 390], Qt.Orientation.Horizontal)
         window.resizeDocks([results], [int(window.height() * 0.26)], Qt.Orientation.Vertical)
 
     def is_shown(self, name: str) -> bool:

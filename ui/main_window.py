@@ -174,7 +174,7 @@ class MainWindow(QMainWindow):
         is_ours = request.converted is None
         self.menus.offer_passes(is_ours)
         self.faults.setVisible(not is_ours)
-        self._passes.setSizes([5400, 4600, 0] if is_ours else [2000, 3500, 4500])
+        self._passes.setSizes([5800, 4200, 0] if is_ours else [2000, 3500, 4500])
         self.details.setTabVisible(self.details.indexOf(self.fold_panel), is_ours)
         self.results.setTabVisible(self.results.indexOf(self.problems), is_ours)
         self.results.setCurrentWidget(self.layers)

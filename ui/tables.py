@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPalette
+from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPalette, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
 from ui import theme
@@ -182,6 +182,11 @@ class Table(QTableView):
             self.clearSelection()
         self._is_quiet = False
         QTimer.singleShot(0, self, self._scroll_to_selection)  # by then a table that was hidden has its size
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        if event.size().height() != event.oldSize().height():
+            self._scroll_to_selection()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)

@@ -1,6 +1,6 @@
 """The choice of runtime and of half precision, in the toolbar and in the Export dialog."""
 
-from PySide6.QtWidgets import QCheckBox, QComboBox, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QSizePolicy, QWidget
 
 from inspector.targets import TARGET_TITLES
 from ui.widgets import row
@@ -16,7 +16,8 @@ class TargetPicker(QWidget):
             self.target.addItem(title, name)
         self.target.setToolTip("The runtime to convert for. It sets the passes, and what Problems lists")
         self.half.setToolTip("Add the half-precision pass, where the target has one")
-        self.setLayout(row(self.target, self.half, None))
+        self.setLayout(row(self.target, self.half))
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Fixed)
         self.target.activated.connect(self._choose)
         self.half.clicked.connect(self._choose)
         workspace.view_changed.connect(self._refresh)

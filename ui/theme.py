@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import resources
+from pathlib import Path
 from string import Template
 
 from PySide6.QtCore import QObject, QSettings, Qt, Signal
@@ -32,13 +33,20 @@ def _colour(light: str, dark: str) -> QColor:
 TEXT, MUTED, FAINT = _colour("#1f2430", "#e4e7ec"), _colour("#5d677b", "#a0a9b9"), _colour("#98a2b3", "#687285")
 PANEL, CHROME = _colour("#ffffff", "#1e222a"), _colour("#f3f4f6", "#282d37")
 CANVAS, LINE = _colour("#fafbfc", "#16191f"), _colour("#d9dde4", "#3b4250")
+TICKED = _colour("#2457d6", "#3f74f0")
 ACCENT, SELECTED = _colour("#2457d6", "#82aaff"), _colour("#e3ebff", "#263859")
-GOOD, WARNING, BAD = _colour("#12804a", "#5fd4c0"), _colour("#a86400", "#f2c14e"), _colour("#c9302c", "#ff7b72")
-GOOD_TINT, WARNING_TINT = _colour("#e6f6ec", "#153532"), _colour("#fff6df", "#3a3115")
-BAD_TINT = _colour("#fdecea", "#3f2024")
+# Teal, amber and crimson stay apart for an eye without red or green cones, as green, orange and red do not.
+GOOD, WARNING, BAD = _colour("#00747c", "#63dcc8"), _colour("#996000", "#f2c14e"), _colour("#ad1238", "#ff7878")
+GOOD_TINT, WARNING_TINT = _colour("#e0f4f3", "#153532"), _colour("#fff6df", "#3a3115")
+BAD_TINT = _colour("#fdebee", "#3f2024")
 EDGE, BOX_BORDER = _colour("#8a94a6", "#7d889c"), _colour("#b4bcc9", "#566073")
-ERROR_FILLS = (GOOD_TINT, _colour("#fdf6c8", "#3a3613"), _colour("#ffdcbc", "#553212"), _colour("#fbc4c0", "#66222a"))
-ERROR_MARKS = (_colour("#8fcfa9", "#2f7f73"), _colour("#e0c94a", "#d6c34a"), _colour("#ee8f3a", "#e08a35"), BAD)
+ERROR_FILLS = (
+    _colour("#c5e9f4", "#0d4460"),
+    _colour("#fdf5c4", "#47420c"),
+    _colour("#ffc67d", "#804c00"),
+    _colour("#f7b0b8", "#83333f"),
+)
+ERROR_MARKS = (_colour("#2f9fc4", "#2b9cc4"), _colour("#ecd75a", "#f0e275"), _colour("#dd7a14", "#d98500"), BAD)
 
 STATUS = {"ok": ("✓", GOOD), "inherited": ("↳", WARNING), "fault": ("✕", BAD), "unchecked": ("?", MUTED)}
 VERDICT = {"match": ("✓", GOOD), "mismatch": ("✕", BAD), "incomplete": ("?", WARNING)}
@@ -77,9 +85,10 @@ def _update(system: Qt.ColorScheme) -> None:
     for colour, light, dark in _colours:
         colour.setRgba(QColor(dark if is_dark else light).rgba())
     application.setPalette(_palette())
-    sheet = Template((resources.files("resources") / "window.qss").read_text("utf-8"))
+    folder = resources.files("resources")
+    sheet = Template((folder / "window.qss").read_text("utf-8"))
     names = {name: each.name() for name, each in globals().items() if isinstance(each, QColor)}
-    application.setStyleSheet(sheet.substitute(names))
+    application.setStyleSheet(sheet.substitute(names, ICONS=Path(str(folder / "icons")).as_posix()))
     changed.emit()
     for widget in application.allWidgets():
         widget.update()

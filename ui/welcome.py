@@ -49,7 +49,7 @@ class Welcome(QWidget):
         open_button.clicked.connect(open_action.trigger)
         drop = QFrame()
         drop.setObjectName("drop")
-        lines = (open_button, Label("or drop one here", theme.MUTED), Label(formats, theme.FAINT))
+        lines = (open_button, Label("or drop one here", theme.MUTED), Label(formats, theme.MUTED))
         drop.setLayout(column(*(row(None, each, None) for each in lines), margins=(20, 34, 20, 30), spacing=10))
         samples = [self._entry(sample_path(name), about) for name, about in SAMPLES.items()]
         source, converted = map(sample_path, BROKEN_PAIR)

@@ -104,7 +104,7 @@ class LayoutDialog(EditDialog):
         self.to.addItem("NHWC to NCHW", "NCHW")
         self.to.addItem("NCHW to NHWC", "NHWC")
         self.to.setCurrentIndex(int(not is_channels_last))
-        self.form.addRow("From", self.to)
+        self.form.addRow("Switch", self.to)
         for value in image_ends(graph):
             tick = self.ticks[name_of(value)] = QCheckBox(
                 f"{value.name}   {shape_text(dims(value))}".replace("&", "&&")

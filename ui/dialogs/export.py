@@ -57,7 +57,10 @@ class ExportDialog(QDialog):
         self._opset_row = row(self.opset, None)
         self._form.addRow("Opset", self._opset_row)
         self._form.addRow("Options", column(self.finish, self.verify, self.keep_unsupported))
-        self.verdict, self.details = Label(bold=True, wrap=True), QPlainTextEdit(readOnly=True)
+        self.verdict, self.details = (
+            Label(bold=True, wrap=True),
+            QPlainTextEdit(readOnly=True, placeholderText="The check of what was written will show here."),
+        )
         buttons = QDialogButtonBox()
         self.close_button = buttons.addButton("Close", QDialogButtonBox.ButtonRole.RejectRole)
         self.export_button = buttons.addButton("Export", QDialogButtonBox.ButtonRole.AcceptRole)

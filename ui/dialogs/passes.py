@@ -12,6 +12,8 @@ from ui.copying import offer_copying
 from ui.widgets import Label, column, row, tooltip
 
 _NAME = Qt.ItemDataRole.UserRole
+_HINT = "Drag to reorder, untick to disable, and add a pass again to repeat it."
+_NONE_LEFT = "Every pass has run. Add one to run it again."
 
 
 class PassesDialog(QDialog):
@@ -41,7 +43,7 @@ class PassesDialog(QDialog):
         buttons.addButton("Use this order", QDialogButtonBox.ButtonRole.AcceptRole).setProperty("primary", True)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
-        hint = Label("Drag to reorder, untick to disable, and add a pass again to repeat it.", theme.MUTED, wrap=True)
+        hint = Label(_HINT if history.planned else _NONE_LEFT, theme.MUTED, wrap=True)
         middle = row(self.list, column(self.up, self.down, add, self.remove, None))
         self.setLayout(column(hint, middle, buttons, margins=(16, 14, 16, 14), spacing=10))
 

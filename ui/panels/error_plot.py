@@ -15,9 +15,9 @@ from ui import theme
 from ui.widgets import ElidedLabel, Label, StillPlot, column, row
 
 _SERIES = (
-    ("tolerance", "tolerance", theme.BAD),
-    ("error", "accumulated", theme.ACCENT),
-    ("local_error", "local", theme.GOOD),
+    ("tolerance", "╌ tolerance", theme.BAD),
+    ("error", "─ accum.", theme.ACCENT),
+    ("local_error", "• local", theme.GOOD),
 )
 _CEILING = 1e6
 
@@ -32,7 +32,7 @@ class ErrorPlot(QWidget):
         self.graph.hideAxis("bottom")
         self.marker = pg.InfiniteLine()
         legend = [Label(title, colour) for _, title, colour in (*_SERIES[1:], _SERIES[0])]
-        heading = row(ElidedLabel("Error by layer", theme.MUTED), None, *legend, spacing=12)
+        heading = row(ElidedLabel("Error", theme.MUTED), None, *legend, spacing=8)
         self.setLayout(column(heading, self.graph, margins=(12, 4, 14, 8)))
         self.graph.scene().sigMouseClicked.connect(self._pick)
         theme.changed.connect(self._restyle)
@@ -60,7 +60,7 @@ class ErrorPlot(QWidget):
         faults = [place for place, layer in enumerate(layers) if layer.status == "fault"]
         if faults:
             marks = np.nan_to_num(heights["local_error"][faults], nan=top)
-            self.graph.plot(faults, marks, pen=None, symbol="o", symbolSize=9, symbolBrush=theme.BAD, symbolPen=None)
+            self.graph.plot(faults, marks, pen=None, symbol="x", symbolSize=12, symbolBrush=theme.BAD, symbolPen=None)
         powers = range(top, floor, -max((top - floor) // 5, 1))
         self.graph.getAxis("left").setTicks([[*((power, f"1e{power}") for power in powers), (floor, f"≤1e{floor}")]])
         self.graph.setRange(xRange=(-0.5, len(layers) - 0.5), yRange=(floor - 0.4, top + 0.4), padding=0.01)

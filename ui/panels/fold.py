@@ -50,7 +50,7 @@ class FoldPanel(QStackedWidget):
         self.table.setStyleSheet("QTableView::item { padding: 0; }")
         for plot in (self.scale_plot, self.weights_plot):
             plot.setFixedHeight(92)
-        legend = row(Label("Weights", theme.MUTED), None, Label("before", theme.EDGE), Label("after", theme.ACCENT))
+        legend = row(Label("Weights", theme.MUTED), None, Label("╌ before", theme.EDGE), Label("─ after", theme.ACCENT))
         self._scale_title = Label(colour=theme.MUTED)
         parts = (self.title, self.formula, self.verdict, self.warnings, self._scale_title, self.scale_plot, legend)
         layout = column(*parts, self.weights_plot, self.table, margins=(12, 8, 8, 4), spacing=5)
@@ -92,7 +92,10 @@ class FoldPanel(QStackedWidget):
             )
 
         titles = {"γ": "gamma", "β": "beta", "μ": "mean", "σ²": "variance", "s": "scale", "b′": "bias"}
-        return [Column("ch", str, 3, right=True, sort_key=int), *(of(*each) for each in titles.items())]
+        return [
+            Column("ch", lambda c: f"⚠{c}" if c in self._flagged else str(c), 4, right=True, sort_key=int),
+            *(of(*each) for each in titles.items()),
+        ]
 
     def _refresh(self) -> None:
         view, site = self._workspace.view, self._workspace.site
@@ -126,8 +129,11 @@ class FoldPanel(QStackedWidget):
                     pg.BarGraphItem(x=shown, height=fold.scale[shown], width=0.75, brush=colour, pen=pen)
                 )
         self.weights_plot.clear()
-        for counts, colour in ((review.before, theme.EDGE), (review.after, theme.ACCENT)):
-            self.weights_plot.plot(review.bins, counts, pen=pg.mkPen(colour, width=1.6), antialias=True)
+        for counts, colour, style in (
+            (review.before, theme.EDGE, Qt.PenStyle.DashLine),
+            (review.after, theme.ACCENT, Qt.PenStyle.SolidLine),
+        ):
+            self.weights_plot.plot(review.bins, counts, pen=pg.mkPen(colour, width=1.6, style=style), antialias=True)
         self.table.show_rows(channels.tolist())
         if self._flagged:
             self.table.scrollTo(self.table.model().index(self.table.rows.index(min(self._flagged)), 0))

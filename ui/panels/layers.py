@@ -17,7 +17,8 @@ from ui.widgets import ElidedLabel, Label, column, empty_state, flat_button, hol
 from ui.workspace import Workspace
 
 _WORST_LAST = {"ok": 0, "inherited": 1, "unchecked": 2, "fault": 3}
-_ROOM_FOR_ALL_COLUMNS = 1450
+_ROOM_NEEDED = {"cosine": 1280, "max abs": 1180, "SNR dB": 1000}
+_ROOM_FOR_CAUSES = 170
 _UNSURE = "\nThis pair is a guess. Right-click to pin it or break it."
 
 
@@ -106,10 +107,10 @@ class LayersPanel(QStackedWidget):
         self._choose_columns()
 
     def _choose_columns(self) -> None:
-        """In a small window, the causes take the place of figures that say less."""
+        """In a small window, the names and the causes take the place of figures that say less."""
         has_causes = any(layer.cause for layer in self.table.rows)
-        is_tight = has_causes and self.width() < _ROOM_FOR_ALL_COLUMNS
-        hidden = ("max abs", "cosine") if is_tight else () if has_causes else ("cause",)
+        room = self.width() - (_ROOM_FOR_CAUSES if has_causes else 0)
+        hidden = [title for title, needed in _ROOM_NEEDED.items() if room < needed] + ([] if has_causes else ["cause"])
         for position, each in enumerate(_COLUMNS):
             self.table.setColumnHidden(position, each.title in hidden)
 

@@ -12,7 +12,7 @@ from ui.widgets import ElidedLabel, Label, column, holding, row, tooltip
 from ui.workspace import Workspace
 
 _PREVIEW = "A preview, not written to the file: a runtime such as MACE plans its memory itself at load."
-_KEY = "A bar is a tensor's lifetime, dark for the share of its block that it uses."
+_KEY = "A bar is a tensor's lifetime, filled for the share of its block that it uses."
 _HINT = "Click a bar to select its node. Scroll to zoom."
 _FIGURES = {
     "Peak before": "Every tensor has memory of its own.",

@@ -28,7 +28,7 @@ class SitesPanel(QWidget):
                     colour=lambda site: theme.MUTED if site.id in workspace.declined else None,
                     hint=lambda site: f"{site.title}\n{site.explanation}",
                 ),
-                Column("", self._error_text, 6, right=True, colour=self._error_colour),
+                Column("", self._error_text, 7, right=True, colour=self._error_colour),
             ],
             header=False,
         )
@@ -52,7 +52,9 @@ class SitesPanel(QWidget):
 
     def _error_text(self, site: Site) -> str:
         layer = self._checks.layer_of_site(site.id)
-        return "" if layer is None else error_text(layer.local_error, 0) or layer.status
+        if layer is None:
+            return ""
+        return ("✕ " if layer.status == "fault" else "") + (error_text(layer.local_error, 0) or layer.status)
 
     def _error_colour(self, site: Site) -> QColor:
         layer = self._checks.layer_of_site(site.id)

@@ -19,7 +19,7 @@ from ui.widgets import ElidedLabel, column
 from ui.workspace import Workspace
 
 _COUNTED = "MACs are those of convolutions, matrix products and recurrent layers"
-_SIDES = ("source", "before", "this step")
+_SIDES = ("source", "before", "now")
 
 
 class SummaryPanel(QWidget):
@@ -34,10 +34,10 @@ class SummaryPanel(QWidget):
         self.steps = Table(
             [
                 Column("step", self._title, hint=lambda step: step.title),
-                Column("nodes", lambda step: f"{step.node_count:,}", 7, right=True),
-                self._figure("parameters", 13, lambda summary: f"{summary.parameters:,}"),
-                self._figure("weights", 11, lambda summary: size_text(summary.size)),
-                self._figure("MACs", 21, lambda summary: summary.macs_text),
+                Column("nodes", lambda step: f"{step.node_count:,}", 6, right=True),
+                self._figure("parameters", 11, lambda summary: f"{summary.parameters:,}"),
+                self._figure("weights", 9, lambda summary: size_text(summary.size)),
+                self._figure("MACs", 20, lambda summary: summary.macs_text),
             ]
         )
         self.ops = Table(
@@ -54,11 +54,12 @@ class SummaryPanel(QWidget):
         tables = QSplitter(childrenCollapsible=False)
         tables.addWidget(self.steps)
         tables.addWidget(self.ops)
-        tables.setSizes([5600, 4400])
+        tables.setSizes([5900, 4100])
         layout = column(tables, self.note, spacing=0)
         layout.setStretchFactor(tables, 1)
         self.setLayout(layout)
         self.steps.chosen.connect(workspace.show_step)
+        workspace.opened.connect(self._forget)
         workspace.view_changed.connect(self._refresh)
         checks.changed.connect(self._refresh)
 
@@ -67,6 +68,12 @@ class SummaryPanel(QWidget):
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.lane.cancel()
+
+    def _forget(self) -> None:
+        """Out of sight, the steps of the last model would keep its weights alive."""
+        self.lane.cancel()
+        self._summaries = {}
+        self.steps.show_rows(())
 
     def _title(self, step: Step) -> str:
         is_preview = self._workspace.is_previewing and step is self.steps.rows[-1]
@@ -87,7 +94,7 @@ class SummaryPanel(QWidget):
         )
 
     def _op_column(self, title: str, number: Callable[[str], int], form: str) -> Column:
-        return Column(title, lambda op: form.format(number(op)) if number(op) else "", 8, right=True, sort_key=number)
+        return Column(title, lambda op: form.format(number(op)) if number(op) else "", 7, right=True, sort_key=number)
 
     def _count(self, place: int, op: str) -> int:
         summary = self._counted[place]

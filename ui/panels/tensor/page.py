@@ -110,7 +110,7 @@ class StudyPage(QWidget):
         has_twin = "difference" in study.arrays
         self.histogram.clear()
         for side, colour, width in (("reference", theme.EDGE, 3), ("converted", theme.ACCENT, 1.3)):
-            self._keys[side].setText(self.titles[side] if has_twin else "")
+            self._keys[side].setText(f"{'▬' if side == 'reference' else '─'} {self.titles[side]}" if has_twin else "")
             if side in study.counts:
                 # Half of a Relu's output is zero, which on a linear scale would flatten the rest.
                 heights = np.log1p(study.counts[side])
