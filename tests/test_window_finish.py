@@ -148,6 +148,9 @@ def test_a_small_screen_shows_every_button_and_the_next_pass(user, net):
     table = window.timeline.table
     user.qtbot.waitUntil(lambda: table.viewport().rect().contains(table.visualRect(table.currentIndex())))
     assert (window.width(), window.height()) == (1366, 700)
+    user.do("compare")
+    tabs = window.results.tabBar()
+    user.qtbot.waitUntil(lambda: tabs.width() >= tabs.sizeHint().width())
     assert window.search.isVisible() and not window.findChild(QToolButton, "qt_toolbar_ext_button").isVisible()
 
 

@@ -76,7 +76,7 @@ class Docks(QObject):
         # On a low screen the passes need the whole height more than the layers need the whole width.
         is_low = window.height() < _LOW_WINDOW
         window.setCorner(Qt.Corner.BottomLeftCorner, _PLACES["Passes" if is_low else "Results"])
-        window.resizeDocks([passes, details], [260, 370] if is_low else [290, 390], Qt.Orientation.Horizontal)
+        window.resizeDocks([passes, details], [272, 364] if is_low else [290, 390], Qt.Orientation.Horizontal)
         window.resizeDocks([results], [int(window.height() * 0.26)], Qt.Orientation.Vertical)
 
     def is_shown(self, name: str) -> bool:

@@ -44,6 +44,7 @@ from ui.search import SearchBox
 from ui.status import StatusBar
 from ui.target_picker import TargetPicker
 from ui.welcome import Welcome, remember
+from ui.widgets import TabCorner
 from ui.workspace import Workspace
 
 TITLE = "Graph Inspector"
@@ -115,7 +116,7 @@ class MainWindow(QMainWindow):
         ):
             self.results.addTab(panel, title)
         self.memory = MemoryPanel(workspace, self.results)
-        self.results.setCornerWidget(self.layers.heading)
+        TabCorner(self.results, self.layers.heading)
         for tabs in (self.details, self.results):
             tabs.tabBar().setDrawBase(False)
         return Docks(self, passes, self.details, self.results)

@@ -5,7 +5,17 @@ import html
 import pyqtgraph as pg
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QColor, QKeySequence, QPainter, QPaintEvent
-from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLabel, QLayout, QListWidget, QToolButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QHBoxLayout,
+    QLabel,
+    QLayout,
+    QListWidget,
+    QTabWidget,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from ui import theme
 from ui.copying import offer_copying
@@ -48,6 +58,20 @@ class ElidedLabel(Label):
         text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.contentsRect().width() + 1)
         with QPainter(self) as painter:
             painter.drawText(self.contentsRect(), int(self.alignment()), text)
+
+
+class TabCorner(QWidget):
+    """Takes the room that the tabs leave. A plain corner widget would push them out of sight instead."""
+
+    def __init__(self, tabs: QTabWidget, content: QWidget) -> None:
+        super().__init__()
+        self._tabs = tabs
+        self.setLayout(row(content))
+        tabs.setCornerWidget(self)
+
+    def sizeHint(self) -> QSize:
+        wanted, room = super().sizeHint(), self._tabs.width() - self._tabs.tabBar().sizeHint().width() - 12
+        return QSize(max(min(wanted.width(), room), self.minimumSizeHint().width()), wanted.height())
 
 
 def tooltip(text: str) -> str:

@@ -41,7 +41,7 @@ class Timeline(QWidget):
         self._foreseen: tuple[Pass, ...] = ()
         self.table = Table(
             [
-                Column("", lambda entry: entry.sign, 2, colour=lambda entry: entry.colour, hint=lambda entry: ""),
+                Column("", lambda entry: entry.sign, 1, colour=lambda entry: entry.colour, hint=lambda entry: ""),
                 Column(
                     "",
                     lambda entry: entry.title,
