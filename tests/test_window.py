@@ -204,7 +204,7 @@ def test_an_unreadable_file_leaves_the_open_model(opened, tmp_path):
     view = opened.window.workspace.view
     (tmp_path / "<b>broken.onnx").write_bytes(b"<html>")
     opened.do("open", tmp_path / "<b>broken.onnx")
-    assert "<b>broken.onnx: it is not an ONNX model" in opened.message()
+    assert "<b>broken.onnx: the file is a web page" in opened.message()
     assert opened.window.workspace.view is view and "residual_net" in opened.window.windowTitle()
     opened.do("apply")
 
