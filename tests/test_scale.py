@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
+import onnx.parser
 import onnx_ir as ir
 import pytest
 from google.protobuf.message import DecodeError
@@ -16,6 +17,9 @@ from window_user import user_fixture  # noqa: F401
 from inspector import Conversion, InspectorError, Pass
 from inspector.errors import Cancelled
 from inspector.formats import wire
+from inspector.graph.cloning import clone_model
+from inspector.graph.nodes import all_nodes
+from inspector.graph.origins import mark_as_source, origin_of, sources_of
 from inspector.passes.base import run_pass
 from inspector.progress import Progress
 from inspector.targets.onnx import saving
@@ -152,6 +156,26 @@ def test_steps_share_the_weights_that_they_do_not_change(tmp_path):
     held = {id(t): t.nbytes for step in conversion.steps for t in step.model.graph.initializers.tensors()}
     weights = sum(tensor.nbytes for tensor in conversion.source.model.graph.initializers.tensors())
     assert weights < sum(held.values()) <= 2 * weights
+
+
+def test_a_clone_is_the_same_model_and_shares_no_node():
+    text = """<ir_version: 10, opset_import: ["": 18, "own": 1], producer_name: "p", metadata_props: ["a": "b"]>
+    main (float[n, 3] x, bool c) => (float[n, 3] y) <float[3] w = {1, 2, 3}> {
+        t = own.Twice(x)
+        y = If(c) <then_branch = a () => (float[n, 3] u) { u = Add(t, w) },
+                   else_branch = b () => (float[n, 3] v) { v = Clip(t, "", "") }>
+    }
+    <domain: "own", opset_import: ["": 18]> Twice (p) => (q) { q = Add(p, p) }"""
+    model = ir.from_proto(onnx.parser.parse_model(text))
+    mark_as_source(model.graph)
+    model.graph[0].metadata_props["scope"] = model.graph[0].outputs[0].metadata_props["unit"] = "kept"
+    clone = clone_model(model, Progress())
+    assert ir.to_proto(clone) == ir.to_proto(model)
+    for old, new in zip(all_nodes(model.graph), all_nodes(clone.graph), strict=True):
+        assert {old, *old.inputs, *old.outputs}.isdisjoint({new, *new.inputs, *new.outputs} - {None})
+        assert (sources_of(old), origin_of(old.outputs[0])) == (sources_of(new), origin_of(new.outputs[0]))
+    with pytest.raises(TypeError):
+        clone.graph.inputs[0].shape[1] = 4
 
 
 def test_a_start_leaves_sympy_out_and_usable():

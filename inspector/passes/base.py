@@ -8,6 +8,7 @@ from typing import Any
 import onnx_ir as ir
 
 from inspector.errors import Cancelled, Refused, first_line
+from inspector.graph.cloning import clone_model
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import name_of
 from inspector.names import Names
@@ -92,7 +93,7 @@ def _run(step: Pass, model: ir.Model, declined: Collection[str], progress: Progr
     try:
         # Most passes find nothing in most models, and looking is cheaper than cloning.
         is_promising = any(isinstance(found, Match) for found in step.find(Scope(model, progress)))
-        scope = Scope(model.clone() if is_promising else model, progress)
+        scope = Scope(clone_model(model, progress) if is_promising else model, progress)
         matches, refusals = find_sites(step, scope)
         if all(site.id in declined for site, _ in matches):
             return Outcome(model, tuple(site for site, _ in matches), tuple(refusals))

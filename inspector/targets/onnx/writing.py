@@ -7,6 +7,7 @@ import onnx
 import onnx_ir as ir
 
 from inspector.graph.boundary import declared_shapes, drop_unreachable
+from inspector.graph.cloning import clone_model
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.functions import OWN_DOMAIN
 from inspector.graph.nodes import Dim, all_graphs, all_nodes, dims, name_of
@@ -21,11 +22,11 @@ _WEIGHTS_NEED_NOT_BE_INPUTS = 4
 
 def write_onnx(step_model: ir.Model, path: Path, opset: int | None = None, progress: Progress | None = None) -> None:
     progress = progress or Progress()
-    save(progress.wait_for(partial(_standard_copy, step_model, opset)), path, progress)
+    save(progress.wait_for(partial(_standard_copy, step_model, opset, progress)), path, progress)
 
 
-def _standard_copy(step_model: ir.Model, opset: int | None) -> ir.Model:
-    model = step_model.clone()
+def _standard_copy(step_model: ir.Model, opset: int | None, progress: Progress) -> ir.Model:
+    model = clone_model(step_model, progress)
     _spell_out_own_ops(model)
     if any(is_foreign(node, model) for node in model.graph):
         drop_unreachable(model.graph)
