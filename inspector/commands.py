@@ -3,18 +3,19 @@
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TextIO
 
 from inspector.compare.report import Layer, Report, Verdict, error_text
 from inspector.compare.report_files import check_report_path
 from inspector.conversion import Conversion, check_export
 from inspector.errors import InspectorError, SourceNeeded
-from inspector.files import PROJECT_SUFFIX
+from inspector.files import PROJECT_SUFFIX, refuse_to_overwrite
 from inspector.graph.nodes import all_nodes, dims, shape_text, type_text
 from inspector.graph.shapes import shape_problem
 from inspector.passes import half_precision
 from inspector.passes.base import counted
-from inspector.problems import Unsupported, by_op, in_source_terms, suggest_cut
+from inspector.problems import Unsupported, by_op, suggest_cut
 from inspector.progress import Progress
 from inspector.steps import Step
 from inspector.targets.onnx import TARGET as ONNX
@@ -67,12 +68,19 @@ def _open_project(arguments: Namespace) -> Conversion:
     return conversion
 
 
+def _protect(conversion: Conversion, reports: Sequence[Path]) -> None:
+    """A Paddle program is a .json file too."""
+    for path in reports:
+        refuse_to_overwrite(path, conversion.read_files)
+
+
 def convert(arguments: Namespace) -> int:
     for path in arguments.report:
         check_report_path(path)
     if arguments.opset is not None:
         check_opset(arguments.opset)
     conversion, verify = _open(arguments), not arguments.no_verify
+    _protect(conversion, arguments.report)
     check_export(conversion.target, arguments.opset, arguments.keep_unsupported)
     conversion.tolerance = arguments.tolerance or conversion.tolerance
     if verify:  # they load while the passes run
@@ -84,7 +92,7 @@ def convert(arguments: Namespace) -> int:
     _print_steps(conversion.steps)
     if not (goes_on or conversion.is_through):
         say(f"The project stops before {conversion.next_pass}. --finish runs the rest of its passes.")
-    unsupported = conversion.unsupported()
+    unsupported = conversion.unsupported_in_source(conversion.current)
     if unsupported and not arguments.keep_unsupported:
         report = conversion.compare() if verify else conversion.unchecked_report(conversion.current)
         verdict: Verdict = "mismatch" if report.faults else "incomplete"
@@ -99,7 +107,7 @@ def convert(arguments: Namespace) -> int:
         outcome = f"Wrote {arguments.out} ({kind}){'.' if verify else ', unchecked.'}"
     for path in arguments.report:
         report.save(path)
-    _print_unsupported(conversion, in_source_terms(unsupported, conversion.current.model, conversion.source.model))
+    _print_unsupported(conversion, unsupported)
     say(f"\n{outcome}")
     if verify:
         if conversion.fp16:
@@ -117,6 +125,7 @@ def compare(arguments: Namespace) -> int:
     for path in arguments.report:
         check_report_path(path)
     comparison = Comparison(arguments.model, arguments.converted, **_opening(arguments), tolerance=arguments.tolerance)
+    _protect(comparison, arguments.report)
     report = comparison.compare()
     for path in arguments.report:
         report.save(path)

@@ -77,7 +77,7 @@ class Comparison(Conversion):
         self.source.runnable.engine.start()
         self._captured = captured = _open_captured(self.converted)
         self.is_dump = captured is not None
-        self._read_files.append(self.converted)
+        self.read_files.append(self.converted)
         if captured is not None:
             suitable, theirs = captured.suitable_shapes(self.source.model.graph), captured.precision_tolerance
         else:
@@ -161,7 +161,7 @@ class Comparison(Conversion):
         return self._add(Step("converted", self.converted.name, model, self.steps[0]))
 
     def _pinned_twins(self, twins: Twins, graph: ir.Graph) -> dict[ir.Value, Twin | None]:
-        ours, theirs = tensors_by_name(self.source.model.graph), tensors_by_name(graph)
+        ours, theirs = self._source_tensors, tensors_by_name(graph)
         pinned: dict[ir.Value, Twin | None] = {}
         for converted, source in self._pins.items():
             value = find_tensor(theirs, converted)

@@ -1,8 +1,6 @@
 """A model, its steps and their results: all that the window and the terminal drive."""
 
-import re
 import tempfile
-import zipfile
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,6 +14,7 @@ from inspector.compare.feeds import IMAGE_SUFFIXES, Feed, read_arrays
 from inspector.compare.reference import Reference, feed_that_fits
 from inspector.compare.report import Layer, Report
 from inspector.compare.reproduction import run_up_to, write_reproduction
+from inspector.compare.tensor_archive import tensor_archive
 from inspector.compare.verification import TensorSink, verify
 from inspector.errors import InspectorError
 from inspector.files import PathLike, staged, staged_folder
@@ -69,7 +68,7 @@ class Conversion(History):
         self.tolerance: float | None = None
         """For floating-point layers, in place of the one that their dtype sets."""
         self._source_tensors = tensors_by_name(self.source.model.graph)
-        self._read_files = list(self.source.all_files)
+        self.read_files = list(self.source.all_files)
         self._reference: Reference | None = None
         self._not_lowered: list[Unsupported] | None = None
         source = Step("source", f"Source ({self.source.framework})", self.source.model)
@@ -120,13 +119,17 @@ class Conversion(History):
         trial = History(edits[-1] if edits else self.steps[0], self.recipe)
         if edits:
             trial.plan(self._plans[edits[-1]], ())
-        last = trial.run_all(progress=progress)
-        return in_source_terms(self.unsupported(last), last.model, self.source.model)
+        return self.unsupported_in_source(trial.run_all(progress=progress))
 
     def unsupported(self, step: Step | None = None) -> list[Unsupported]:
         """The nodes of a step that the target cannot take."""
         step = step or self.current
         return _not_onnx(step) + refused_nodes(step.model, self.target.problems(step.model))
+
+    def unsupported_in_source(self, step: Step) -> list[Unsupported]:
+        """The source's nodes behind those of a step that the target cannot take."""
+        refused = refused_nodes(step.model, self.target.problems(step.model))
+        return _not_onnx(step) + in_source_terms(refused, step.nodes, self.steps[0].nodes)
 
     def source_tensors_of(self, step: Step, node: str) -> tuple[str, ...]:
         """The source's names for what a node of this step, or one that the step removed, computes."""
@@ -155,12 +158,12 @@ class Conversion(History):
         step, progress, destination, target = step or self.current, progress or Progress(), Path(path), self.target
         self.require_weights()
         check_export(target, opset, keep_unsupported)
-        if not keep_unsupported and (unsupported := self.unsupported(step)):
+        if not keep_unsupported and (unsupported := self.unsupported_in_source(step)):
             ops = ", ".join(dict.fromkeys(problem.op for problem in unsupported))
             raise InspectorError(f"Cannot export {destination}: {target.title} cannot take these ops: {ops}.")
         write = target.write if opset is None else partial(onnx_target.write, opset=opset)
         stage = staged if target.suffix else staged_folder
-        with stage(destination, self._read_files) as draft, tempfile.TemporaryDirectory(prefix="inspector-") as folder:
+        with stage(destination, self.read_files) as draft, tempfile.TemporaryDirectory(prefix="inspector-") as folder:
             progress.report(f"Writing {destination.name}")
             written = write(step.model, draft, progress)
             if verify:
@@ -178,25 +181,15 @@ class Conversion(History):
 
     def export_tensors(self, path: PathLike, step: Step | None = None, *, progress: Progress | None = None) -> Report:
         """Write each compared pair to an .npz as `reference/NAME` and `converted/NAME`, in the converted layout."""
-        with staged(Path(path)) as draft, zipfile.ZipFile(draft, "w") as archive:
-
-            def add(layer: Layer, reference: np.ndarray, converted: np.ndarray) -> None:
-                name = re.sub(r"\.(?=\.)|[\\\0]", "_", layer.converted)  # unpacking it must not leave the folder
-                for key, array in ((f"reference/{name}", reference), (f"converted/{name}", converted)):
-                    if f"{key}.npy" not in archive.NameToInfo:
-                        with archive.open(f"{key}.npy", "w", force_zip64=True) as entry:
-                            np.save(entry, array)
-
+        with tensor_archive(Path(path)) as add:
             return self._compare(step or self.current, progress or Progress(), add)
 
     def layer_tensors(
         self, layer: Layer, step: Step | None = None, *, progress: Progress | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """A layer's reference and converted tensor from the uncut run, both in the converted layout."""
-        progress = progress or Progress()
-        return run_up_to(
-            self._run_reference(progress, step or self.current), (step or self.current).model, layer, progress
-        )
+        step, progress = step or self.current, progress or Progress()
+        return run_up_to(self._run_reference(progress, step), step.model, layer, progress)
 
     def source_node_of(self, layer: Layer) -> str | None:
         value = self._source_tensors.get(layer.source)

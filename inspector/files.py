@@ -28,7 +28,7 @@ def staged(destination: Path, protected: Sequence[Path] = ()) -> Iterator[Path]:
     if destination.is_dir():
         raise InspectorError(f"Cannot write {destination}: it is a folder.")
     with _workshop(destination, destination.parent) as (drafts, replaced):
-        _refuse_to_overwrite(destination, protected)
+        refuse_to_overwrite(destination, protected)
         yield drafts / destination.name
         _move_in(drafts, destination.parent, replaced, protected)
 
@@ -59,7 +59,7 @@ def _workshop(destination: Path, place: Path) -> Iterator[tuple[Path, Path]]:
         raise InspectorError(f"Cannot write {destination}: {error.strerror or error}.") from error
 
 
-def _refuse_to_overwrite(path: Path, protected: Sequence[Path]) -> None:
+def refuse_to_overwrite(path: Path, protected: Sequence[Path]) -> None:
     if path.exists() and any(file.exists() and path.samefile(file) for file in protected):
         raise InspectorError(f"Cannot write {path}: that would overwrite the model being read.")
 
@@ -68,7 +68,7 @@ def _move_in(drafts: Path, folder: Path, replaced: Path, protected: Sequence[Pat
     """All the files or none."""
     moves = [(file, folder / file.relative_to(drafts)) for file in sorted(drafts.rglob("*")) if file.is_file()]
     for _, place in moves:
-        _refuse_to_overwrite(place, protected)
+        refuse_to_overwrite(place, protected)
         if place.is_dir():
             raise InspectorError(f"Cannot write {place}: it is a folder.")
     done: list[tuple[Path, Path]] = []

@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import onnx_ir as ir
 
@@ -39,16 +39,19 @@ def refused_nodes(model: ir.Model, reasons: Mapping[str, str]) -> list[Unsupport
     return [Unsupported(name_of(node), node.op_type, reasons[name_of(node)]) for node in nodes]
 
 
-def in_source_terms(problems: Iterable[Unsupported], model: ir.Model, source: ir.Model) -> list[Unsupported]:
-    """A node that a pass made is named by the source node that it came from."""
-    known, nodes = {node.name for node in all_nodes(source.graph)}, {node.name: node for node in all_nodes(model.graph)}
-    named = (
-        replace(each, node=sources_of(nodes[each.node])[0])
-        if each.node not in known and each.node in nodes and sources_of(nodes[each.node])
-        else each
-        for each in problems
-    )
-    return list(dict.fromkeys(named))
+def in_source_terms(
+    problems: Iterable[Unsupported], nodes: Mapping[str, ir.Node], source: Mapping[str, ir.Node]
+) -> list[Unsupported]:
+    """Each source node once, under its own name and op, though the passes may have made many nodes of it."""
+    found: dict[str, Unsupported] = {}
+    for each in problems:
+        names = (each.node, *(sources_of(nodes[each.node]) if each.node in nodes else ()))
+        node = next((source[name] for name in names if name in source), None)
+        if node is not None:
+            reason = each.reason if node.op_type == each.op else f"it needs {each.op}, and {each.reason}"
+            each = Unsupported(name_of(node), node.op_type, reason)
+        found.setdefault(each.node, each)
+    return list(found.values())
 
 
 def _function_nodes(model: ir.Model) -> list[ir.Node]:

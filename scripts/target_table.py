@@ -32,7 +32,7 @@ def outcome(conversion: Conversion, target: str) -> str:
         conversion.run_all()
         if failures := [step.failure for step in conversion.steps if step.failure]:
             return f"**{failures[0]}**"
-        if unsupported := conversion.unsupported():
+        if unsupported := conversion.unsupported_in_source(conversion.current):
             ops = sorted({problem.op for problem in unsupported})
             return f"refused: {', '.join(ops[:3])}{', …' if len(ops) > 3 else ''}"
         with tempfile.TemporaryDirectory() as folder:

@@ -233,6 +233,11 @@ def test_ordinary_variation_gives_the_same_export(copy_of, cli, tmp_path, name):
     assert onnx.load(tmp_path / "ещё one.ONNX", "protobuf") == onnx.load(tmp_path / "clean.onnx")
 
 
+def test_a_report_never_replaces_the_model(copy_of, refusal):
+    file, _ = copy_of("model.json")
+    assert "overwrite the model" in refusal(file, "--report", file)
+
+
 def test_the_window_shows_the_message_and_keeps_its_model_and_steps(user, copy_of):
     user.do("open", sample_path("residual_net.onnx"))
     user.do("apply")
