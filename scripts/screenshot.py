@@ -7,8 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QSettings
-from PySide6.QtTest import QTest
+from PySide6.QtCore import QEventLoop, QSettings, QTimer
 from PySide6.QtWidgets import QApplication, QDialog, QTabWidget, QWidget
 
 from ui import theme
@@ -23,11 +22,18 @@ layer { name: "fc" type: "InnerProduct" bottom: "data" top: "fc" inner_product_p
 DIALOGS = ("export_model", "inputs", "tolerance", "boundary", "arrange_passes", "edit_attribute", "fix_shape")
 
 
+def pause(milliseconds: int) -> None:
+    """A real event loop, which leaves the interpreter to the jobs meanwhile."""
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, loop.quit)
+    loop.exec()
+
+
 def settle(window: MainWindow) -> None:
     for _ in range(2):  # one job's result may start another
-        QTest.qWait(60)
+        pause(60)
         while any(lane.is_busy for lane in window.lanes):
-            QTest.qWait(20)
+            pause(20)
 
 
 def do(window: MainWindow, command: str) -> None:

@@ -131,8 +131,10 @@ class LayersPanel(QStackedWidget):
             idle = f"Run the source in {framework} and this step in ONNX Runtime, and compare every layer."
             if self._workspace.shows_only_the_reference:
                 idle = "This is the source, which the other model is compared with."
+            if conversion.source.missing_weights:
+                idle = "Without its weights the model cannot run. File > Choose weights names their file."
             self._message.setText(f"{lane.activity or 'Comparing'}…" if lane.is_busy else idle)
-            self._start.setVisible(not lane.is_busy)
+            self._start.setVisible(not lane.is_busy and not conversion.source.missing_weights)
             self.subject.show_text(f"On {conversion.feed}", theme.MUTED)
             self.verdict.setText("")
         if report is self._report:

@@ -76,7 +76,8 @@ class SitesPanel(QWidget):
         self.table.setVisible(bool(sites))
         self._empty.setVisible(not sites)
         unchanged = "This pass was skipped." if step.skipped else "This pass finds nothing to change."
-        self._empty.setText(unchanged if view.shows_changes else "Select a pass to see where it applies.")
+        idle = "Select a pass to see where it applies." if conversion.recipe.passes else "There are no passes to run."
+        self._empty.setText(unchanged if view.shows_changes else idle)
         self.refusals.clear()
         for refusal in refusals[:_MOST_REFUSALS]:
             item = QListWidgetItem(f"{refusal.title}\n{refusal.reason}", self.refusals)
