@@ -1,5 +1,6 @@
 """Which values are known without running the model, and what they hold. Nothing here changes the graph."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -85,6 +86,15 @@ class Constants:
         for index, axis in enumerate(axes):
             full[axis % count], full[axis % count + count] = amounts[index], amounts[index + len(axes)]
         return full
+
+    def clip_bounds(self, clip: ir.Node) -> tuple[float | None, float | None]:
+        """A Clip's minimum and maximum, whichever way the opset gives them: infinite if absent, None if computed."""
+
+        def bound(index: int, name: str, default: float) -> float | None:
+            value = optional_input(clip, index)
+            return attribute(clip, name, default) if value is None else self.scalar(value)
+
+        return bound(1, "min", -math.inf), bound(2, "max", math.inf)
 
     def _partial(self, value: ir.Value) -> np.ndarray | None:
         if not self.is_constant(value):

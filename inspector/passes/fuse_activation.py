@@ -12,7 +12,7 @@ import onnx_ir as ir
 from inspector.graph.constants import Constants
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.functions import OWN_DOMAIN
-from inspector.graph.nodes import attribute, input_of, is_op, numpy_type, optional_input, why_shared
+from inspector.graph.nodes import input_of, is_op, numpy_type, why_shared
 from inspector.graph.op_kinds import schema_of
 from inspector.passes.base import Findings, Match, Pass, refuse
 
@@ -36,8 +36,7 @@ def _find(hosts: tuple[str, ...], scope: Scope) -> Findings:
 def _activation(constants: Constants, node: ir.Node) -> str | None:
     if node.op_type != "Clip":
         return node.op_type
-    bounds = [attribute(node, name, constants.scalar(optional_input(node, i))) for i, name in ((1, "min"), (2, "max"))]
-    return "Relu6" if bounds == [0, 6] else None
+    return "Relu6" if constants.clip_bounds(node) == (0, 6) else None
 
 
 def _fuse(host: ir.Node, node: ir.Node, activation: str, editor: Editor) -> None:

@@ -71,9 +71,7 @@ def _check_pool(pool: ir.Node, has_own_padding: bool, total: list[int]) -> None:
 
 def _is_never_negative(constants: Constants, value: ir.Value) -> bool:
     if clip := produced_by(value, "Clip"):
-        low, high = (attribute(clip, n, constants.scalar(optional_input(clip, i))) for i, n in ((1, "min"), (2, "max")))
-        has_safe_top = optional_input(clip, 2) is None if high is None else high >= 0
-        return low is not None and low >= 0 and has_safe_top
+        return all(bound is not None and bound >= 0 for bound in constants.clip_bounds(clip))
     return produced_by(value, "Relu", "Sigmoid", "Abs") is not None
 
 

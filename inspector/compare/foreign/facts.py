@@ -12,7 +12,7 @@ from inspector.compare.foreign.twins import Twins
 from inspector.errors import Refused
 from inspector.graph.constants import Constants
 from inspector.graph.editor import Scope
-from inspector.graph.nodes import attribute, input_of, optional_input, present_inputs
+from inspector.graph.nodes import attribute, input_of, present_inputs
 from inspector.graph.op_kinds import ACTIVATIONS
 from inspector.graph.origins import origin_of, source_tensors
 from inspector.passes.fold_review import Statistics
@@ -45,7 +45,7 @@ def as_activation(constants: Constants, node: ir.Node) -> Activation | None:
         return None
     if node.op_type != "Clip":
         return Activation(node.op_type, {name: attr.value for name, attr in node.attributes.items()})
-    bounds = (attribute(node, name, constants.scalar(optional_input(node, i))) for i, name in ((1, "min"), (2, "max")))
+    bounds = (None if each is None or np.isinf(each) else each for each in constants.clip_bounds(node))
     return Activation("Clip", {}, tuple(bounds))
 
 

@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from inspector.errors import Refused
 from inspector.graph.builder import Builder
-from inspector.graph.nodes import attribute, input_of, optional_input, present_inputs
+from inspector.graph.nodes import attribute, input_of, present_inputs
 from inspector.passes.legalise.spelling import spelling
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -24,13 +24,10 @@ def _clipped(b: Builder, x: ir.Value, low: float, high: float) -> ir.Value:
 
 @spelling("Clip", "ReLUs find what lies beyond its bounds, and that is taken off.")
 def clip(b: Builder, node: ir.Node) -> ir.Value:
-    bounds = []
-    for index, name, default in ((1, "min", -_LARGEST), (2, "max", _LARGEST)):
-        given = optional_input(node, index)
-        bounds.append(attribute(node, name, default) if given is None else b.constants.scalar(given))
-    if None in bounds:
+    low, high = b.constants.clip_bounds(node)
+    if low is None or high is None:
         raise Refused("its bounds are computed at run time")
-    return _clipped(b, input_of(node), *bounds)
+    return _clipped(b, input_of(node), low, high)
 
 
 @spelling("HardSigmoid HardSwish", "Its ramp becomes a product, a sum and two ReLUs.")

@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from inspector.errors import Refused
 from inspector.formats.mace import TO_NCHW, DataFormat, Eltwise, Reduction
-from inspector.graph.nodes import attribute, input_of, optional_input, present_inputs, shape_text
+from inspector.graph.nodes import attribute, input_of, present_inputs, shape_text
 from inspector.graph.permutations import inverse, permute
 from inspector.targets.mace.builder import CHANNEL, Frame, NetBuilder, framed, order_in, shape_of
 from inspector.targets.mace.net import Shape, Tensor, View
@@ -63,10 +63,10 @@ def hard_sigmoid(b: NetBuilder, node: ir.Node) -> View:
 
 @rule("Clip")
 def clip(b: NetBuilder, node: ir.Node) -> View:
-    low, high = (
-        attribute(node, name, default) if optional_input(node, index) is None else _bound(b, node, index, name)
-        for index, name, default in ((1, "min", -math.inf), (2, "max", math.inf))
-    )
+    low, high = b.constants.clip_bounds(node)
+    if low is None or high is None:
+        raise Refused("its bounds are computed at run time")
+    low, high = float(low), float(high)  # an int would be written as an integer argument
     if low >= high:
         raise Refused("its minimum is not below its maximum")
     if math.isinf(low) or math.isinf(high):
@@ -75,10 +75,6 @@ def clip(b: NetBuilder, node: ir.Node) -> View:
     if low == 0:
         return _unary(b, node, "Activation", activation="RELUX", max_limit=high)
     return _unary(b, node, "Eltwise", type=Eltwise.CLIP, coeff=[low, high])
-
-
-def _bound(b: NetBuilder, node: ir.Node, index: int, name: str) -> float:
-    return float(b.constant(node.inputs[index], name).item())
 
 
 @rule("Neg Abs")
