@@ -90,6 +90,34 @@ def test_transposed_convolution(folder, data):
     assert Layout(draw, count).check(folder, op, array(*shape)).ops["ConvTranspose"] == 1
 
 
+@given(st.data(), st.booleans(), st.booleans(), st.sampled_from(["SAME", "VALID"]))
+def test_dilated_depthwise_and_transposed_convolutions(folder, data, is_transposed, is_one_op, mode):
+    """TensorFlow's CPU kernels refuse these dilations, so the oracle runs a filter with zeros between its taps."""
+    kernel, rates, extras = (numbers(data.draw, 1, high, 2) for high in (3, 3, 5))
+    rates = [max(*rates, 2)] * 2 if is_transposed and not is_one_op else rates  # its wrapper takes one rate
+    weights, spans = array(*kernel, 3, 2), [(k - 1) * rate + 1 for k, rate in zip(kernel, rates, strict=True)]
+    spread = np.zeros((*spans, 3, 2), np.float32)
+    spread[:: rates[0], :: rates[1]] = weights
+    sizes = [2, *(span + extra for span, extra in zip(spans, extras, strict=True)), 3]
+    window = {"strides": [1, *numbers(data.draw, 1, 2 if is_one_op else 1, 1) * 2, 1], "padding": mode}
+
+    def one_op(x, filter, **dilations):
+        if is_transposed:
+            return raw.Conv2DBackpropInput(input_sizes=sizes, filter=filter, out_backprop=x, **window, **dilations)
+        return raw.DepthwiseConv2dNative(input=x, filter=filter, **window, **dilations)
+
+    def build(x):
+        if is_one_op:
+            return one_op(x, weights, dilations=[1, *rates, 1])
+        if is_transposed:
+            return tf.nn.atrous_conv2d_transpose(x, weights, sizes, rates[0], mode)
+        return tf.nn.depthwise_conv2d(x, weights, dilations=rates, **window)
+
+    x = array(*(raw.Conv2D(input=array(*sizes), filter=spread, **window).shape if is_transposed else sizes))
+    exported = convert(folder, build, x, oracle=lambda x: one_op(x, spread), verify=not is_one_op)
+    assert exported.ops["ConvTranspose" if is_transposed else "Conv"] == 1
+
+
 @given(st.data())
 def test_pool(folder, data):
     draw = data.draw
