@@ -65,7 +65,8 @@ def _define(op_type: str, input_count: int, activation: str, dtype: np.dtype, op
         nodes.append(ir.node("Clip", [each.outputs[0] for each in nodes], name=activation))
     body = ir.Graph(inputs, nodes[-1].outputs, nodes=nodes, opset_imports={"": opset})
     overload = f"{activation}_{input_count}_{dtype.name}"
-    return ir.Function(OWN_DOMAIN, f"Fused{op_type}", overload, graph=body, attributes=())
+    formals = [ir.Attr(each.name, each.type, None) for each in forwarded]  # shape inference passes on only these
+    return ir.Function(OWN_DOMAIN, f"Fused{op_type}", overload, graph=body, attributes=formals)
 
 
 def fuse_activation(hosts: tuple[str, ...], described: str) -> Pass:
