@@ -11,12 +11,13 @@ import onnxruntime
 from inspector import Conversion
 
 
-def run_onnx(path, feeds):
+def run_onnx(model, feeds):
+    """`model` is a path, or the bytes of a file."""
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
     options.intra_op_num_threads = 1
-    session = onnxruntime.InferenceSession(str(path), options)
+    session = onnxruntime.InferenceSession(model if isinstance(model, bytes) else str(model), options)
     return dict(zip([each.name for each in session.get_outputs()], session.run(None, feeds), strict=True))
 
 
