@@ -9,8 +9,9 @@ import onnx
 import onnx_ir as ir
 import pytest
 from hypothesis import settings
+from onnx_models import Net
 from oracle import run_onnx
-from random_graphs import RandomNet
+from random_graphs import RandomNet, ints
 
 from inspector import Conversion
 from inspector.graph.editor import Scope
@@ -207,3 +208,13 @@ def test_a_fused_layer_passes_its_attributes_to_shape_inference(net):
     trial = Trial(net, net.op("Relu", product))
     assert trial.apply(passes_of("mace-cpu", {}, False)["mace-cpu: fuse-activation"]) == 1
     trial.finish()
+
+
+@pytest.mark.parametrize("opset", [9, 10, 11, 13])
+@pytest.mark.parametrize("axes", [{}, {"axes": ints(0)}])
+def test_a_slice_of_a_dynamic_axis_is_not_taken_for_a_no_op(tmp_path, opset, axes):
+    net, bounds = Net(tmp_path, opset), {"starts": ints(0), "ends": ints(-1), **axes}
+    cut = RandomNet.op_with(net, 10, "Slice", net.input(5, 3, declared=["rows", "columns"]), bounds)
+    trial = Trial(net, net.op("Relu", cut))
+    assert trial.apply(recipe_for("ONNX").named("simplify")) == 0
+    assert dims(trial.step.nodes[cut].outputs[0])[1] == "columns"

@@ -254,8 +254,13 @@ def _untouched_axes(node: ir.Node, constants: Constants, source: Dims | None, in
     result: list[Dim | None] = list(inferred) if inferred is not None else [None] * len(source)
     axes = constants.argument(node, "axes")
     untouched: list[int] = []
-    if node.op_type == "Slice" and axes:
-        untouched = [axis for axis in range(len(source)) if axis not in axes and axis - len(source) not in axes]
+    if node.op_type == "Slice":
+        # In older opsets, ONNX leaves a sliced axis its symbol, as if nothing had been cut off.
+        result = [size if isinstance(size, int) else None for size in result]
+        if axes == []:
+            axes = list(range(len(constants.argument(node, "starts") or source)))
+        if axes:
+            untouched = [axis for axis in range(len(source)) if axis not in axes and axis - len(source) not in axes]
     elif node.op_type == "Pad" and axes == [] and len(node.inputs) > 1:
         pads = constants.entries(input_of(node, 1)) or []
         untouched = [axis for axis in range(len(pads) // 2) if pads[axis] == 0 == pads[axis + len(pads) // 2]]
