@@ -1,7 +1,9 @@
 """Paint the part of a scene that is in sight, with as much detail as the zoom can show."""
 
+import bisect
 import functools
 import itertools
+import operator
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -25,7 +27,7 @@ _TITLES_FROM, _DETAILS_FROM = 0.24, 0.5
 _MOST_DETAILED_BOXES = 400
 _FADED = 0.22
 _MARGIN = 160  # labels and flags stick out of their boxes
-_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_LEFT = int(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,18 +60,21 @@ def paint_scene(
         return
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     trace = highlights.trace
+    is_near = in_full or zoom >= _DETAILS_FROM
+    width = 1.3 if in_full or zoom > 1 else 0  # a hairline is many times quicker to draw
     for index in overlapping(scene.link_areas, sight).tolist():
         link = scene.links[index]
         painter.setOpacity(1 if trace is None or (link.source in trace and link.target in trace) else _FADED)
         colour = MARKS[link.mark][1] if link.mark else theme.EDGE
         is_selected = highlights.selected in (link.source, link.target)
-        _paint_link(painter, scene.routes[index], theme.ACCENT if is_selected and not link.mark else colour, link.mark)
+        route = _in_sight(scene.routes[index], sight)
+        _paint_link(painter, route, theme.ACCENT if is_selected and not link.mark else colour, link.mark, width)
     fonts = _Fonts()
     for index in visible.tolist():
         box, frame = scene.boxes[index], rectangle(scene.areas[index])
         painter.setOpacity(1 if trace is None or box.id in trace or box.id in highlights.flags else _FADED)
         _paint_frame(painter, box, frame, highlights)
-        if in_full or zoom >= _DETAILS_FROM:
+        if is_near:
             _paint_text(painter, box, frame, fonts)
             if note := highlights.notes.get(box.id):
                 _write(
@@ -159,14 +164,22 @@ def draw_batch(draw: Any, primitive: type, table: np.ndarray) -> None:
         draw(*batch.drawargs())
 
 
-def _paint_link(painter: QPainter, route: list[Point], colour: QColor, mark: str) -> None:
+def _in_sight(route: list[Point], sight: Area) -> list[Point]:
+    """Stroking a path costs by its whole length, and some run the height of the graph."""
+    if len(route) < 5 or route[0][1] > route[-1][1]:
+        return route
+    first, last = (bisect.bisect(route, y, key=operator.itemgetter(1)) for y in (sight[1], sight[3]))
+    return route[max(first - 1, 0) : last + 1]
+
+
+def _paint_link(painter: QPainter, route: list[Point], colour: QColor, mark: str, width: float) -> None:
     x, y = route[-1]
     down = 1 if y >= route[0][1] else -1
     path = QPainterPath(QPointF(*route[0]))
     for (x1, y1), (x2, y2) in itertools.pairwise([*route[:-1], (x, y - 7 * down)]):
         bend = min(abs(y2 - y1), 30) * 0.6 * down
         path.cubicTo(x1, y1 + bend, x2, y2 - bend, x2, y2)
-    pen = QPen(QColor(colour), 1.3, Qt.PenStyle.DashLine if mark == "removed" else Qt.PenStyle.SolidLine)
+    pen = QPen(colour, width, Qt.PenStyle.DashLine if mark == "removed" else Qt.PenStyle.SolidLine)
     painter.strokePath(path, pen)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(colour))
@@ -250,6 +263,11 @@ def _write(
     elide: Qt.TextElideMode = Qt.TextElideMode.ElideRight,
 ) -> None:
     painter.setFont(font)
-    painter.setPen(QColor(colour))
+    painter.setPen(colour)
+    painter.drawText(place, _LEFT, _fitted(text, font, elide, place.width()))
+
+
+@functools.lru_cache(4000)
+def _fitted(text: str, font: QFont, elide: Qt.TextElideMode, width: float) -> str:
     shown = "".join(character if character.isprintable() else "·" for character in text)
-    painter.drawText(place, int(_LEFT), QFontMetricsF(font).elidedText(shown, elide, place.width()))
+    return QFontMetricsF(font).elidedText(shown, elide, width)
