@@ -18,7 +18,7 @@ import onnx
 from measuring import INSPECTOR, OPEN_WINDOW, measure, use_scratch_settings
 
 MODELS = ["MobileNetV2", "ResNet50", "DenseNet121", "EfficientNetB0", "NASNetMobile"]
-PARTS = ["convert", "compare", "window", "growth", "real", "memory"]
+PARTS = ["convert", "compare", "window", "growth", "real", "memory", "canvas"]
 
 
 def nodes(path: Path) -> str:
@@ -103,6 +103,10 @@ def main() -> None:
         if "real" in arguments.parts:
             benchmark_scale.beside_onnxslim(arguments.folder, arguments.peer_python, arguments.repeats, Path(scratch))
             benchmark_scale.verdicts(arguments.folder, Path(scratch))
+        for file in (file for file in files if file.stem == "ResNet50" and "canvas" in arguments.parts):
+            piper = benchmark_scale.real_model("Piper", arguments.folder)
+            script = Path(__file__).with_name("benchmark_window.py")  # in a process of its own, since it needs Qt
+            subprocess.run([sys.executable, script, file, piper, "--repeats", str(arguments.repeats)], check=True)
         if "memory" in arguments.parts:
             benchmark_scale.external_weights(arguments.repeats, Path(scratch))
             for file in (file for file in files if file.stem == "ResNet50"):

@@ -16,8 +16,7 @@ _REST_PER_SECOND_OF_PAUSE = 30
 
 
 def keep_responsive() -> None:
-    # Qt calls give up the interpreter, and a frame waits this long to get it back after each of them.
-    sys.setswitchinterval(0.0002)
+    sys.setswitchinterval(0.001)  # jobs are Python too, and must hand the interpreter back quickly
     # A collection stops every thread. Those of young objects are short. A full one walks every step's graph.
     gc.freeze()
     gc.set_threshold(10_000, 3, _NEVER)

@@ -138,8 +138,9 @@ class MainWindow(QMainWindow):
         workspace.said.connect(self.status.say)
         workspace.said.connect(self.log.appendPlainText)
         workspace.selection_changed.connect(self._refresh_commands)
+        for signal in (workspace.lane.changed, self.checks.lane.changed, self.navigation.traced):
+            signal.connect(self._refresh_commands)
         for lane in self.lanes:
-            lane.changed.connect(self._refresh_commands)
             lane.failed.connect(self.report_error)
 
     def open_model(self, path: Path, converted: Path | None = None) -> None:

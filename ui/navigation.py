@@ -146,6 +146,7 @@ class Navigation(QObject):
     def toggle_trace(self, direction: int) -> None:
         self.direction = 0 if self.direction == direction else direction
         self._retrace()
+        self.traced.emit()
 
     def _retrace(self) -> None:
         view, selected, direction = self._workspace.view, self._workspace.selected, self.direction

@@ -119,14 +119,14 @@ def view_of(step: Step, shows_changes: bool, side_by_side: bool, outline: Outlin
     flags = {name_of(node): f"image {image.size} over the limit" for node, _, image in too_large}
     drawing = Drawing(picture, groups_of(picture), graph, before, diff, path, branches_at(step.model, path))
     folded, scene = _laid_out(drawing, outline, shows_changes, progress)
-    return View(step, shows_changes, drawing, outline, folded, scene, places, beside, flags)
+    return _warmed(View(step, shows_changes, drawing, outline, folded, scene, places, beside, flags))
 
 
 def refolded(view: View, outline: Outline, shows_changes: bool, progress: Progress) -> View:
     """The same graph with other groups open."""
     beside = view.beside and refolded(view.beside, outline, shows_changes and not is_foreign(view.step), progress)
     folded, scene = _laid_out(view.drawing, outline, shows_changes, progress)
-    return replace(view, outline=outline, folded=folded, scene=scene, beside=beside)
+    return _warmed(replace(view, outline=outline, folded=folded, scene=scene, beside=beside))
 
 
 def uncovering(view: View, outline: Outline, names: Collection[str]) -> Outline:
@@ -136,6 +136,12 @@ def uncovering(view: View, outline: Outline, names: Collection[str]) -> Outline:
         if outline.only_changes and (hidden := [name for name in names if name in each.folded.holders]):
             outline = replace(outline, kept=outline.kept.union(hidden))
     return outline
+
+
+def _warmed(view: View) -> View:
+    """Fills the caches that the window's thread would otherwise stall on."""
+    _ = view.step.nodes, view.step.previous and view.step.previous.nodes, view.sites_by_box, view.scene.bounds
+    return view
 
 
 def _laid_out(drawing: Drawing, outline: Outline, has_marks: bool, progress: Progress) -> tuple[Folded, Scene]:

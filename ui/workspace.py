@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
 from PySide6.QtCore import QObject, Signal
@@ -37,7 +38,7 @@ class Workspace(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.lane, self.survey_lane = Lane(self), Lane(self)
-        self._outline_lane, self._views = Lane(self), ViewCache()
+        self._outline_lane, self._ahead_lane, self._views = Lane(self), Lane(self), ViewCache()
         self.outline = Outline()
         """Ahead of `view` while the new layout is being made."""
         self.last_attempt: Request | None = None
@@ -108,6 +109,7 @@ class Workspace(QObject):
         def done(result: tuple[Conversion, View]) -> None:
             self.survey_lane.cancel()
             self._outline_lane.cancel()
+            self._ahead_lane.cancel()
             self.conversion, self.view = result
             self.outline, self._views = self.view.outline, ViewCache()
             self.selected, self.site, self.problems, self.is_surveyed = None, None, [], False
@@ -339,6 +341,8 @@ class Workspace(QObject):
                 outcome = "skipped" if step.skipped else counted(len(step.sites) - len(step.declined), "site")
                 self.said.emit(step.failure or f"{step.title}: {outcome}, {step.node_count:,} nodes.")
             self._show(view)
+            prepare = partial(self._views.prepare, conversion.steps, self.is_side_by_side, self.outline)
+            self._ahead_lane.submit(prepare, lambda _: None)
             if then:
                 then()
 

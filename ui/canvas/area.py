@@ -61,13 +61,14 @@ class GraphArea(QWidget):
         if not view.shows_changes and step.previous:
             prefix = "With " if is_preview else "After " if earlier_self(step) else ""
         self.title.show_text(prefix + step.title, theme.ACCENT if is_preview else theme.TEXT)
-        has_counts = view.shows_changes and bool(step.diff)
+        has_counts = view.shows_changes and bool(view.drawing.diff)
         for mark, label in self.counts.items():
-            label.setText(f"{MARKS[mark][0]} {len(getattr(step.diff, mark)):,} {mark}")
+            label.setText(f"{MARKS[mark][0]} {len(getattr(view.drawing.diff, mark)):,} {mark}")
             label.setVisible(has_counts)
         idle = "no site is ticked" if len(step.declined) == len(step.sites) else "the graph stays as it is"
+        idle = "no change in this body" if view.path else idle
         unchanged = "skipped" if step.skipped else idle if step.sites else "nothing to change"
-        note = "" if has_counts else unchanged if view.shows_changes else counted(step.node_count, "node")
+        note = "" if has_counts else unchanged if view.shows_changes else counted(len(view.drawing.graph), "node")
         self.note.show_text(step.failure or note, theme.BAD if step.failure else theme.MUTED)
         self.note.setVisible(bool(self.note.text()))
         self._stepper.setVisible(view.shows_changes and bool(step.sites))

@@ -8,6 +8,9 @@ from inspector.passes.base import counted
 from ui.canvas.tints import BANDS, Band, band_of, has_local_errors
 from ui.views import View
 
+Errors = tuple[dict[str, Band], dict[str, str]]
+"""Each box's worst band, and each group's worst error in words."""
+
 
 def flags_on(view: View, flags: Mapping[str, str]) -> dict[str, str]:
     """A box that stands for several flagged nodes counts them by kind."""
@@ -22,10 +25,8 @@ def _summary(flags: list[str]) -> str:
     return ", ".join(f"{n:,} {kind}" if kind == "unsupported" else counted(n, kind) for kind, n in kinds.items())
 
 
-def errors_on(
-    view: View, report: Report, nodes: Mapping[str, str] | None = None
-) -> tuple[dict[str, Band], dict[str, str]]:
-    """Each box's worst band, and each group's worst error in words. `nodes` renames the report's nodes."""
+def errors_on(view: View, report: Report, nodes: Mapping[str, str] | None = None) -> Errors:
+    """`nodes` renames the report's nodes."""
     is_local = has_local_errors(report)
     held: dict[str, list[Layer]] = defaultdict(list)
     for layer in report.layers:

@@ -7,12 +7,14 @@ from functools import partial
 from PySide6.QtWidgets import QSplitter
 
 from inspector.compare.report import Layer, Report
+from inspector.progress import Progress
 from ui import theme
-from ui.canvas.findings import errors_on, flags_on
+from ui.canvas.findings import Errors, errors_on, flags_on
 from ui.canvas.linking import CanvasLink
 from ui.canvas.painting import Highlights
 from ui.canvas.view import Canvas
 from ui.checks import Checks
+from ui.jobs import Lane
 from ui.navigation import Navigation
 from ui.views import View, is_foreign
 from ui.widgets import ElidedLabel, column, holding
@@ -33,6 +35,7 @@ class Graphs(QSplitter):
         self.link = CanvasLink(self.beside, self.canvas)
         self._view: View | None = None
         self._report: Report | None = None
+        self._lane = Lane(workspace)
         self._hits: list[str] = []
         self._findings = self._findings_beside = Highlights()
         """The highlights that do not depend on the selection."""
@@ -90,7 +93,9 @@ class Graphs(QSplitter):
         if self._view is not view or self._report is not report:
             earlier, self._view, self._report = self._view, view, report
             self._show_scenes(view, earlier)
+            self._findings = self._findings_beside = Highlights()
             self._collect_findings(view)
+            self._collect_errors(view)
         self._show_highlights(view)
 
     def _refresh_findings(self) -> None:
@@ -138,17 +143,29 @@ class Graphs(QSplitter):
         report = self._report
         faults = {layer.node or "": _flag(layer) for layer in (report.faults if report else ())}
         problems = {problem.node: "unsupported" for problem in self._workspace.problems}
-        tints, notes = errors_on(view, report) if report else ({}, {})
-        self._findings = Highlights(
-            flags=flags_on(view, view.flags | problems | faults),
-            tints={} if view.shows_changes else tints,  # marks use the same colours
-            notes=notes,
-            hits=Counter(map(view.box_of, self._hits)),
-        )
-        self._findings_beside = Highlights()
-        if report and view.beside and not view.shows_changes:
-            tints, notes = errors_on(view.beside, report, self._checks.source_nodes)
-            self._findings_beside = Highlights(tints=tints, notes=notes)
+        flags = flags_on(view, view.flags | problems | faults)
+        self._findings = replace(self._findings, flags=flags, hits=Counter(map(view.box_of, self._hits)))
+
+    def _collect_errors(self, view: View) -> None:
+        """This takes a look at every layer, so it follows the picture."""
+        report, twins = self._report, self._checks.source_nodes
+
+        def work(progress: Progress) -> tuple[Errors, Errors]:
+            assert report is not None
+            tints, notes = errors_on(view, report)
+            if view.shows_changes:  # marks use the same colours
+                return ({}, notes), ({}, {})
+            return (tints, notes), errors_on(view.beside, report, twins) if view.beside else ({}, {})
+
+        def show(errors: tuple[Errors, Errors]) -> None:
+            (tints, notes), (tints_beside, notes_beside) = errors
+            self._findings = replace(self._findings, tints=tints, notes=notes)
+            self._findings_beside = Highlights(tints=tints_beside, notes=notes_beside)
+            self._refresh()
+
+        self._lane.cancel()
+        if report is not None:
+            self._lane.submit(work, show)
 
     def _show_highlights(self, view: View) -> None:
         workspace, beside, selected = self._workspace, view.beside, self._navigation.box
