@@ -149,7 +149,7 @@ def work_through(file: Path, scratch: Path, is_checked: bool = True) -> MainWind
     def export() -> None:
         window.commands["export_model"].trigger()
         dialog = window.findChildren(ExportDialog)[-1]
-        dialog.destination.setText(str(scratch / "exported.onnx"))
+        dialog.destination.setText(str(scratch / f"{file.stem}_exported.onnx"))
         dialog.export_button.click()
 
     def fail(error: BaseException) -> None:
