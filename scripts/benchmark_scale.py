@@ -3,10 +3,10 @@
 import gc
 import json
 import multiprocessing
+import shutil
 import statistics
 import sys
 import time
-import urllib.request
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -23,9 +23,9 @@ from inspector import Conversion
 
 SIZES = (5_000, 50_000)
 REAL_MODELS = {
-    "MiniLM": "Xenova/all-MiniLM-L6-v2/resolve/main/onnx/model.onnx",
-    "Piper": "rhasspy/piper-voices/resolve/main/en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx",
-    "Kokoro": "onnx-community/Kokoro-82M-v1.0-ONNX/resolve/main/onnx/model.onnx",
+    "MiniLM": ("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"),
+    "Piper": ("rhasspy/piper-voices", "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"),
+    "Kokoro": ("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx"),
 }
 WIDTH, LAYERS = 4096, 45  # 3.02 GB of float32
 HISTORY_STEPS = 20
@@ -81,8 +81,9 @@ def growth(repeats: int, scratch: Path) -> None:
 def real_model(name: str, folder: Path) -> Path:
     file = folder / f"{name.lower()}.onnx"
     if not file.exists():
-        urllib.request.urlretrieve(f"https://huggingface.co/{REAL_MODELS[name]}", draft := file.with_suffix(".part"))
-        draft.rename(file)
+        from huggingface_hub import hf_hub_download  # only a first run needs it
+
+        shutil.copy(hf_hub_download(*REAL_MODELS[name]), file)
     return file
 
 
