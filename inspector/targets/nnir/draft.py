@@ -62,6 +62,10 @@ class Draft:
             self.weights[self._forms[key]] = array
         return self._forms[key]
 
+    def row(self, value: ir.Value, role: str) -> str:
+        """A constant with one number for each channel."""
+        return self.weight(value, self.array(value, role).reshape(1, -1))
+
     def read(self, value: ir.Value, shape: Sequence[int] | None = None) -> str:
         own = shape_of(value)
         shape = tuple(shape or own)
