@@ -12,9 +12,9 @@ from inspector.graph.permutations import inverse, permute
 from inspector.passes.legalise.explicit_padding import counts_padding
 from inspector.passes.legalise.sliding import Slide, slides
 from inspector.targets.mace.builder import Frame, NetBuilder, framed, order_in, shape_of
-from inspector.targets.mace.elementwise import fused_activation
 from inspector.targets.mace.net import Shape, Tensor, View, Weight
 from inspector.targets.mace.registry import LEGALISE, rule
+from inspector.targets.mace.unary import fused_activation
 from inspector.targets.mace.windows import (
     dilates_and_strides,
     has_unequal_strides,

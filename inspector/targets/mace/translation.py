@@ -13,7 +13,7 @@ from inspector.graph.nodes import is_op, is_read, name_of, upstream
 from inspector.graph.precision import half_of, widened
 from inspector.lowering.tensorflow.types import DOMAIN as TENSORFLOW
 from inspector.passes.gpu.undo import without_gpu_steps
-from inspector.targets.mace import borders, cutting, elementwise, linear, reshaping, resizing  # noqa: F401 (rules)
+from inspector.targets.mace import arithmetic, borders, cutting, linear, normalising, reshaping, resizing, unary  # noqa: F401 (rules)
 from inspector.targets.mace.builder import NetBuilder, shape_of
 from inspector.targets.mace.net import Net, View, Weight
 from inspector.targets.mace.registry import LEGALISE, RULES
