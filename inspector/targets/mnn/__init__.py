@@ -20,6 +20,7 @@ from inspector.passes.half_precision import half_precision
 from inspector.progress import Progress
 from inspector.targets.base import Candidate, Target, Written
 from inspector.targets.mnn import legalise
+from inspector.targets.mnn.legalise.windows import WINDOWED, kernel_of
 from inspector.targets.mnn.ops import problems
 from inspector.targets.onnx.writing import write_onnx
 
@@ -58,7 +59,7 @@ def _spell_out_defaults(node: ir.Node, opset: int) -> None:
         for name, formal in schema.attributes.items():
             if formal.default_value.type and name not in node.attributes:
                 node.attributes[name] = ir.serde.deserialize_attribute(formal.default_value)
-    if node.op_type in legalise.WINDOWED and (kernel := legalise.kernel_of(node)):
+    if node.op_type in WINDOWED and (kernel := kernel_of(node)):
         node.attributes.setdefault("strides", ir.AttrInt64s("strides", [1] * len(kernel)))
         if attribute(node, "auto_pad", "NOTSET") == "NOTSET":
             node.attributes.setdefault("pads", ir.AttrInt64s("pads", [0] * 2 * len(kernel)))
