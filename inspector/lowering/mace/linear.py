@@ -10,6 +10,7 @@ from inspector.graph.nodes import optional_input
 from inspector.lowering.context import Lowering
 from inspector.lowering.mace.elementwise import activated
 from inspector.lowering.mace.rules import argument, image_of, is_gpu, listed, rule
+from inspector.lowering.windows import halved
 
 _SAME = 1  # between VALID and FULL
 _SWAPPED = (1, 0, 2, 3)
@@ -20,10 +21,6 @@ def _pair(b: Lowering, name: str, default: Sequence[int] = (), least: int = 1) -
     if len(values) != 2 or min(values) < least:
         raise Refused(f"its {name} must be two numbers from {least} up")
     return values
-
-
-def _halved(totals: Sequence[int]) -> list[int]:
-    return [total // 2 for total in totals] + [total - total // 2 for total in totals]
 
 
 def _window(b: Lowering, kernel: Sequence[int]) -> dict[str, list[int]]:
@@ -40,7 +37,7 @@ def _window(b: Lowering, kernel: Sequence[int]) -> dict[str, list[int]]:
             reach = (taps - 1) * dilation + 1
             last_start = (size - reach, size - 1, size + reach - 2)[mode] // stride * stride
             totals.append(max(0, last_start + reach - size))
-    return {"strides": strides, "dilations": dilations, "pads": _halved(totals)}
+    return {"strides": strides, "dilations": dilations, "pads": halved(totals)}
 
 
 def _filter_shape(b: Lowering) -> list[int]:
@@ -77,7 +74,7 @@ def deconvolution(b: Lowering) -> ir.Value:
         raise Refused("TensorFlow's form, which takes an output shape, is not supported")
     if b.source.op_type != "Deconv2D" and (outward != 1 or argument(b, "group", 1) != inward):
         raise Refused("only one filter for each channel is supported")
-    pads, weights = _halved(_pair(b, "padding_values", least=0)), b.reordered(b.inputs[1], _SWAPPED)
+    pads, weights = halved(_pair(b, "padding_values", least=0)), b.reordered(b.inputs[1], _SWAPPED)
     bias, strides = optional_input(b.source, 2), _pair(b, "strides")
     return activated(b, b.op("ConvTranspose", b.inputs[0], weights, bias, group=group, strides=strides, pads=pads))
 

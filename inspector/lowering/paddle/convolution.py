@@ -7,7 +7,7 @@ from inspector.lowering.context import Lowering
 from inspector.lowering.paddle.operands import integers, is_channels_last, operand, slot
 from inspector.lowering.paddle.rules import rule
 from inspector.lowering.paddle.windows import padding, window_of
-from inspector.lowering.tensorflow.windows import Window, pad_same
+from inspector.lowering.windows import Window, pad_same
 
 
 def _operands(b: Lowering) -> tuple[ir.Value, ir.Value, Window]:

@@ -9,7 +9,7 @@ from inspector.lowering.context import Lowering, Size
 from inspector.lowering.paddle.operands import integers, is_channels_last
 from inspector.lowering.paddle.rules import rule
 from inspector.lowering.paddle.windows import padding, window_of
-from inspector.lowering.tensorflow.windows import Window, pad_same
+from inspector.lowering.windows import Window, pad_same
 
 _MAX_BINS = 1024
 

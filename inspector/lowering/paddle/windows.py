@@ -7,7 +7,7 @@ import onnx_ir as ir
 from inspector.errors import Refused
 from inspector.lowering.context import Lowering
 from inspector.lowering.paddle.operands import integers
-from inspector.lowering.tensorflow.windows import Window, same_padding
+from inspector.lowering.windows import Window, same_padding
 
 
 def is_same(b: Lowering) -> bool:

@@ -8,7 +8,8 @@ from inspector.graph.nodes import dims
 from inspector.graph.shape_values import multiple
 from inspector.lowering.context import Lowering
 from inspector.lowering.tensorflow.rules import rule
-from inspector.lowering.tensorflow.windows import Window, explicit_pads, is_channels_last, pad_same, padding, spatial
+from inspector.lowering.tensorflow.windows import explicit_pads, is_channels_last, padding, spatial
+from inspector.lowering.windows import Window, pad_same
 
 
 def _window(b: Lowering, kernel_shape: list[int]) -> Window:

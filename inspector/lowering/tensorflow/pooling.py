@@ -8,7 +8,8 @@ from inspector.errors import Refused
 from inspector.lowering.context import Lowering
 from inspector.lowering.tensorflow.rules import rule
 from inspector.lowering.tensorflow.types import dtype_named
-from inspector.lowering.tensorflow.windows import Window, is_channels_last, pad_same, padding, spatial
+from inspector.lowering.tensorflow.windows import is_channels_last, padding, spatial
+from inspector.lowering.windows import Window, pad_same
 
 
 def _window(b: Lowering) -> Window:

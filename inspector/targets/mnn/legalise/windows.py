@@ -9,6 +9,7 @@ from inspector.graph.builder import Builder
 from inspector.graph.editor import Scope
 from inspector.graph.nodes import attribute, dims, input_of, is_read, static_size
 from inspector.graph.op_kinds import CONVOLUTIONS
+from inspector.lowering.windows import Window, same_pads
 from inspector.targets.mnn.legalise.flaw import OPEN_SIZE, Flaw
 
 WINDOWED = ("Conv", "ConvTranspose", "AveragePool", "MaxPool")
@@ -54,10 +55,9 @@ def _pads(node: ir.Node, kernel: list[int]) -> list[int] | None:
         return list(attribute(node, "pads", [0] * 2 * len(kernel)))
     if node.op_type == "ConvTranspose" or shape is None or static_size(shape[2:]) is None:
         return None
-    sides = zip(shape[2:], kernel, attribute(node, "strides", ones), attribute(node, "dilations", ones), strict=True)
-    totals = [max((k - 1) * gap - (int(size) - 1) % stride, 0) for size, k, stride, gap in sides]
-    less, more = [total // 2 for total in totals], [total - total // 2 for total in totals]
-    return more + less if mode == "SAME_LOWER" else less + more
+    strides, dilations = (attribute(node, name, ones) for name in ("strides", "dilations"))
+    pads = same_pads(input_of(node), Window(kernel, strides, dilations))
+    return pads[len(kernel) :] + pads[: len(kernel)] if pads and mode == "SAME_LOWER" else pads
 
 
 def _rebuild_window(
