@@ -8,12 +8,13 @@ import onnx_ir as ir
 from inspector.graph.builder import Builder
 from inspector.graph.constants import Constants
 from inspector.graph.nodes import attribute, input_of
-from inspector.passes.legalise.sliding import slides
+from inspector.passes.legalise.sliding import is_padded, slides
 from inspector.passes.legalise.spelling import sizes, spelling
 
 
 def is_uneven_average(constants: Constants, node: ir.Node) -> bool:
-    return any(each.before or each.overhang > 0 or each.dilation > 1 for each in slides(node))
+    axes = slides(node)
+    return is_padded(axes) or any(each.dilation > 1 for each in axes)
 
 
 @spelling("AveragePool", "A depthwise Conv sums each window, and a constant divides by its count.", is_uneven_average)

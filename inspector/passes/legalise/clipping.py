@@ -30,12 +30,17 @@ def clip(b: Builder, node: ir.Node) -> ir.Value:
     return _clipped(b, input_of(node), low, high)
 
 
+def ramp(b: Builder, node: ir.Node) -> ir.Value:
+    """The line that a HardSigmoid or a HardSwish clips to [0, 1]."""
+    x = input_of(node)
+    slope = b.like(x, 1 / 6 if node.op_type == "HardSwish" else attribute(node, "alpha", 0.2))
+    return b.op("Add", b.op("Mul", x, slope), b.like(x, attribute(node, "beta", 0.5)))
+
+
 @spelling("HardSigmoid HardSwish", "Its ramp becomes a product, a sum and two ReLUs.")
 def hard_sigmoid(b: Builder, node: ir.Node) -> ir.Value:
-    x, is_swish = input_of(node), node.op_type == "HardSwish"
-    slope = b.like(x, 1 / 6 if is_swish else attribute(node, "alpha", 0.2))
-    ramp = _clipped(b, b.op("Add", b.op("Mul", x, slope), b.like(x, attribute(node, "beta", 0.5))), 0, 1)
-    return b.op("Mul", x, ramp) if is_swish else ramp
+    gate = _clipped(b, ramp(b, node), 0, 1)
+    return b.op("Mul", input_of(node), gate) if node.op_type == "HardSwish" else gate
 
 
 @spelling("Max Min", "max(a, b) becomes a + relu(b - a), and min(a, b) becomes a - relu(a - b).")

@@ -10,7 +10,7 @@ from inspector.graph.builder import Builder
 from inspector.graph.constants import Constants
 from inspector.graph.nodes import attribute, input_of
 from inspector.passes.legalise.sliding import Slide, slides
-from inspector.passes.legalise.spelling import spelling
+from inspector.passes.legalise.spelling import settings_of, spelling
 
 PAD_FIRST = "Its padding becomes a Pad."
 
@@ -23,8 +23,7 @@ def _padded(b: Builder, x: ir.Value, axes: Sequence[Slide], ends: Sequence[int],
 
 
 def _unpadded(b: Builder, node: ir.Node, x: ir.Value, **changes: object) -> ir.Value:
-    dropped = ("pads", "auto_pad", "ceil_mode", "count_include_pad")
-    settings = {name: attr.value for name, attr in node.attributes.items() if name not in dropped}
+    settings = settings_of(node, without=("pads", "auto_pad", "ceil_mode", "count_include_pad"))
     return b.op(node.op_type, x, *node.inputs[1:], **settings, **changes)
 
 
@@ -40,8 +39,8 @@ def pad_first(b: Builder, node: ir.Node) -> ir.Value:
 
 
 def counts_padding(constants: Constants, node: ir.Node) -> bool:
-    is_padded = any(each.before or min(each.after, each.overhang) > 0 for each in slides(node))
-    return is_padded and bool(attribute(node, "count_include_pad"))
+    reads_padding = any(each.before or min(each.after, each.overhang) > 0 for each in slides(node))
+    return reads_padding and bool(attribute(node, "count_include_pad"))
 
 
 @spelling("AveragePool", "The padding that it counts becomes a Pad.", counts_padding)

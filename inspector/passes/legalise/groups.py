@@ -5,7 +5,7 @@ import onnx_ir as ir
 
 from inspector.graph.builder import Builder
 from inspector.graph.nodes import attribute, input_of, optional_input
-from inspector.passes.legalise.spelling import sizes
+from inspector.passes.legalise.spelling import settings_of, sizes
 from inspector.passes.linear_layers import constant_or_refuse
 
 SPLIT_GROUPS = "Its input is split, each group is convolved alone, and the results are joined."
@@ -20,7 +20,7 @@ def split_groups(b: Builder, node: ir.Node) -> ir.Value:
         if value is not None
     ]
     parts = b.node("Split", x, split=[sizes(x)[1] // count] * count, axis=1, outputs=count).outputs
-    settings = {name: attr.value for name, attr in node.attributes.items() if name != "group"}
+    settings = settings_of(node, without=["group"])
     return b.op(
         "Concat", *(b.op(node.op_type, *each, **settings) for each in zip(parts, *weights, strict=True)), axis=1
     )

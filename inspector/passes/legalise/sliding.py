@@ -1,5 +1,6 @@
 """Where the windows of a convolution or a pool lie, once its shapes are static."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,11 @@ class Slide(NamedTuple):
         cells = np.add.outer(np.arange(self.windows) * self.stride, np.arange(self.kernel) * self.dilation)
         end = self.before + self.length
         return (cells < end + self.after if counts_padding else (cells >= self.before) & (cells < end)).sum(axis=1)
+
+
+def is_padded(axes: Sequence[Slide]) -> bool:
+    """Whether any window reaches past the cells."""
+    return any(each.before or each.overhang > 0 for each in axes)
 
 
 def slides(node: ir.Node) -> list[Slide]:

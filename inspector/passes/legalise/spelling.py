@@ -1,9 +1,10 @@
 """Replace a node by other ops that compute the same, and those in turn until no rule applies."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import onnx_ir as ir
 
@@ -38,6 +39,11 @@ def sizes(value: ir.Value) -> list[int]:
     if shape is None or static_size(shape) is None:
         raise Refused(f"the shape of {value.name} is not fixed")
     return [int(size) for size in shape]
+
+
+def settings_of(node: ir.Node, without: Collection[str] = ()) -> dict[str, Any]:
+    """A node's attributes as plain values, to build another node from."""
+    return {name: attr.value for name, attr in node.attributes.items() if name not in without}
 
 
 def find_spellings(spellings: Sequence[Spelling], scope: Scope) -> Findings:

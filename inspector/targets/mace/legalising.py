@@ -13,15 +13,15 @@ from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import attribute, input_of, rank
 from inspector.graph.origins import origin_of, set_origin
 from inspector.passes.base import Findings, Match, Pass
+from inspector.passes.legalise.clipping import ramp
 from inspector.passes.legalise.explicit_padding import PAD_FIRST, counted_padding, pad_first
 from inspector.passes.legalise.groups import SPLIT_GROUPS, split_groups
-from inspector.passes.legalise.sliding import slides
-from inspector.passes.legalise.spelling import Spelling, find_spellings, sizes, spelling
+from inspector.passes.legalise.sliding import is_padded, slides
+from inspector.passes.legalise.spelling import Spelling, find_spellings, settings_of, sizes, spelling
 from inspector.passes.linear_layers import constant_or_refuse
 from inspector.targets.mace.windows import (
     dilates_and_strides,
     has_unequal_strides,
-    is_padded,
     padding_values,
     pads_pointwise,
     spread,
@@ -32,7 +32,7 @@ def _changed(b: Builder, conv: ir.Node, kernel: ir.Value | np.ndarray, **changes
     """Its padding is made explicit, so that it does not follow the change."""
     axes = slides(conv)
     pads = [each.before for each in axes] + [each.after for each in axes]
-    settings = {name: attr.value for name, attr in conv.attributes.items()} | {"auto_pad": None, "pads": pads}
+    settings = settings_of(conv) | {"auto_pad": None, "pads": pads}
     return b.op("Conv", input_of(conv), kernel, *conv.inputs[2:], **settings | changes)
 
 
@@ -99,11 +99,8 @@ def _hard_swish(b: Builder, node: ir.Node) -> ir.Value:
 @spelling("HardSigmoid", "It becomes a product, a sum and a Clip.")
 def _hard_sigmoid(b: Builder, node: ir.Node) -> ir.Value:
     x = input_of(node)
-    ramp = b.op(
-        "Add", b.op("Mul", x, b.like(x, attribute(node, "alpha", 0.2))), b.like(x, attribute(node, "beta", 0.5))
-    )
     low, high = (0.0, 1.0) if b.editor.opset < 11 else (b.like(x, 0), b.like(x, 1))
-    return b.op("Clip", ramp, min=low, max=high)
+    return b.op("Clip", ramp(b, node), min=low, max=high)
 
 
 def _copy_output(index: int, editor: Editor) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from inspector.passes.legalise.sliding import Slide
+from inspector.passes.legalise.sliding import Slide, is_padded
 
 
 def _padding_total(slide: Slide, rounds_up: bool) -> int | None:
@@ -23,10 +23,6 @@ def padding_values(axes: Sequence[Slide], rounds_up: bool = False) -> list[int] 
 
 def dilates_and_strides(axes: Sequence[Slide]) -> bool:
     return any(each.extent > each.kernel for each in axes) and any(each.stride > 1 for each in axes)
-
-
-def is_padded(axes: Sequence[Slide]) -> bool:
-    return any(each.before or each.overhang > 0 for each in axes)
 
 
 def pads_pointwise(axes: Sequence[Slide]) -> bool:

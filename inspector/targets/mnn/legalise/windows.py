@@ -10,6 +10,7 @@ from inspector.graph.editor import Scope
 from inspector.graph.nodes import attribute, dims, input_of, is_read, static_size
 from inspector.graph.op_kinds import CONVOLUTIONS
 from inspector.lowering.windows import Window, same_pads
+from inspector.passes.legalise.spelling import settings_of
 from inspector.targets.mnn.legalise.flaw import OPEN_SIZE, Flaw
 
 WINDOWED = ("Conv", "ConvTranspose", "AveragePool", "MaxPool")
@@ -64,7 +65,7 @@ def _rebuild_window(
     kernel: list[int], pads: list[int] | None, pads_apart: bool, builder: Builder, node: ir.Node
 ) -> ir.Value:
     data, count = input_of(node), len(kernel)
-    settings = {name: attr.value for name, attr in node.attributes.items()} | {"kernel_shape": kernel}
+    settings = settings_of(node) | {"kernel_shape": kernel}
     if pads is not None:
         settings |= {"auto_pad": None, "pads": pads}
     if pads is not None and pads_apart:

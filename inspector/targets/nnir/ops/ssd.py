@@ -1,31 +1,25 @@
 """The layers that `keep-ssd-layers` kept whole. They already have NNIR's attributes."""
 
-from typing import Any
-
 import onnx_ir as ir
 
 from inspector.formats.nnir import as_generated, survives_generation
 from inspector.graph.functions import OWN_DOMAIN
 from inspector.graph.nodes import present_inputs
-from inspector.passes.legalise.spelling import sizes
+from inspector.passes.legalise.spelling import settings_of, sizes
 from inspector.targets.nnir.draft import Draft
 from inspector.targets.nnir.legalise.linear_maps import around
 from inspector.targets.nnir.ops.registry import writes
 
 
-def _settings(node: ir.Node) -> dict[str, Any]:
-    return {name: each.value for name, each in node.attributes.items()}
-
-
 @writes("PriorBox Crop", OWN_DOMAIN)
 def _whole_layer(d: Draft, node: ir.Node) -> None:
     inputs = [d.read(each) for each in present_inputs(node)]
-    d.write("crop" if node.op_type == "Crop" else "prior_box", inputs, node.outputs[0], **_settings(node))
+    d.write("crop" if node.op_type == "Crop" else "prior_box", inputs, node.outputs[0], **settings_of(node))
 
 
 @writes("DetectionOutput", OWN_DOMAIN)
 def _detection_output(d: Draft, node: ir.Node) -> None:
-    (*predictions, priors), settings = present_inputs(node), _settings(node)
+    (*predictions, priors), settings = present_inputs(node), settings_of(node)
     inputs = [d.read(each, around(sizes(each), 1, len(sizes(each)))) for each in predictions]
     for name in ("nms_threshold", "confidence_threshold"):
         if not survives_generation(settings[name]):
