@@ -11,10 +11,9 @@ from inspector.errors import InspectorError
 from inspector.formats import nnir
 from inspector.graph.editor import make_weight
 from inspector.graph.nodes import shape_text
-from inspector.lowering import OPSET
 from inspector.lowering.nnir.rules import DOMAIN
 from inspector.progress import Progress
-from inspector.readers.source import Choice, Reader, Source
+from inspector.readers.source import Choice, Reader, Source, model_of
 
 _NO_RUNTIME = NoFramework("MIVisionX needs an AMD GPU, so this model was not run by its own runtime")
 
@@ -72,9 +71,8 @@ def _model(graph: nnir.Graph, weights: dict[str, ir.Value]) -> ir.Model:
         nodes=nodes,
         initializers=list(weights.values()),
         name="nnir",
-        opset_imports={"": OPSET, DOMAIN: 1},
     )
-    return ir.Model(body, ir_version=8, producer_name="Graph Inspector")
+    return model_of(body, DOMAIN)
 
 
 def _value(tensor: nnir.Tensor) -> ir.Value:

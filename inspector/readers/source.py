@@ -7,9 +7,16 @@ from pathlib import Path
 import onnx_ir as ir
 
 from inspector.engines import NoFramework, Runnable
+from inspector.lowering import OPSET
 from inspector.progress import Progress
 
 FeedShapes = Mapping[str, tuple[int, ...]]
+
+
+def model_of(graph: ir.Graph, domain: str) -> ir.Model:
+    """For a graph of one framework's own ops. It also imports the ONNX opset that they are lowered to."""
+    graph.opset_imports.update({"": OPSET, domain: 1})
+    return ir.Model(graph, ir_version=8, producer_name="Graph Inspector")
 
 
 @dataclass(frozen=True)

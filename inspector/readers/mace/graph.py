@@ -14,9 +14,9 @@ from inspector.graph.editor import make_weight
 from inspector.graph.nodes import set_input_roles
 from inspector.graph.permutations import permute
 from inspector.graph.shapes import set_shape
-from inspector.lowering import OPSET
 from inspector.lowering.mace.rules import DOMAIN, Setting
 from inspector.names import Names
+from inspector.readers.source import model_of
 
 _ROLES = {
     **dict.fromkeys(
@@ -29,7 +29,7 @@ _ROLES = {
 def build_model(net: Any, data: bytes) -> ir.Model:
     limits.check_node_count(len(net.op))
     is_gpu = _is_for_gpu(net)
-    graph = ir.Graph([], [], nodes=[], name="mace", opset_imports={"": OPSET, DOMAIN: 1})
+    graph = ir.Graph([], [], nodes=[], name="mace")
     tensors: dict[str, ir.Value] = {}
     formats: dict[str, int] = {}
 
@@ -64,7 +64,7 @@ def build_model(net: Any, data: bytes) -> ir.Model:
         set_input_roles(node, _ROLES.get(op.type, ())[: len(inputs)])
         graph.append(node)
     graph.outputs.extend(find(info.name, "the list of outputs") for info in net.output_info)
-    return ir.Model(graph, ir_version=8, producer_name="Graph Inspector")
+    return model_of(graph, DOMAIN)
 
 
 def _is_for_gpu(net: Any) -> bool:

@@ -8,13 +8,13 @@ import onnx_ir as ir
 
 from inspector.formats.paddle.program import BY_PRODUCTS, Op, Program, Slots, TensorType
 from inspector.formats.paddle.schema import DTYPES
-from inspector.graph.editor import Names, make_weight
+from inspector.graph.editor import make_weight
 from inspector.graph.nodes import set_input_roles
 from inspector.graph.shapes import set_shape, set_type
-from inspector.lowering import OPSET
 from inspector.lowering.paddle.rules import DOMAIN
+from inspector.names import Names
+from inspector.readers.source import model_of
 
-_IR_VERSION = 8
 _MAIN_SLOTS = ("X", "Input", "Ids", "Out", "Output")
 _BOOKKEEPING = ("op_callstack", "op_device", "op_namescope", "op_role", "op_role_var", "place", "stop_gradient")
 
@@ -48,9 +48,8 @@ def build_model(program: Program, weights: Mapping[str, np.ndarray]) -> ir.Model
         nodes=nodes,
         initializers=[value for value in tensors.values() if value.const_value is not None],
         name="main",
-        opset_imports={"": OPSET, DOMAIN: 1},
     )
-    return ir.Model(graph, ir_version=_IR_VERSION, producer_name="Graph Inspector")
+    return model_of(graph, DOMAIN)
 
 
 def _in_order(slots: Slots) -> list[tuple[str, str]]:
