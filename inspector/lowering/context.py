@@ -102,6 +102,9 @@ class Lowering(Builder):
             self._kernels[kernel, perm] = self.weight(array.transpose(perm), name_of(kernel).removesuffix(":0"))
         return self._kernels[kernel, perm]
 
+    def matrices_transposed(self, value: ir.Value, rank: int) -> ir.Value:
+        return self.reordered(value, (*range(rank - 2), rank - 1, rank - 2))
+
     def to_channels_first(self, value: ir.Value, rank: int, is_channels_last: bool = True) -> ir.Value:
         return self.transpose(value, channels_first(rank)) if is_channels_last else value
 

@@ -115,5 +115,4 @@ def mat_mul(b: Lowering) -> ir.Value:
 
 
 def _turned(b: Lowering, value: ir.Value, flag: str) -> ir.Value:
-    last = b.rank(value) - 1
-    return b.reordered(value, (*range(last - 1), last, last - 1)) if argument(b, flag, 0) else value
+    return b.matrices_transposed(value, b.rank(value)) if argument(b, flag, 0) else value

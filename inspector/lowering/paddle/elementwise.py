@@ -3,8 +3,9 @@
 import numpy as np
 import onnx_ir as ir
 
-from inspector.graph.nodes import element_type, is_float
+from inspector.graph.nodes import element_type
 from inspector.lowering.context import Lowering
+from inspector.lowering.division import floored_quotient, floored_remainder
 from inspector.lowering.paddle.operands import aligned, dtype_setting, number, operand
 from inspector.lowering.paddle.rules import one_to_one, rule
 
@@ -61,17 +62,12 @@ def logical(b: Lowering) -> ir.Value:
 
 @rule("elementwise_floordiv floor_divide", "a division that rounds down")
 def floor_divide(b: Lowering) -> ir.Value:
-    x, y = _pair(b)
-    return b.op("Floor", b.op("Div", x, y)) if is_float(x) else b.op("Div", b.op("Sub", x, b.op("Mod", x, y)), y)
+    return floored_quotient(b, *_pair(b))
 
 
 @rule("elementwise_mod remainder", "Mod, with the divisor's sign")
 def remainder(b: Lowering) -> ir.Value:
-    x, y = _pair(b)
-    if not is_float(x):
-        return b.op("Mod", x, y)
-    rest = b.op("Mod", x, y, fmod=1)
-    return b.op("Where", b.op("Less", b.op("Mul", rest, b.op("Sign", y)), b.like(x, 0)), b.op("Add", rest, y), rest)
+    return floored_remainder(b, *_pair(b))
 
 
 @rule("scale", "Mul and Add")

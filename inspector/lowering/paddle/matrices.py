@@ -12,7 +12,7 @@ from inspector.lowering.paddle.rules import rule
 def _flipped(b: Lowering, value: ir.Value, flag: str) -> ir.Value:
     if not setting(b, flag, 0) or (count := b.rank(value)) < 2:
         return value
-    return b.reordered(value, (*range(count - 2), count - 1, count - 2))
+    return b.matrices_transposed(value, count)
 
 
 def _with_bias(b: Lowering, y: ir.Value) -> ir.Value:

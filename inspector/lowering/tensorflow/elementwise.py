@@ -7,6 +7,7 @@ import onnx_ir as ir
 from inspector.errors import Refused
 from inspector.graph.nodes import element_type, is_float
 from inspector.lowering.context import Lowering
+from inspector.lowering.division import floored_quotient, floored_remainder
 from inspector.lowering.tensorflow.rules import PASS_THROUGH, one_to_one, rule
 from inspector.lowering.tensorflow.types import dtype_named
 
@@ -18,10 +19,8 @@ one_to_one(
     "LessEqual=LessOrEqual LogicalAnd=And LogicalOr=Or Maximum=Max Minimum=Min Mul Pow RealDiv=Div Sub"
 )
 
-PASS_THROUGH += " StopGradient"
 
-
-@rule(PASS_THROUGH, "Identity")
+@rule(f"{PASS_THROUGH} StopGradient", "Identity")
 def identity(b: Lowering) -> ir.Value:
     return b.inputs[0]
 
@@ -133,19 +132,13 @@ def truncate_mod(b: Lowering) -> ir.Value:
 @rule("FloorMod", "Mod, with the divisor's sign")
 def floor_mod(b: Lowering) -> ir.Value:
     x, y = b.inputs
-    if not is_float(x):
-        return b.op("Mod", x, y)
-    remainder = b.op("Mod", x, y, fmod=1)
-    has_wrong_sign = b.op("Less", b.op("Mul", b.op("Sign", remainder), y), b.like(x, 0))
-    return b.op("Where", has_wrong_sign, b.op("Add", remainder, y), remainder)
+    return floored_remainder(b, x, y)
 
 
 @rule("FloorDiv", "Div, rounded down")
 def floor_div(b: Lowering) -> ir.Value:
     x, y = b.inputs
-    if is_float(x):
-        return b.op("Floor", b.op("Div", x, y))
-    return b.op("Div", b.op("Sub", x, b.op("Mod", x, y)), y)
+    return floored_quotient(b, x, y)
 
 
 @rule("TruncateDiv", "Div, rounded toward zero")

@@ -12,8 +12,7 @@ def matmul(b: Lowering) -> ir.Value:
     operands = []
     for value, flag in zip(b.inputs, ("transpose_a", "transpose_b") if is_plain else ("adj_x", "adj_y"), strict=True):
         if b.attr(flag, 0):
-            rank = 2 if is_plain else b.rank(value)
-            value = b.reordered(value, (*range(rank - 2), rank - 1, rank - 2))
+            value = b.matrices_transposed(value, 2 if is_plain else b.rank(value))
         operands.append(value)
     return b.op("MatMul", *operands)
 

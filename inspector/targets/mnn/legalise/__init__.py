@@ -12,7 +12,6 @@ from inspector.passes.base import Findings, Match, Pass
 from inspector.targets.mnn.legalise import formulas, windows
 from inspector.targets.mnn.legalise.flaw import Flaw
 
-
 _CHECKS: dict[str, Callable[[Scope, ir.Node], Flaw | None]] = {
     **dict.fromkeys(windows.WINDOWED, windows.window),
     "Gelu": formulas.gelu,
