@@ -156,6 +156,17 @@ def test_bad_weights_name_the_variable_or_the_file(folder, models, encoding):
 
 
 @each_encoding
+def test_an_open_model_keeps_its_weights_when_the_file_is_written_again(folder):
+    graph = Conversion(folder).current.model.graph
+    before = {name: value.const_value.numpy().copy() for name, value in graph.initializers.items()}
+    file = folder / "model.pdiparams"
+    file.write_bytes(bytes(file.stat().st_size))
+    assert any(array.any() for array in before.values())
+    for name, array in before.items():
+        np.testing.assert_array_equal(graph.initializers[name].const_value.numpy(), array)
+
+
+@each_encoding
 def test_a_damaged_program_is_refused(folder, encoding):
     program = folder / f"model{SUFFIXES[encoding]}"
     for content in (program.read_bytes()[:900], b"[1, 2]", b'{"base_code": {"magic": "pir"}}'):

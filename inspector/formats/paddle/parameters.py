@@ -1,7 +1,6 @@
 """Parameter files: one record per tensor, without its name. The arrays are views of the file's bytes."""
 
 import math
-import mmap
 import struct
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,8 +12,6 @@ from inspector import limits
 from inspector.errors import InspectorError
 from inspector.formats.paddle.program import Program
 from inspector.formats.paddle.schema import DTYPES, TensorDesc
-
-_Bytes = bytes | mmap.mmap
 
 
 def parameter_files(program: Program, location: Path) -> list[Path]:
@@ -32,16 +29,15 @@ def parameter_files(program: Program, location: Path) -> list[Path]:
 
 
 def read_parameters(program: Program, location: Path) -> dict[str, np.ndarray]:
+    """Read, not mapped: Paddle saves over the same file, which would change an open model, or fail on Windows."""
     names = sorted(program.weights)
-    if location.is_dir():  # read, since each map would hold a file descriptor
+    if location.is_dir():
         files = zip(names, parameter_files(program, location), strict=True)
         return {name: _records(file, file.read_bytes(), [name], program)[name] for name, file in files}
-    with location.open("rb") as file:
-        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if location.stat().st_size else b""
-    return _records(location, data, names, program)
+    return _records(location, location.read_bytes(), names, program)
 
 
-def _records(file: Path, data: _Bytes, names: Sequence[str], program: Program) -> dict[str, np.ndarray]:
+def _records(file: Path, data: bytes, names: Sequence[str], program: Program) -> dict[str, np.ndarray]:
     arrays, offset = {}, 0
     for name in names:
         try:
@@ -72,7 +68,7 @@ def _fits(dims: tuple[int, ...], wanted: tuple[int, ...]) -> bool:
     return len(dims) == len(wanted) and all(size < 0 or size == has for has, size in zip(dims, wanted, strict=True))
 
 
-def _header(data: _Bytes, offset: int) -> tuple[str | None, tuple[int, ...], int]:
+def _header(data: bytes, offset: int) -> tuple[str | None, tuple[int, ...], int]:
     """The dtype, the dimensions, and where the numbers start."""
     version, levels = struct.unpack_from("<IQ", data, offset)
     if version or levels > 16:
