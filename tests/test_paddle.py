@@ -144,7 +144,8 @@ def test_bad_weights_name_the_variable_or_the_file(folder, models, encoding):
     data = weights.read_bytes()
     for content, message in [
         (data[:-5], r"model\.pdiparams is cut short: it ends inside linear_0\.w_0"),
-        (b"", "is cut short: it ends before batch_norm"),
+        (data[:5], "is cut short: it ends before batch_norm"),
+        (b"", r"model\.pdiparams is empty"),
         (data + data, "holds more than"),
         (b"\x80\x04" + data, "not a Paddle inference weights file"),
         ((models / encoding / "conv" / weights.name).read_bytes(), r"do not fit: batch_norm\S+ is float32 \[6\]"),
