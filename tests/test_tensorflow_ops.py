@@ -9,6 +9,7 @@ from tf_models import array, convert, fused_batch_norm, graph_of, raw, save
 
 from inspector import Conversion
 from inspector.lowering.registry import RULES
+from inspector.lowering.tensorflow.types import DOMAIN
 
 X, Y, IMAGE = array(3, 4, 5), array(3, 4, 5, seed=1), array(2, 6, 8, 3)
 INTS = (X * 9).astype(np.int32)
@@ -258,7 +259,7 @@ def test_agrees_with_tensorflow(tmp_path, case, dynamic):
 
 def test_every_rule_has_a_case():
     used = {op.type for build, *inputs in CASES.values() for op in graph_of(build, inputs)[0].get_operations()}
-    untested = {op for (_, op), rule in RULES.items() if not rule.is_random} - used
+    untested = {op for (domain, op), rule in RULES.items() if domain == DOMAIN and not rule.is_random} - used
     assert untested <= set(IN_PROPERTY_TESTS.split())
 
 
