@@ -57,11 +57,11 @@ def _open_project(arguments: Namespace) -> Conversion:
     if arguments.input or arguments.output or arguments.signature:
         raise InspectorError(f"{arguments.model} has its own inputs, outputs and signature.")
     try:
-        conversion = open_project(arguments.model, source=arguments.source, weights=arguments.weights)
+        conversion = open_project(
+            arguments.model, source=arguments.source, weights=arguments.weights, feed=arguments.feed
+        )
     except SourceNeeded as error:
         raise InspectorError(f"{error} Name the file to use with --source.") from error
-    if arguments.feed is not None:
-        conversion.feed = replace(conversion.feed, file=arguments.feed)
     target, fp16 = arguments.target or conversion.target.name, arguments.fp16 or conversion.fp16
     if (target, fp16) != (conversion.target.name, conversion.fp16):
         conversion.set_target(target, fp16=fp16)

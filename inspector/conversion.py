@@ -21,7 +21,7 @@ from inspector.files import PathLike, staged, staged_folder
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.nodes import is_read, name_of
 from inspector.graph.origins import origin_of, source_tensors
-from inspector.history import History, run_step
+from inspector.history import History, run_step, why_not_made
 from inspector.opening import InputShapes, open_source
 from inspector.passes import fix_shapes
 from inspector.passes.base import Site
@@ -68,7 +68,7 @@ class Conversion(History):
         self.tolerance: float | None = None
         """For floating-point layers, in place of the one that their dtype sets."""
         self._source_tensors = tensors_by_name(self.source.model.graph)
-        self.read_files = list(self.source.all_files)
+        self.read_files = [*self.source.all_files, *filter(None, [self.feed.file])]
         self._reference: Reference | None = None
         self._not_lowered: list[Unsupported] | None = None
         source = Step("source", f"Source ({self.source.framework})", self.source.model)
@@ -93,10 +93,8 @@ class Conversion(History):
 
         self.require_weights()
         step = run_step(self.current, edit_pass(kind, settings, self.source.model.graph), (), progress or Progress())
-        if step.refusals:
-            raise InspectorError(f"{step.title} cannot be made at {step.refusals[0].title}: {step.refusals[0].reason}.")
-        if step.failure or not step.sites:
-            raise InspectorError(f"{step.failure or f'{step.title} would change nothing'}.")
+        if why := why_not_made(step):
+            raise InspectorError(why)
         return self.accept(step, progress=progress)
 
     def require_weights(self) -> None:

@@ -1,6 +1,7 @@
 """The steps taken so far, and the passes still to come."""
 
 from collections.abc import Collection, Sequence
+from itertools import takewhile
 from weakref import WeakKeyDictionary
 
 from inspector.errors import InspectorError
@@ -122,13 +123,16 @@ class History:
         new.disabled = self.disabled
         added = [each for each in recipe.opening if each not in old.opening]
         dropped = [each for each in (*old.opening, *old.closing, *old.optional) if each not in recipe.opening]
-        for step in self.steps[1:]:
-            if step.action is not None and step.action not in dropped:
-                while new.upcoming and new.upcoming[0] in added:
-                    new.apply(progress=progress)
-                new.accept(
-                    step if step.previous is new.current else redone(step, new.current, progress), progress=progress
-                )
+        kept = [step for step in self.steps if step.action is not None and step.action not in dropped]
+        # The sizes that the user chose go first, or the new target would fix them at others.
+        sizings = list(takewhile(lambda step: step.name == "fix-shape", (step for step in kept if step.is_edit)))
+        for step in sorted(kept, key=lambda step: bool(added) and step not in sizings):
+            while step not in sizings and new.upcoming and new.upcoming[0] in added:
+                new.apply(progress=progress)
+            made = step if step.previous is new.current else _redone(step, new.current, progress)
+            if made.is_edit and (why := why_not_made(made)):
+                raise InspectorError(f"The target was not changed, as {step.label} would be lost. {why} Undo it first.")
+            new.accept(made, progress=progress)
         self._plans.update(new._plans)
         self.current, self.recipe, self._undone = new.current, recipe, []
 
@@ -147,7 +151,15 @@ def skipped_step(previous: Step, action: Pass) -> Step:
     return Step(action.name, action.title, previous.model, previous, skipped=True, action=action)
 
 
-def redone(step: Step, previous: Step, progress: Progress) -> Step:
+def why_not_made(edit: Step) -> str | None:
+    if edit.refusals:
+        return f"{edit.title} cannot be made at {edit.refusals[0].title}: {edit.refusals[0].reason}."
+    if edit.failure:
+        return f"{edit.failure}."
+    return None if edit.sites else f"{edit.title} would change nothing."
+
+
+def _redone(step: Step, previous: Step, progress: Progress) -> Step:
     """The same choices, made on another graph."""
     assert step.action is not None
     return (

@@ -66,38 +66,44 @@ def save_project(conversion: Conversion, path: PathLike) -> None:
 
 
 def open_project(
-    path: PathLike, *, source: PathLike | None = None, weights: PathLike | None = None, progress: Progress | None = None
+    path: PathLike,
+    *,
+    source: PathLike | None = None,
+    weights: PathLike | None = None,
+    feed: PathLike | None = None,
+    progress: Progress | None = None,
 ) -> Conversion:
-    """`source` is where the model is now. A model that is named so is used even if it has changed."""
+    """`source`, `weights` and `feed` replace the saved files. A model that is named so is used even if it changed."""
     path, progress = Path(path), progress or Progress()
     project, remarks = _read(path), list[str]()
-    saved, feed = project.source, project.feed
+    saved, inputs, is_chosen = project.source, project.feed, source is not None or weights is not None
     model = path.parent / saved.path if source is None else Path(source)
     if source is None and not model.exists():
         raise SourceNeeded(f"Cannot open {path}: its model is no longer at {model}.")
     if weights is None and saved.weights is not None:
         weights = path.parent / saved.weights
         weights = weights if weights.exists() else model.parent / weights.name
-    fed = None if feed.file is None else path.parent / feed.file
-    if fed is not None and not fed.exists():
-        remarks.append(f"The project's inputs {fed} are missing, so random ones are used")
-        fed = None
+    if feed is None and inputs.file is not None and not (feed := path.parent / inputs.file).exists():
+        remarks.append(f"The project's inputs {feed} are missing, so random ones are used")
+        feed = None
+    image = ImageSettings(inputs.image_mean, inputs.image_scale, inputs.image_is_bgr)
     conversion = Conversion(
         model,
         inputs=saved.inputs,
         outputs=saved.outputs,
         signature=saved.signature,
         weights=weights,
-        feed=Feed(fed, feed.seed, feed.shapes, ImageSettings(feed.image_mean, feed.image_scale, feed.image_is_bgr)),
+        feed=Feed(None if feed is None else Path(feed), inputs.seed, inputs.shapes, image),
         target=project.target,
         fp16=project.fp16,
         progress=progress,
     )
     if _fingerprint(conversion.source) != saved.sha256:
-        if source is None:
+        if not is_chosen:
             raise SourceNeeded(f"Cannot open {path}: {model} has changed since the project was saved.")
         remarks.append(f"{model.name} is not the model that the project was saved with")
     conversion.tolerance = project.tolerance
+    conversion.read_files.append(path)
     conversion.learn_shapes(progress)
     try:
         remarks += _replay(conversion, project.steps, progress)[:1]

@@ -8,7 +8,7 @@ import onnx
 import pytest
 from oracle import run_onnx
 
-from inspector import Conversion, InspectorError
+from inspector import Conversion, InspectorError, open_project, save_project
 from inspector.passes.plugins import GROUP, installed_passes
 
 
@@ -70,6 +70,36 @@ def test_switching_the_layout_and_back(block, net):
     block.run_all()
     assert [node.op_type for node in block.current.model.graph] == ["Conv", "LeakyRelu", "Tanh"]
     assert exported(block, net)[0].verdict == "match"
+
+
+@pytest.mark.parametrize("is_target_first", [True, False])
+@pytest.mark.parametrize(
+    ("kind", "settings", "shape"),
+    [
+        ("fix-shape", {"input": "x", "shape": [2, 3, 6, 8]}, [2, 3, 6, 8]),
+        ("fix-shape", {"input": "x", "shape": [2, 3, None, 8]}, [2, 3, 64, 8]),
+        ("switch-layout", {"tensors": ["x"], "to": "NHWC"}, [1, 64, 8, 3]),
+    ],
+)
+def test_a_target_with_static_shapes_keeps_an_edited_input(block, net, kind, settings, shape, is_target_first):
+    block.set_target("nnir") if is_target_first else block.run_all()
+    block.edit(kind, settings)
+    if not is_target_first:
+        block.set_target("nnir")
+    block.run_all()
+    save_project(block, net.folder / "work.giproj")
+    replayed = open_project(net.folder / "work.giproj")
+    assert (list(replayed.current.model.graph.inputs[0].shape), replayed.source.remarks) == (shape, ())
+    assert replayed.export(net.folder / "out").verdict == "match"
+
+
+def test_a_target_that_would_lose_an_edit_is_not_taken(block):
+    block.set_target("onnx", fp16=True)
+    cast = next(node for node in block.run_all().model.graph if node.op_type == "Cast")
+    edited = block.edit("bypass", {"node": cast.name})
+    with pytest.raises(InspectorError, match=r"\(Bypass node\) would be lost"):
+        block.set_target("nnir")
+    assert (block.current, block.target.name) == (edited, "onnx")
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 import json
 import shutil
 
+import numpy as np
 import onnx
 import pytest
+from caffe_models import write_block
 
 from inspector import Conversion, InspectorError, open_project, save_project
 from inspector.compare.feeds import Feed
@@ -54,6 +56,26 @@ def test_a_moved_or_changed_source_is_named_and_can_be_relocated(saved, cli, tmp
     assert "is not the model that" in open_project(project, source=conversion.source.path).source.remarks[0]
 
 
+def test_an_export_does_not_overwrite_the_project(saved, cli):
+    code, said = cli("convert", saved[1], saved[1])
+    assert code == 2 and "overwrite" in said and open_project(saved[1]).current.is_edit
+
+
+def test_another_feed_sets_the_sizes_that_a_target_fixes(net, cli):
+    conversion = Conversion(net.save(net.conv(net.input(1, 3, 6, 8, declared=[1, 3, "h", "w"]))), target="nnir")
+    conversion.run_all()
+    save_project(conversion, net.folder / "my.giproj")
+    np.savez(net.folder / "feed.npz", **net.feeds)
+    code, said = cli("convert", net.folder / "my.giproj", net.folder / "out", "--feed", net.folder / "feed.npz")
+    assert code == 0 and "fixed at 1×3×6×8" in said
+
+
+def test_other_weights_are_used_when_they_are_named(tmp_path):
+    save_project(Conversion(write_block(tmp_path)), tmp_path / "my.giproj")
+    (tmp_path / "new.bin").write_bytes((tmp_path / "net.caffemodel").read_bytes().replace(b"unused", b"others"))
+    assert "is not the model" in open_project(tmp_path / "my.giproj", weights=tmp_path / "new.bin").source.remarks[0]
+
+
 def test_format_1_opens_whole(saved):
     project = saved[1]
     project.write_text(
@@ -76,7 +98,7 @@ def test_format_1_opens_whole(saved):
         ('"prune"', '"os.system"', "no pass named os.system"),
         ('"seed": 3', '"seed": "3"', r"Expected `int`, got `str` - at `\$.feed.seed`"),
         ('"to"', '"progress"', "do not fit"),
-        ("{", "<html>", "not a project"),
+        ("{", "[", "not a project"),
     ],
 )
 def test_a_bad_project_names_its_cause(saved, old, new, message):

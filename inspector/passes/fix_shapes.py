@@ -8,6 +8,8 @@ import onnx_ir as ir
 from inspector.graph.boundary import forget_declared_shapes
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import dims, name_of, shape_text, static_size
+from inspector.graph.origins import origin_of
+from inspector.graph.permutations import permute
 from inspector.graph.shapes import set_shape
 from inspector.passes.base import Findings, Match, Pass
 
@@ -17,8 +19,18 @@ NAME = "fix-shapes"
 def _find(shapes: Mapping[str, Sequence[int]], scope: Scope) -> Findings:
     for value in scope.model.graph.inputs:
         if static_size(dims(value)) is None and (shape := shapes.get(name_of(value))) is not None and value.consumers():
+            shape = _as_edited(value, shape)
             explanation = f"The input {value.name} is fixed at {shape_text(shape)}."
             yield Match(value.consumers(), explanation, partial(_fix, value, shape))
+
+
+def _as_edited(value: ir.Value, shape: Sequence[int]) -> Sequence[int]:
+    """The user may have switched the input's layout, or fixed some of its sizes."""
+    known, origin = dims(value), origin_of(value)
+    if known is None or len(known) != len(shape):
+        return shape
+    turned = permute(shape, origin.axes) if origin and origin.axes else shape
+    return [dim if isinstance(dim, int) else size for dim, size in zip(known, turned, strict=True)]
 
 
 def _fix(value: ir.Value, shape: Sequence[int], editor: Editor) -> None:
