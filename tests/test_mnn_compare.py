@@ -66,6 +66,25 @@ def test_an_output_that_hides_a_fault_is_no_match(tmp_path, head):
         assert (report.verdict == "match", [layer.source for layer in report.faults]) == (not faults, blamed)
 
 
+@pytest.mark.parametrize("before", ["Conv", "Add", "Sin"])
+def test_another_ceiling_that_the_input_never_reaches_is_no_match(tmp_path, before):
+    def save(name, ceiling):
+        net = Net(tmp_path)
+        x = net.op("Tanh", net.input(1, 3, 5, 7))
+        x = net.op(before, x, *{"Conv": [net.array(4, 3, 1, 1) / 4], "Add": [net.op("Cos", x)], "Sin": []}[before])
+        if ceiling == "6, in two ops":
+            x = net.op("Min", net.op("Relu", x), np.float32(6))
+        else:
+            x = net.op("Clip", x, np.float32(0), np.float32(ceiling)) if ceiling else net.op("Relu", x)
+        return net.save(net.op("Exp", x), name=name)
+
+    for right in ((6, 6), (None, None), (6, "6, in two ops"), ("6, in two ops", 6)):
+        assert Comparison(save("a.onnx", right[0]), to_mnn(save("b.onnx", right[1]))).compare().verdict == "match"
+    for wrong in ((6, None), (None, 6), (6, 8)):
+        report = Comparison(save("a.onnx", wrong[0]), to_mnn(save("b.onnx", wrong[1]))).compare()
+        assert report.verdict == "incomplete" and "never tells them apart" in report.notes[-1]
+
+
 def test_a_layer_of_the_wrong_size_is_blamed_itself(tmp_path):
     def save(name, top):
         net = Net(tmp_path)

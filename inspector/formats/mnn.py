@@ -3,6 +3,7 @@
 MNN's own JSON form keeps six decimals of each weight, so a trip through it would give another model.
 """
 
+import math
 import struct
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -22,14 +23,18 @@ _SUBGRAPH_OPS = 4
 _OP_INPUTS, _OP_SETTINGS, _OP_OUTPUTS, _OP_TYPE, _OP_EXTERNAL_PATH = 0, 2, 4, 5, 7
 _INPUT_DIMS, _INPUT_DTYPE, _INPUT_LAYOUT = 0, 1, 2
 _CONVOLUTION_WEIGHTS, _CONVOLUTION_PACKED, _CONVOLUTION_EXTERNAL = 1, 3, 6
+_CONVOLUTION_COMMON, _COMMON_RELU, _COMMON_RELU6 = 0, 12, 13
+_BINARY_KIND, _BINARY_ACTIVATION = 0, 2
+_RELU_SLOPE, _CLIP_LOW, _CLIP_HIGH = 0, 0, 1
 _PACKED_KIND = 2
 _REPACK_FROM, _REPACK_TO = 0, 1
 
-_REPACK = 129
+_BINARY, _RELU, _CLIP, _REPACK = 7, 69, 70, 129
+_EXTREMES = {8: "Min", 9: "Max"}
 
 _CONVOLUTIONS = {12: "Conv", 13: "Conv", 17: "ConvTranspose", 18: "ConvTranspose"}
 _OP_TYPES = _CONVOLUTIONS | {33: "Gemm", 39: "MatMul", 106: "MatMul", 66: "Shape", 80: "Shape", 82: "Size", 34: "Input"}
-_OP_TYPES |= dict.fromkeys((26, 28, 73, 90, 107), "Reshape")
+_OP_TYPES |= dict.fromkeys((26, 28, 73, 90, 107), "Reshape") | {_RELU: "Relu", _CLIP: "Clip"}
 _DTYPES = {1: "float32", 2: "float32", 4: "uint8", 6: "int8", 19: "float32"}  # it holds all others as int32
 
 Storage = Literal["float32", "float16", "int8"]
@@ -62,6 +67,9 @@ class _Fields:
     def number(self, field: int, default: int = 0, kind: type = number_types.Int32Flags) -> int:
         return self.table.GetSlot(4 + 2 * field, default, kind)
 
+    def real(self, field: int, default: float = 0) -> float:
+        return self.table.GetSlot(4 + 2 * field, default, number_types.Float32Flags)
+
     def child(self, field: int) -> "_Fields | None":
         return _Fields(self._data, self.pointer(field)) if self._offset(field) else None
 
@@ -90,6 +98,8 @@ class Op:
     weights: np.ndarray | None
     """Of a convolution that holds them as float32."""
     input_slots: tuple[int, ...]
+    bounds: tuple[float, float] | None
+    """What its Relu or Clip, which may be fused into it, holds the result between."""
 
 
 class Net:
@@ -127,13 +137,15 @@ class Net:
         elif number == _REPACK and settings:
             layouts = [settings.number(field, kind=number_types.Int8Flags) for field in (_REPACK_FROM, _REPACK_TO)]
             kind = "Transpose" if Layout.NHWC in layouts else "Identity"
+        elif number == _BINARY and settings:
+            kind = _EXTREMES.get(settings.number(_BINARY_KIND))
         elif number in _CONVOLUTIONS and settings:
             self.has_side_file |= bool(settings.slots(_CONVOLUTION_EXTERNAL))
             if packed := settings.child(_CONVOLUTION_PACKED):
                 storage = _PACKINGS.get(packed.number(_PACKED_KIND), "float32")
             elif settings.slots(_CONVOLUTION_WEIGHTS):
                 weights = settings.array(_CONVOLUTION_WEIGHTS, "<f4")
-        return Op(kind, inputs, outputs, storage, weights, tuple(read))
+        return Op(kind, inputs, outputs, storage, weights, tuple(read), _bounds(number, settings))
 
     def _unread(self) -> list[str]:
         read = {name for op in self.ops for name in op.inputs}
@@ -165,6 +177,21 @@ class Net:
         for index in indices:
             _point(data, ours[index], len(data) + _Fields(other.data, theirs[index]).table.Pos)
         return data + other.data
+
+
+def _bounds(number: int, settings: _Fields | None) -> tuple[float, float] | None:
+    relu, relu6 = (0, math.inf), (0, 6)
+    if number == _CLIP:
+        return (settings.real(_CLIP_LOW), settings.real(_CLIP_HIGH, 6)) if settings else relu6
+    if number == _RELU:
+        return None if settings and settings.real(_RELU_SLOPE) else relu
+    if number == _BINARY and settings:
+        return relu if settings.number(_BINARY_ACTIVATION) == 1 else None
+    if number in _CONVOLUTIONS and settings and (common := settings.child(_CONVOLUTION_COMMON)):
+        if common.number(_COMMON_RELU6, kind=number_types.Int8Flags):
+            return relu6
+        return relu if common.number(_COMMON_RELU, kind=number_types.Int8Flags) else None
+    return None
 
 
 def _padded(data: bytes) -> bytearray:

@@ -7,6 +7,7 @@ import onnx_ir as ir
 
 from inspector.compare.descriptions import describe_error
 from inspector.compare.foreign.causes import Fix, Suspect, fixes_for
+from inspector.compare.foreign.ceilings import unseen_ceiling
 from inspector.compare.foreign.facts import SourceFacts, as_activation
 from inspector.compare.foreign.layers import LayerRunner
 from inspector.compare.metrics import as_dtype_of, measure
@@ -21,7 +22,6 @@ from inspector.graph.nodes import dependencies
 from inspector.progress import Progress
 
 _MOST_SUSPECTS, _MOST_FAULTS = 8, 40
-_MAY_CLIP = ("Clip", "Relu", "Relu6", "Min", "Minimum", "Max", "Maximum", "QuantizeLinear")
 _SOURCE_OPS_PER_LAYER = 6
 _CLEARLY_BETTER = 0.5  # among fixes that all pass, a later and less simple one must beat the first by this much
 
@@ -50,24 +50,10 @@ class Diagnosis:
         return replace(report, verdict=verdict, layers=tuple(layers), notes=report.notes + doubts)
 
     def _unexercised_clip(self, pair: Pair) -> str | None:
-        """Relu and Relu6 agree on any input that stays under 6."""
-        if pair.node is None or pair.node.op_type not in ("Relu", "Clip") or pair.source not in self._reference.files:
+        if pair.node is None or pair.source not in self._reference.files:
             return None
-        source = self._reference.tensor_named(pair.source)
-        sides = (source, self._tensors[pair.converted])
-        producer, neighbours = source.producer(), [node for value in sides for node in value.consumers()]
-        if producer is None or any(node.op_type in _MAY_CLIP for node in neighbours):
-            return None
-        if {producer.op_type, pair.node.op_type} not in ({"Relu", "Clip"}, {"Relu", "Relu6"}):
-            return None
-        ours, theirs = self._facts.activation(source), as_activation(self._scope.constants, pair.node)
-        if (
-            ours is None
-            or theirs is None
-            or not any(b is not None and 0 < b < 1e30 for b in ours.bounds + theirs.bounds)
-        ):
-            return None
-        return f"{pair.converted} applies {theirs} and the source {ours}, and this input never tells them apart"
+        source, theirs = self._reference.tensor_named(pair.source), as_activation(self._scope.constants, pair.node)
+        return unseen_ceiling(self._facts, source, self._tensors[pair.converted], theirs)
 
     def _explain(self, pair: Pair, layer: Layer) -> Layer:
         value, source = self._tensors[pair.converted], self._reference.tensor_named(pair.source)

@@ -1,5 +1,6 @@
 """Compare with a .mnn file from any tool, which runs in MNN."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,8 +8,11 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.foreign.captured import Captured
+from inspector.compare.foreign.ceilings import unseen_ceiling
+from inspector.compare.foreign.facts import Activation, SourceFacts
 from inspector.compare.foreign.interface import input_pairings, mark_pairs, pair_outputs, shapes_that_suit
 from inspector.compare.foreign.rounds import Rounds
+from inspector.compare.foreign.stages import OurStages
 from inspector.compare.foreign.twins import Twins
 from inspector.compare.metrics import INT8_TOLERANCE, tolerance_for
 from inspector.compare.pairing import pair_tensors
@@ -39,6 +43,7 @@ class MnnFile(Captured):
             raise InspectorError(f"its weights are in {path.name}.weight, which is missing.")
         MNN.start()
         self._outline = _outline(net)
+        self._activations = {name: _activation(*op.bounds) for name, op in net.producers.items() if op.bounds}
         self.precision_tolerance = max((_TOLERANCES.get(op.storage, 0) for op in net.ops), default=0) or None
         self._paired: tuple[object, Candidate, tuple[str, ...]] | None = None
 
@@ -81,8 +86,17 @@ class MnnFile(Captured):
             mark_pairs(model.graph, best.pairs, best.inputs, outputs)
             known = [(value, twin) for value, twin in outputs.items() if twin.source.name in twins.reference.files]
             masks = {name_of(value): "bool" for value, twin in known if twins.array(twin.source).dtype == bool}
-            self._paired = twins.basis, in_mnn(model, self.path, masks), best.doubts()
+            facts = SourceFacts(twins, OurStages(twins.reference.source), progress)
+            ceilings = (
+                unseen_ceiling(facts, twin.source, value, self._activations.get(name_of(value)))
+                for value, twin in best.pairs.items()
+            )
+            self._paired = twins.basis, in_mnn(model, self.path, masks), (*best.doubts(), *filter(None, ceilings))
         return self._paired[1:]
+
+
+def _activation(low: float, high: float) -> Activation:
+    return Activation("Relu", {}) if (low, high) == (0, math.inf) else Activation("Clip", {}, (low, high))
 
 
 def _outline(net: Net) -> ir.Model:
