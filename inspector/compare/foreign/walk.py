@@ -213,7 +213,8 @@ class Walk:
                     return value, guess
                 continue
             for later, file in self._runner.run(chain, self._given(chain) | fed).items():
-                heavy_ops = self._known[later].heavy_ops - self._known[value].heavy_ops
+                # The count starts again at a tensor that is paired, as a doubted softmax is.
+                heavy_ops = max(self._known[later].heavy_ops - self._known[value].heavy_ops, 0)
                 beyond = [
                     each for each in self._twins.below([guess.source], heavy_ops) if not _is_copy(each, guess.source)
                 ]
