@@ -9,7 +9,7 @@ from caffe_models import caffemodel, inputs, layer, write, write_block
 from oracle import run_onnx
 from window_user import user_fixture  # noqa: F401
 
-from inspector import Conversion, InspectorError
+from inspector import Comparison, Conversion, InspectorError
 from inspector.formats.caffe.schema import MESSAGES
 
 CONV = layer("Convolution", "x", "y", "convolution_param { num_output: 2 kernel_size: 1 bias_term: false }", "conv")
@@ -52,6 +52,116 @@ def test_phases_and_training_heads(cli, tmp_path):
     got = result_of(cli, write(tmp_path, text, conv=[KERNEL]))
     assert list(got) == ["loss"]
     np.testing.assert_allclose(got["loss"], np.exp(2 * CONVOLVED) / np.exp(2 * CONVOLVED).sum(1), atol=1e-5)
+
+
+def test_the_stages_of_the_nets_own_state(cli, tmp_path):
+    text = (
+        f"state {{ stage: 'deploy' }} {inputs(x=(1, 3, 4, 5))}"
+        + layer("Power", "x", "x", "power_param { scale: 2 } include { stage: 'deploy' }")
+        + layer("Power", "x", "x", "power_param { scale: 7 } include { not_stage: 'deploy' }")
+        + CONV
+    )
+    np.testing.assert_allclose(result_of(cli, write(tmp_path, text, conv=[KERNEL]))["y"], 2 * CONVOLVED, atol=1e-5)
+
+
+def test_a_caffemodel_keeps_the_layers_of_the_stage_that_it_was_saved_in(cli, tmp_path):
+    net = MESSAGES["Net"](input=["x"], input_dim=[1, 3, 4, 5])
+    net.layer.add(name="abs", type="AbsVal", bottom=["x"], top=["y"])
+    net.layer.add(name="tanh", type="TanH", bottom=["y"], top=["y"]).include.add(stage=["deploy"])
+    (tmp_path / "net.caffemodel").write_bytes(net.SerializeToString())
+    np.testing.assert_allclose(result_of(cli, tmp_path / "net.caffemodel")["y"], np.tanh(np.abs(IMAGE)), atol=1e-5)
+
+
+def test_a_batch_norm_whose_own_phase_is_train_uses_the_batch(cli, tmp_path):
+    text = inputs(x=(1, 3, 4, 5)) + layer("BatchNorm", "x", "y", "phase: TRAIN", "bn")
+    got = result_of(cli, write(tmp_path, text, bn=[np.ones(3), np.ones(3), np.ones(1)]))["y"]
+    np.testing.assert_allclose([got.mean((0, 2, 3)), got.std((0, 2, 3))], [[0] * 3, [1] * 3], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("heads", "outputs"),
+    [
+        (layer("EuclideanLoss", "label y"), ["y"]),
+        (layer("Split", "label", "a b") + layer("EuclideanLoss", "a y") + layer("Accuracy", "y b"), ["y"]),
+        (layer("HDF5Output", "y label").replace('top: "hdf5output"', ""), ["y"]),
+        (layer("SoftmaxWithLoss", "y label", "loss") + layer("Power", "loss"), ["loss"]),
+        (layer("SoftmaxWithLoss", "y label", "loss prob") + layer("Power", "loss"), ["prob"]),
+    ],
+)
+def test_a_head_leaves_the_prediction_as_the_output(cli, tmp_path, heads, outputs):
+    text = inputs(x=(1, 3, 4, 5), label=(1,)) + CONV + heads
+    assert list(result_of(cli, write(tmp_path, text, conv=[KERNEL]))) == outputs
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (layer("Dropout", settings="phase: TRAIN"), "at random"),
+        (layer("Dropout", settings="dropout_param { sample_weights_test: true }"), "sample_weights_test"),
+        (layer("Deconvolution", settings="convolution_param { num_output: 3 kernel_size: 2 hole: 2 }"), "hole"),
+        (layer("Normalize", settings="normalize_param { across_spatial: false }"), "normalize_param"),
+        (layer("ReLU6", settings="relu6_param { negative_slope: 0.1 }"), "relu6_param"),
+        (layer("Split", "x", "a b") + layer("ReLU", "a", "a") + layer("Eltwise", "a b"), "changes b too"),
+        (layer("Flatten") + layer("ReLU", "flatten", "flatten") + layer("TanH"), "changes x too"),
+        (layer("Flatten") + layer("ReLU", "flatten", "flatten"), None),
+        (layer("Flatten") + layer("ReLU", "x", "x") + layer("TanH", "flatten"), None),
+        (
+            layer("Split", "x", "a b") + layer("ReLU", "a", "x") + layer("TanH", "x", "x") + layer("Eltwise", "x b"),
+            None,
+        ),
+        (layer("ReLU", settings="convolution_param { num_output: 3 }"), None),
+    ],
+)
+def test_a_layer_that_caffe_would_run_otherwise_is_unsupported(tmp_path, text, reason):
+    problems = Conversion(write(tmp_path, inputs(x=(1, 3, 4, 5)) + text)).survey()
+    assert [reason in problem.reason for problem in problems] == ([True] if reason else [])
+
+
+@pytest.mark.parametrize(
+    ("kind", "block", "is_known"),
+    [("Dropout", b"\xe2\x06\x02\x10\x00", False), ("ReLU", b"\xda\x07\x02\x10\x09", True)],
+    ids=["a fork's scale_train", "a fork's engine"],
+)
+def test_a_parameter_that_a_caffemodel_only_numbers(tmp_path, kind, block, is_known):
+    net = MESSAGES["Net"](input=["x"], input_dim=[1, 3, 4, 5])
+    net.layer.add(name="only", type=kind, bottom=["x"], top=["y"]).MergeFromString(block)
+    (tmp_path / "net.caffemodel").write_bytes(net.SerializeToString())
+    assert bool(Conversion(tmp_path / "net.caffemodel").survey()) != is_known
+
+
+def test_relu_for_relu6_in_another_tools_model_is_no_match(cli, tmp_path):
+    result_of(
+        cli,
+        write(
+            tmp_path,
+            inputs(x=(1, 3, 4, 5))
+            + layer("Sigmoid")
+            + layer("Power", "sigmoid", "y", "power_param { shift: -0.5 }")
+            + layer("ReLU", "y", "y"),
+        ),
+    )
+    source = tmp_path / "net.prototxt"
+    assert Comparison(source, tmp_path / "out.onnx").compare().verdict == "match"
+    source.write_text(source.read_text().replace("ReLU", "ReLU6"))
+    assert Comparison(source, tmp_path / "out.onnx").compare().verdict == "incomplete"
+
+
+@pytest.mark.parametrize(("storage", "dtype"), [("FLOAT16", "<f2"), ("FLOAT", "<f4")])
+def test_weights_stored_as_raw_bytes(cli, tmp_path, storage, dtype):
+    path, net = write(tmp_path, inputs(x=(1, 3, 4, 5)) + CONV), MESSAGES["Net"]()
+    blob = net.layer.add(name="conv").blobs.add(raw_data_type=storage, raw_data=KERNEL.astype(dtype).tobytes())
+    blob.shape.dim.extend(KERNEL.shape)
+    path.with_suffix(".caffemodel").write_bytes(net.SerializeToString())
+    np.testing.assert_allclose(result_of(cli, path)["y"], CONVOLVED, atol=1e-5)
+
+
+def test_a_saturated_softmax_does_not_hide_another_tools_wrong_weights(cli, tmp_path):
+    dense = layer("InnerProduct", "x", "fc", "inner_product_param { num_output: 3 bias_term: false }", "fc")
+    text = inputs(x=(1, 3, 4, 5)) + layer("AbsVal", "x", "x") + dense + layer("Softmax", "fc")
+    weights = np.arange(3.0)[:, None] * np.ones(60)
+    result_of(cli, write(tmp_path, text, fc=[weights * 1.01]))
+    report = Comparison(write(tmp_path, text, fc=[weights]), tmp_path / "out.onnx").compare()
+    assert [each.source for each in report.faults] == ["fc"]
 
 
 def test_a_v1_caffemodel_alone(cli, tmp_path):
@@ -132,6 +242,8 @@ def test_without_weights_a_net_can_only_be_looked_at(cli, tmp_path):
             "does not fit the layer conv: conv/weights is 2×4×1×1, and the network needs 2×3",
         ),
         (CONV, {"other": [KERNEL]}, "does not fit the layer conv: it needs 1 blob"),
+        (CONV + CONV.replace('"y"', '"z"'), {"conv": [KERNEL]}, "several layers with weights are named conv"),
+        (CONV + layer("Silence", "y"), {"conv": [KERNEL]}, "it has no outputs"),
         (CONV[:-4], {}, "cut short"),
         (CONV.replace('"x"', '"z"'), {}, "conv reads z, which no earlier layer writes"),
         (CONV.replace("2", "'two'"), {}, "in the layer conv, num_output cannot be 'two'"),

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from caffe_models import STATISTICS, inputs, layer, write, write_block
-from oracle import Exported
+from oracle import Exported, run_onnx
 
 from inspector import Conversion
 
@@ -82,7 +82,7 @@ def test_one_layer(tmp_path, kind, settings, blobs, is_dynamic):
         (layer("Concat", "x y", settings="concat_param { concat_dim: 2 }"), []),
         (layer("Slice", "x", "a b c", "slice_param { axis: -1 slice_point: 2 slice_point: 7 }"), []),
         (layer("Slice", "x", "a b"), []),
-        (layer("Split", "x", "a b") + layer("ReLU", "a", "a"), []),
+        (layer("Split", "x", "a b") + layer("ReLU", "a"), []),
         (layer("Crop", "x small", settings="crop_param { offset: 1 offset: 4 }"), []),
         (layer("Interp", "x small"), []),
         (layer("Scale", "x gain", settings="scale_param { axis: 0 bias_term: true }"), [(2, 4)]),
@@ -129,6 +129,20 @@ def test_ssd_head(tmp_path, settings, per_prior):
         + layer("DetectionOutput", "loc conf priorbox", None, f"detection_output_param {{ num_classes: 3 {settings} }}")
     )
     assert converted(write(tmp_path, text)).ops["NonMaxSuppression"] == 1
+
+
+def test_detections_are_clipped_before_they_suppress_each_other(tmp_path):
+    settings = "detection_output_param { num_classes: 2 clip: 1 nms_param { nms_threshold: 0.9 } }"
+    text = inputs(loc=(1, 8), conf=(1, 4), priors=(1, 2, 8)) + layer(
+        "DetectionOutput", "loc conf priors", "y", settings
+    )
+    priors = np.float32([[[0.5, -1, 2, 0.25, 0.5, 0, 1, 0.25], [1] * 8]])
+    feeds = {"loc": np.zeros((1, 8), "f"), "conf": np.float32([[0, 0.75, 0, 0.5]]), "priors": priors}
+    np.savez(tmp_path / "feed.npz", **feeds)
+    conversion = Conversion(write(tmp_path, text), feed=tmp_path / "feed.npz")
+    conversion.run_all()
+    assert conversion.export(tmp_path / "out.onnx").verdict == "match"
+    assert run_onnx(tmp_path / "out.onnx", feeds)["y"].tolist() == [[[[0, 1, 0.75, 0.5, 0, 1, 0.25]]]]
 
 
 def test_batch_norm_and_scale_show_as_one_batch_norm_and_fold(tmp_path):

@@ -122,7 +122,8 @@ def test_without_paddle_the_export_is_written_and_incomplete(folder, tmp_path, c
     assert {layer["status"] for layer in report["layers"]} == {"ok"}
     assert "lowering went unchecked" in said
     assert "graph-inspector[paddle]" in said
-    assert (tmp_path / "out.onnx").exists()
+    code, said = cli("compare", folder, tmp_path / "out.onnx")
+    assert code == 1 and "lowering went unchecked" in said and "Incomplete" in said
 
 
 @each_encoding

@@ -66,6 +66,7 @@ def detection_output(layer: Layer, offsets: np.ndarray, scores: np.ndarray, prio
     offsets, scores = offsets.reshape(images, count, sets, 4), scores.reshape(images, count, classes)
     moves = offsets if get("variance_encoded_in_target", False) else offsets * variances
     boxes = _decode(layer, moves, corners).astype(np.float32)  # overlaps meet their threshold in float32, as in Caffe
+    boxes = boxes.clip(0, 1) if get("clip", False) else boxes
     rows = []
     for image in range(images):
         found = []

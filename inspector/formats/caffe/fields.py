@@ -101,7 +101,7 @@ def of_message(message: Message) -> Fields:
     fields = Fields()
     for field, value in message.ListFields():
         if _has_effect(field):
-            is_data = field.name.endswith("data")
+            is_data = field.is_repeated and field.name.endswith("data")
             items = (
                 np.asarray(value) if is_data else [_plain(v, field) for v in (value if field.is_repeated else [value])]
             )
@@ -112,6 +112,12 @@ def of_message(message: Message) -> Fields:
 def unknown_fields(message: Message) -> dict[int, Any]:
     found: Any = UnknownFieldSet(message)
     return {field.field_number: field.data for field in found}
+
+
+def unread_fields(message: Message) -> list[int]:
+    """The numbers of its unknown fields and of those with an unknown enum value, unless they have no effect."""
+    known: Any = message.DESCRIPTOR.fields_by_number
+    return [number for number in unknown_fields(message) if number not in known or _has_effect(known[number])]
 
 
 def _plain(value: Any, field: FieldDescriptor) -> Any:

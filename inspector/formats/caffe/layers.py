@@ -10,14 +10,23 @@ from google.protobuf.message import DecodeError
 
 from inspector import limits
 from inspector.errors import InspectorError
-from inspector.formats.caffe.fields import Fields, flattened, of_message, parse_text, typed, unknown_fields
+from inspector.formats.caffe.fields import (
+    Fields,
+    flattened,
+    of_message,
+    parse_text,
+    typed,
+    unknown_fields,
+    unread_fields,
+)
 from inspector.formats.caffe.schema import FORK_LAYERS, MESSAGES, MODERN_NAMES, PARAMETERS, UNSUPPORTED_FIELDS
 
 # Caffe's own fields that only matter to training and to loading data.
 _NO_EFFECT = "param phase loss_weight propagate_down blobs_lr weight_decay blob_share_mode transform_param loss_param"
 _V1_BY_NUMBER = dict(enumerate(MODERN_NAMES.values()))
 _V0 = "its layers are in Caffe's oldest form, V0. Upgrade it with Caffe's upgrade_net_proto tools."
-_ROUNDING_FIELD = 13
+_RAW_TYPES = {"DOUBLE": "<f8", "FLOAT": "<f4", "FLOAT16": "<f2"}  # as NVIDIA's fork stores weights
+_KNOWN_BLOCKS = {each.field for each in PARAMETERS.values()}
 _LOSS_FIELD = 101  # the parameter fields after it may change what a layer computes
 
 
@@ -40,7 +49,8 @@ class Layer:
     """Why the file does not say what this layer computes."""
 
 
-def read_text(path: Path) -> list[Layer]:
+def read_text(path: Path) -> tuple[list[Layer], list[str]]:
+    """Also gives the stages that the net itself switches on."""
     try:
         text = path.read_text("utf-8-sig")
         limits.check_node_count(text.count("layer {") + text.count("layers {"))  # parsing text is slow
@@ -54,7 +64,8 @@ def read_text(path: Path) -> list[Layer]:
     listed = [*parsed.pop("layer", []), *parsed.pop("layers", [])]
     if not listed and {"net", "train_net"} & parsed.keys():
         raise InspectorError("it is a solver's settings. Open the network that it names.")
-    return _declared_inputs(typed(parsed, MESSAGES["Net"].DESCRIPTOR)[0]) + [_text_layer(each) for each in listed]
+    net = typed(parsed, MESSAGES["Net"].DESCRIPTOR)[0]
+    return _declared_inputs(net) + [_text_layer(each) for each in listed], net.get("state", {}).get("stage", [])
 
 
 def _text_layer(parsed: Any) -> Layer:
@@ -75,10 +86,23 @@ def _text_layer(parsed: Any) -> Layer:
             layer.parameters, layer.unknown = typed(block[0], MESSAGES[own.field].DESCRIPTOR)
     except InspectorError as error:
         raise InspectorError(f"in the layer {next(iter(parsed.get('name', ())), 'with no name')}, {error}") from error
-    if changing := [name for name in UNSUPPORTED_FIELDS.get(layer.type, "").split() if name in layer.unknown]:
+    is_training = others.get("phase") in (["TRAIN"], [0])  # it filters nothing, but the layer then runs as in training
+    others = {name: values for name, values in others.items() if name not in _NO_EFFECT.split()}
+    strange = [name for name in flattened(others) if _is_strange_block(name.partition(".")[0])]
+    if own and (changing := [name for name in UNSUPPORTED_FIELDS.get(own.field, "").split() if name in layer.unknown]):
         layer.problem = f"a fork's field {changing[0]} changes what it computes"
-    layer.unknown = flattened(layer.unknown | {k: v for k, v in others.items() if k not in _NO_EFFECT.split()})
+    elif strange and (own.field not in parsed if own else layer.type == "ReLU6"):
+        layer.problem = f"a fork keeps its settings in {strange[0].partition('.')[0]}, which we cannot read"
+    elif is_training and layer.type == "Dropout":
+        layer.problem = "its phase is TRAIN, so it drops values at random"
+    elif is_training and layer.type == "BatchNorm":
+        layer.parameters.setdefault("use_global_stats", False)
+    layer.unknown = flattened(layer.unknown | others)
     return layer
+
+
+def _is_strange_block(name: str) -> bool:
+    return name.endswith("_param") and name not in _KNOWN_BLOCKS
 
 
 def read_binary(path: Path, with_parameters: bool) -> list[Layer]:
@@ -111,10 +135,10 @@ def _read_parameters(layer: Layer, stored: dict[int, Any], is_v1: bool) -> None:
     others = [f"field {each}" for each in stored if each > _LOSS_FIELD and each != number and not is_v1]
     if own is not None and number is not None:
         message = MESSAGES[own.field].FromString(stored[number])
-        layer.parameters, inner = of_message(message), unknown_fields(message)
+        layer.parameters, inner = of_message(message), unread_fields(message)
         others += [f"{own.field} field {each}" for each in inner]
-        if layer.type == "Pooling" and _ROUNDING_FIELD in inner:
-            layer.problem = "forks of Caffe disagree on what its field 13 means; open the .prototxt instead"
+        if inner:
+            layer.problem = f"forks of Caffe disagree on what its field {inner[0]} means; open the .prototxt instead"
     elif layer.type in FORK_LAYERS:
         layer.problem = "the .caffemodel does not hold its parameters where known forks do; open the .prototxt instead"
     layer.unknown = dict.fromkeys(others, "unknown")
@@ -132,6 +156,9 @@ def _array(layer: str, blob: Fields) -> np.ndarray:
     is_old = any(axis in blob for axis in old_axes)
     shape = [blob.get(axis, 0) for axis in old_axes] if is_old else blob.get("shape", {}).get("dim", [])
     numbers = np.asarray(blob.get("double_data", blob.get("data", ())), np.float32)
+    if not numbers.size and (dtype := _RAW_TYPES.get(blob.get("raw_data_type", "DOUBLE"))):
+        raw = blob.get("raw_data", b"")
+        numbers = np.frombuffer(raw, dtype, len(raw) // np.dtype(dtype).itemsize).astype(np.float32)
     limits.check_shape(f"a blob of the layer {layer}", shape)
     if math.prod(shape) != numbers.size or min(shape, default=0) < 0:
         raise InspectorError(f"a blob of the layer {layer} has the shape {shape}, but holds {numbers.size:,} numbers.")

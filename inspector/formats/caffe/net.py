@@ -1,5 +1,7 @@
 """The network that runs at inference time: its layers with their weights, and a name of its own for every tensor."""
 
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from inspector.formats.caffe.layers import Layer, read_binary, read_text
 from inspector.names import Names
 
 _SOFTMAX_LOSS = "SoftmaxWithLoss"
+_VIEWS = ("Split", "Flatten", "Reshape")
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,12 @@ def load_net(structure: Path, weights: Path | None) -> Net:
     """`structure` is a .prototxt, or the .caffemodel that `weights` is too."""
     if structure == weights:
         listed = read_binary(structure, with_parameters=True)
-        # A snapshot holds only the layers of its phase, so it has none to take the place of those for training.
-        layers = listed if all(_is_in("TRAIN", layer) for layer in listed) else _for_inference(listed)
+        # Caffe saves only the layers that passed its filter, so none can take the place of those for training.
+        phases = [{rule.get("phase") for rule in layer.include} for layer in listed]
+        layers = _for_inference(listed, ()) if {"TRAIN"} in phases and {"TEST"} in phases else listed
     else:
-        listed = read_text(structure)
-        layers = _for_inference(listed)
+        listed, stages = read_text(structure)
+        layers = _for_inference(listed, stages)
         if weights is not None:
             _attach_weights(layers, weights)
     if not any(layer.bottoms for layer in layers):
@@ -37,25 +41,32 @@ def load_net(structure: Path, weights: Path | None) -> Net:
     return _connect(layers, _input_shapes(listed) | _input_shapes(layers))
 
 
-def _for_inference(layers: list[Layer]) -> list[Layer]:
-    return [layer for layer in layers if _is_in("TEST", layer)]
-
-
-def _is_in(phase: str, layer: Layer) -> bool:
+def _for_inference(layers: list[Layer], stages: Collection[str]) -> list[Layer]:
     def holds(rule: Fields) -> bool:
         is_level_zero = rule.get("min_level", 0) <= 0 <= rule.get("max_level", 0)
-        return rule.get("phase", phase) == phase and is_level_zero and not rule.get("stage")
+        is_staged = set(rule.get("stage", ())) <= set(stages) and set(stages).isdisjoint(rule.get("not_stage", ()))
+        return rule.get("phase", "TEST") == "TEST" and is_level_zero and is_staged
 
-    return any(map(holds, layer.include)) if layer.include else not any(map(holds, layer.exclude))
+    return [
+        each
+        for each in layers
+        if (any(map(holds, each.include)) if each.include else not any(map(holds, each.exclude)))
+    ]
 
 
 def _attach_weights(layers: list[Layer], weights: Path) -> None:
     try:
-        stored = {layer.name: layer.blobs for layer in read_binary(weights, with_parameters=False) if layer.blobs}
+        trained = [layer for layer in read_binary(weights, with_parameters=False) if layer.blobs]
     except InspectorError as error:
         raise InspectorError(f"{weights.name} cannot be read: {error}") from error
-    for layer in layers:
-        layer.blobs = stored.get(layer.name, layer.blobs)
+    stored, kinds = Counter(layer.name for layer in trained), Counter((layer.name, layer.type) for layer in layers)
+    blobs = {layer.name: layer.blobs for layer in trained}
+    for layer in (layer for layer in layers if layer.name in blobs):
+        if stored[layer.name] > 1 or kinds[layer.name, layer.type] > 1:
+            raise InspectorError(
+                f"weights are matched by name, and several layers with weights are named {layer.name}."
+            )
+        layer.blobs = blobs[layer.name]
 
 
 def _is_input(layer: Layer) -> bool:
@@ -76,15 +87,44 @@ def _input_shapes(layers: list[Layer]) -> dict[str, list[int] | None]:
 
 
 def _is_training_head(layer: Layer) -> bool:
-    is_measure = layer.type.endswith(("Loss", "Accuracy")) or layer.type in ("Silence", "DetectionEvaluate")
+    is_measure = layer.type.endswith(("Loss", "Accuracy")) or layer.type in (
+        "Silence",
+        "DetectionEvaluate",
+        "HDF5Output",
+    )
     return is_measure and layer.type != _SOFTMAX_LOSS
+
+
+def _mark_shared_writes(layers: list[Layer]) -> None:
+    """A view shares its bottom's memory, so in Caffe a layer that works in place on one changes its siblings too."""
+    sharing: dict[str, set[str]] = {}
+    readers = Counter[str]()  # Caffe gives a layer its own top if another has read the bottom
+    last_reads = {name: index for index, layer in enumerate(layers) for name in layer.bottoms}
+    for index, layer in enumerate(layers):
+        bottom = next(iter(layer.bottoms), "")
+        is_in_place = layer.tops[:1] == [bottom] and not readers[bottom]
+        readers.update(layer.bottoms)
+        for top in layer.tops:
+            readers[top] = 0
+            if not is_in_place:
+                sharing.pop(top, set()).discard(top)
+        if layer.type in _VIEWS:
+            group = sharing.setdefault(bottom, {bottom})
+            group.update(layer.tops)
+            sharing.update(dict.fromkeys(layer.tops, group))
+        elif is_in_place and layer.type != "Dropout":
+            others = sharing.get(bottom, set()) - {bottom}
+            if seen := sorted(name for name in others if last_reads.get(name, len(layers)) > index):
+                layer.problem = f"it works in place, and so changes {seen[0]} too, which shares its memory"
 
 
 def _connect(listed: list[Layer], shapes: dict[str, list[int] | None]) -> Net:
     listed = [layer for layer in listed if not _is_input(layer)]
+    _mark_shared_writes(listed)
     last_writers = {top: layer for layer in listed for top in layer.tops}
     names, latest = Names(), {name: name for name in shapes}
     names.taken.update(shapes, last_writers)
+    labels = set(shapes)
     layers, unread, predictions, measures = list[Layer](), dict[str, None](), list[str](), set[str]()
     for layer in listed:
         if missing := [name for name in layer.bottoms if name not in latest]:
@@ -94,18 +134,25 @@ def _connect(listed: list[Layer], shapes: dict[str, list[int] | None]) -> Net:
             is_last = last_writers.get(top) is layer and top not in shapes and top not in tops
             latest[top] = top if is_last else names.claim(f"{top}@{layer.name}")
             tops.append(latest[top])
-        for name in bottoms:
+        data = [name for name in bottoms if name not in measures]
+        for name in data:
             unread.pop(name, None)
-        if _is_training_head(layer) or not measures.isdisjoint(bottoms):
+        if _is_training_head(layer) or data != bottoms:
             measures.update(tops)
-            if layer.type != "Silence" and bottoms[0] not in measures:
-                (predictions.append if layer.type.endswith("Accuracy") else unread.setdefault)(bottoms[0])
+            judged = next((name for name in data if name not in labels), None)  # a loss may list its label first
+            if layer.type != "Silence" and judged:
+                (predictions.append if layer.type.endswith("Accuracy") else unread.setdefault)(judged)
             continue
+        if layer.type == "Split" and bottoms[0] in labels:
+            labels.update(tops)
         if layer.type == _SOFTMAX_LOSS:
+            measures.add(tops[0])  # its readers expect the loss
             bottoms, tops = bottoms[:1], tops[-1:]  # a second top holds the probabilities
         layers.append(replace(layer, bottoms=bottoms, tops=tops))
         unread.update(dict.fromkeys(tops))
     outputs = [name for name in list(unread) or dict.fromkeys(predictions) if name not in shapes]
+    if not outputs:
+        raise InspectorError("it has no outputs: every blob ends in a layer that is only for training.")
     needed, kept = set(outputs), []
     for layer in reversed(layers):
         if not needed.isdisjoint(layer.tops):

@@ -108,17 +108,19 @@ PARAMETERS = {
         None,
         "1 num_classes uint32, 2 share_location bool, 3 background_label_id int32, 4 nms_param Suppression, "
         "5 save_output_param Unused, 6 code_type Coding, 7 keep_top_k int32, 8 variance_encoded_in_target bool, "
-        "9 confidence_threshold float, 10 visualize Unread, 11 visualize_threshold float, 12 save_file string",
+        "9 confidence_threshold float, 10 visualize Unread, 11 visualize_threshold float, 12 save_file string, "
+        "1000 clip bool",
     ),
 }
 UNSUPPORTED_FIELDS = {
-    "Convolution": "hole rstride filter_stride ip_mode",
-    "BatchNorm": "scale_bias",
-    "ReLU": "relu6 threshold max_value",
-    "Pooling": "ave_pool_padded_area avg_include_pad exclude_pad torch_pooling hole dilation",
-    "Interp": "align_corners",
-    "PriorBox": "width height offset_h offset_w fixed_size fixed_ratio density min_max_aspect_ratios_order",
-    "DetectionOutput": "clip normalized_bbox objectness_score",
+    "convolution_param": "hole hole_h hole_w rstride filter_stride ip_mode",
+    "batch_norm_param": "scale_bias",
+    "relu_param": "relu6 threshold max_value",
+    "dropout_param": "sample_weights_test",
+    "pooling_param": "ave_pool_padded_area avg_include_pad exclude_pad torch_pooling hole dilation",
+    "interp_param": "align_corners",
+    "prior_box_param": "width height offset_h offset_w fixed_size fixed_ratio density min_max_aspect_ratios_order",
+    "detection_output_param": "normalized_bbox objectness_score",
 }
 """Forks' fields that are known to change the numbers, so ignoring them would be wrong."""
 FORK_LAYERS = ("Permute", "Normalize", "Interp", "ShuffleChannel", "PriorBox", "DetectionOutput")
@@ -146,6 +148,7 @@ def _numbered(names: str, first: int = 0) -> dict[str, int]:
 _ENUMS = {
     "Phase": _numbered("TRAIN TEST"),
     "Unread": _numbered("DEFAULT CAFFE CUDNN"),
+    "Storage": _numbered("DOUBLE FLOAT FLOAT16 INT UINT"),
     "Region": _numbered("ACROSS_CHANNELS WITHIN_CHANNEL"),
     "Pool": _numbered("MAX AVE STOCHASTIC"),
     "Rounding": _numbered("CEIL FLOOR"),
@@ -153,14 +156,16 @@ _ENUMS = {
     "Coding": _numbered("CORNER CENTER_SIZE CORNER_SIZE", 1),
 }
 _MESSAGES = {
-    "Net": "2 layers V1Layer[], 3 input string[], 4 input_dim int32[], 8 input_shape Shape[], 100 layer Layer[]",
+    "Net": "2 layers V1Layer[], 3 input string[], 4 input_dim int32[], 6 state State, 8 input_shape Shape[], "
+    "100 layer Layer[]",
+    "State": "3 stage string[]",
     "Layer": "1 name string, 2 type string, 3 bottom string[], 4 top string[], 7 blobs Blob[], 8 include Rule[], "
     "9 exclude Rule[]",
     "V1Layer": "1 layer Unused, 2 bottom string[], 3 top string[], 4 name string, 5 type int32, 6 blobs Blob[], "
     "32 include Rule[], 33 exclude Rule[]",
     "Rule": "1 phase Phase, 2 min_level int32, 3 max_level int32, 4 stage string[], 5 not_stage string[]",
     "Blob": "1 num int32, 2 channels int32, 3 height int32, 4 width int32, 5 data float[], 7 shape Shape, "
-    "8 double_data double[]",
+    "8 double_data double[], 10 raw_data_type Storage, 12 raw_data bytes",
     "Shape": "1 dim int64[]",
     "Suppression": "1 nms_threshold float, 2 top_k int32, 3 eta float",
     "Unused": "15000 nothing int32",

@@ -26,6 +26,7 @@ class Detector(NamedTuple):
     eta: float
     per_class: int
     per_image: int
+    clips: bool = False
 
 
 @rule("DetectionOutput", "box decoding, TopK and NonMaxSuppression")
@@ -45,6 +46,7 @@ def detector_of(b: Lowering) -> Detector:
         eta=b.attr("nms_param.eta", 1.0),
         per_class=b.attr("nms_param.top_k", -1),
         per_image=b.attr("keep_top_k", -1),
+        clips=bool(b.attr("clip", False)),
     )
 
 
@@ -60,6 +62,7 @@ def detect(b: Lowering, detector: Detector) -> ir.Value:
     scores = b.op("Transpose", b.op("Reshape", b.inputs[1], [0, priors, classes]), perm=[0, 2, 1])
     scores, chosen = b.node("TopK", b.op("Gather", scores, labels, axis=1), [per_class], outputs=2).outputs
     boxes = _gather_boxes(b, detector, _decoded(b, detector, priors), chosen, labels)
+    boxes = b.op("Clip", boxes, np.float32(0), np.float32(1)) if detector.clips else boxes
     survivors = b.op("Reshape", _suppress(b, detector, boxes, scores, per_class), [-1, len(labels) * per_class])
     kept = _at_most(len(labels) * per_class, detector.per_image)
     best, places = b.node("TopK", survivors, [kept], outputs=2).outputs

@@ -54,6 +54,8 @@ def _detection_output(b: Lowering) -> Attributes:
     detector = detector_of(b)
     if detector.coding not in _CODE_TYPES:
         raise Refused(f"NNIR's detection_output lacks the code type {detector.coding}")
+    if detector.clips:
+        raise Refused("NNIR's detection_output does not clip its boxes")
     least_score = np.finfo(np.float32).min if detector.least_score is None else detector.least_score
     return {
         "num_classes": detector.classes,
