@@ -15,8 +15,9 @@ _POLL_SECONDS = 0.05
 class Progress:
     """Passed into a long call. Any thread may cancel it, and the call then raises `Cancelled`."""
 
-    def __init__(self, listener: Callable[[str], None] | None = None) -> None:
-        self._listener = listener
+    def __init__(self, listener: Callable[[str], None] | None = None, pause: Callable[[], None] | None = None) -> None:
+        """`pause` is called at every check, and may hold the work up."""
+        self._listener, self._pause = listener, pause
         self._cancelled = threading.Event()
 
     def cancel(self) -> None:
@@ -27,6 +28,8 @@ class Progress:
         return self._cancelled.is_set()
 
     def check(self) -> None:
+        if self._pause:
+            self._pause()
         if self.cancelled:
             raise Cancelled
 

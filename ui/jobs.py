@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from inspector.errors import Cancelled
 from inspector.progress import Progress
+from ui.right_of_way import give_way, right_of_way
 
 
 @dataclass(eq=False)
@@ -44,7 +45,7 @@ class Lane(QObject):
         self, work: Callable[[Progress], Any], done: Callable[[Any], None], stopped: Callable[[], None] | None = None
     ) -> None:
         """`done` gets the result. If the job fails or is cancelled, `stopped` is called instead."""
-        job = _Job(Progress(self._reported.emit), done, stopped)
+        job = _Job(Progress(self._reported.emit, give_way), done, stopped)
         self._jobs.append(job)
         self._thread.submit(self._run, work, job)
         self.changed.emit()
@@ -75,6 +76,7 @@ class Lane(QObject):
         self.activity = activity
         self.changed.emit()
 
+    @right_of_way()
     def _deliver(self, job: _Job) -> None:
         if job not in self._jobs:
             return

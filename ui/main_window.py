@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QMainWindow,
@@ -40,6 +40,7 @@ from ui.panels.summary import SummaryPanel
 from ui.panels.tensor import TensorPanel
 from ui.panels.timeline import Timeline
 from ui.projects import Projects
+from ui.right_of_way import right_of_way
 from ui.search import SearchBox
 from ui.status import StatusBar
 from ui.target_picker import TargetPicker
@@ -210,6 +211,12 @@ class MainWindow(QMainWindow):
             self.menus.refresh("export_model" if is_repaired else "repair")
         else:
             self.menus.refresh("apply" if is_previewing else "export_model" if is_through else "preview")
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() != QEvent.Type.UpdateRequest:
+            return super().event(event)
+        with right_of_way():  # every widget of the window is painted in this one event
+            return super().event(event)
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

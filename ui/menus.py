@@ -16,6 +16,7 @@ class Menus(QObject):
         self._window = window
         self.actions: dict[str, QAction] = {}
         self.menus: dict[str, QMenu] = {}
+        self._enabled: dict[str, bool] = {}
         self._commands = [command for commands in MENUS.values() for command in commands if command]
         for title, commands in MENUS.items():
             self._fill(self._menu(window.menuBar(), title), commands)
@@ -97,6 +98,8 @@ class Menus(QObject):
 
     def _refresh_actions(self) -> None:
         for command in self._commands:
-            self.actions[command.id].setEnabled(bool(command.enabled(self._window)))
+            if (is_enabled := bool(command.enabled(self._window))) != self._enabled.get(command.id):
+                self._enabled[command.id] = is_enabled
+                self.actions[command.id].setEnabled(is_enabled)
             if command.checked:
                 self.actions[command.id].setChecked(bool(command.checked(self._window)))

@@ -6,7 +6,14 @@ from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPalette, QResizeEvent
-from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QStyledItemDelegate, QStyleOptionViewItem, QTableView
+from PySide6.QtWidgets import (
+    QAbstractItemView,
+    QHeaderView,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QTableView,
+)
 
 from ui import theme
 from ui.copying import offer_copying
@@ -15,6 +22,11 @@ from ui.widgets import tooltip
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
 _ROOT = QModelIndex()
+_FLAGS = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable | Qt.ItemFlag.ItemIsUserCheckable
+_LEFT, _RIGHT = (
+    side | Qt.AlignmentFlag.AlignVCenter for side in (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight)
+)
+_PADDING = 7
 
 
 @dataclass(frozen=True)
@@ -36,7 +48,7 @@ class _Rows(QAbstractTableModel):
 
     def __init__(self, columns: Sequence[Column], tint: Callable[[Any], QColor | None] | None) -> None:
         super().__init__()
-        self.columns, self._tint = columns, tint
+        self.columns, self.tint = columns, tint
         self.rows: list[Any] = []
 
     def rowCount(self, parent: Index = _ROOT) -> int:
@@ -64,7 +76,7 @@ class _Rows(QAbstractTableModel):
                 return _alignment(column)
             case Role.ForegroundRole if column.colour and (colour := column.colour(item)):
                 return colour
-            case Role.BackgroundRole if self._tint and (colour := self._tint(item)):
+            case Role.BackgroundRole if self.tint and (colour := self.tint(item)):
                 return colour
             case Role.FontRole if column.bold and column.bold(item):
                 bold = QFont()
@@ -75,7 +87,7 @@ class _Rows(QAbstractTableModel):
         return None
 
     def flags(self, index: Index) -> Qt.ItemFlag:
-        return super().flags(index) | Qt.ItemFlag.ItemIsUserCheckable
+        return _FLAGS
 
     def setData(self, index: Index, value: Any, role: int = Role.EditRole) -> bool:
         if role == Role.CheckStateRole:
@@ -84,11 +96,29 @@ class _Rows(QAbstractTableModel):
 
 
 def _alignment(column: Column) -> Qt.AlignmentFlag:
-    return (Qt.AlignmentFlag.AlignRight if column.right else Qt.AlignmentFlag.AlignLeft) | Qt.AlignmentFlag.AlignVCenter
+    return _RIGHT if column.right else _LEFT
 
 
-class _KeepColours(QStyledItemDelegate):
+class _Cells(QStyledItemDelegate):
     """A selected row keeps the colours that carry its status."""
+
+    def __init__(self, table: QTableView, rows: _Rows) -> None:
+        super().__init__(table)
+        self._rows = rows
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        """Qt's own painting asks the model seven questions a cell, which was a third of a change of step."""
+        item, column, area = self._rows.rows[index.row()], self._rows.columns[index.column()], option.rect
+        if column.checked or column.bold:
+            super().paint(painter, option, index)
+            return
+        is_selected = QStyle.StateFlag.State_Selected in option.state
+        if ground := theme.SELECTED if is_selected else self._rows.tint and self._rows.tint(item):
+            painter.fillRect(area, ground)
+        area = area.adjusted(_PADDING, 0, -_PADDING, 0)
+        text = option.fontMetrics.elidedText(column.text(item), Qt.TextElideMode.ElideMiddle, area.width())
+        painter.setPen((column.colour and column.colour(item)) or theme.TEXT)
+        painter.drawText(area, _alignment(column), text)
 
     def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
         super().initStyleOption(option, index)
@@ -114,7 +144,7 @@ class Table(QTableView):
         self._model, self._given = _Rows(columns, tint), list[Any]()
         self._is_quiet = False
         self.setModel(self._model)
-        self.setItemDelegate(_KeepColours(self))
+        self.setItemDelegate(_Cells(self, self._model))
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)

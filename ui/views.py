@@ -104,7 +104,7 @@ def view_of(step: Step, shows_changes: bool, side_by_side: bool, outline: Outlin
     before = graph_at(earlier.model, path) if earlier and shows_changes else None
     diff = Diff() if before is None else diff_graphs(before, graph) if path else step.diff
     rescaled = {site.detail.layer for site in step.sites if isinstance(site.detail, Fold)}
-    picture = picture_of(graph, before, diff, rescaled)
+    picture = picture_of(graph, before, diff, rescaled, progress)
     outline = replace(outline, path=path) if outline else Outline(is_collapsed=len(picture.boxes) > LARGE)
     beside = None
     if side_by_side and earlier and before is not None and not is_foreign(step):

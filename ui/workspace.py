@@ -115,7 +115,9 @@ class Workspace(QObject):
             self.selected, self.site, self.problems, self.is_surveyed = None, None, [], False
             self.selected_beside, self.is_side_by_side = None, request.converted is not None
             self.opened.emit()
-            self.said.emit(f"Opened {(request.converted or request.path).name}: {self.view.step.node_count:,} nodes.")
+            self.said.emit(
+                f"Opened {(request.converted or request.path).name}: {counted(self.view.step.node_count, 'node')}."
+            )
             if self.comparison:  # what our own lowering lacks is of no concern there
                 self.is_editing = False
             else:
@@ -339,7 +341,7 @@ class Workspace(QObject):
         def done(view: View) -> None:
             for step in (step for step in conversion.steps if step not in before):
                 outcome = "skipped" if step.skipped else counted(len(step.sites) - len(step.declined), "site")
-                self.said.emit(step.failure or f"{step.title}: {outcome}, {step.node_count:,} nodes.")
+                self.said.emit(step.failure or f"{step.title}: {outcome}, {counted(step.node_count, 'node')}.")
             self._show(view)
             prepare = partial(self._views.prepare, conversion.steps, self.is_side_by_side, self.outline)
             self._ahead_lane.submit(prepare, lambda _: None)

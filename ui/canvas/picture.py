@@ -12,6 +12,7 @@ from inspector.graph.nodes import dependencies, dims, name_of, optional_input, s
 from inspector.graph.origins import origin_of
 from inspector.graph.permutations import channels_first
 from inspector.passes.gpu.images import image_of
+from inspector.progress import Progress
 from ui.canvas.families import family_colour
 from ui.descriptions import attribute_text, input_role, weight_behind, weight_text
 
@@ -71,7 +72,13 @@ def output_id(name: str) -> str:
     return f"⟨output⟩ {name}"
 
 
-def picture_of(graph: ir.Graph, before: ir.Graph | None, diff: Diff, rescaled: Collection[str] = ()) -> Picture:
+def picture_of(
+    graph: ir.Graph,
+    before: ir.Graph | None,
+    diff: Diff,
+    rescaled: Collection[str] = (),
+    progress: Progress | None = None,
+) -> Picture:
     """`rescaled` names the layers that a batch norm was folded into."""
     diff = diff if before is not None else Diff()
     old = {name_of(node): node for node in before or ()}
@@ -79,7 +86,9 @@ def picture_of(graph: ir.Graph, before: ir.Graph | None, diff: Diff, rescaled: C
     reads = _reads(graph)
     outer = dict.fromkeys(value for value, _ in reads if value.graph is not graph and weight_behind(value) is None)
     boxes += [_terminal(input_id(name_of(value)), "Input from outside", value) for value in outer]
+    progress = progress or Progress()
     for node in graph:
+        progress.check()
         name = name_of(node)
         if name in diff.changed:
             boxes.append(_box(node, "changed", diff.changed[name], old[name], name in rescaled))

@@ -100,9 +100,10 @@ def _page(view: View, selected: str | None, remarks: list[tuple[str, QColor]]) -
     if problem := shape_problem(shown):
         remarks = [*remarks, (f"Invalid: {problem}", theme.BAD)]
     old = earlier if node is not None and earlier is not None else shown
-    source_ops = {each.name: each.op_type for each in view.step.history[0].model.graph}
+    source = view.step.history[0].nodes
     sources = [
-        ("", f"{escape(name)} {_coloured(source_ops.get(name, ''))}") for name in sources_of(shown)[:_MOST_LISTED]
+        ("", f"{escape(name)} {_coloured(source[name].op_type if name in source else '')}")
+        for name in sources_of(shown)[:_MOST_LISTED]
     ]
     return "".join(
         [
