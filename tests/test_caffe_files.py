@@ -5,7 +5,7 @@ import json
 import numpy as np
 import onnx
 import pytest
-from caffe_models import caffemodel, inputs, layer, write, write_block
+from caffe_models import STATISTICS, caffemodel, inputs, layer, write, write_block
 from oracle import run_onnx
 from window_user import user_fixture  # noqa: F401
 
@@ -268,6 +268,24 @@ def test_an_inner_blob_can_be_the_start_and_the_end(tmp_path):
     conversion = Conversion(write_block(tmp_path), inputs={"y@conv": None}, outputs=["y@scale"])
     conversion.run_all()
     assert (conversion.current.node_count, conversion.compare().verdict) == (1, "match")
+
+
+def test_a_lost_activation_in_another_tools_conversion_is_explained(tmp_path):
+    path = write_block(tmp_path)
+    last = layer("Convolution", "y", None, "convolution_param { num_output: 2 kernel_size: 2 }", "last")
+    write(
+        tmp_path,
+        path.read_text() + last,
+        conv=[(4, 3, 3, 2), (4,)],
+        bn=STATISTICS,
+        scale=[(4,), (4,)],
+        last=[(2, 4, 2, 2), (2,)],
+    )
+    conversion = Conversion(path)
+    conversion.run_all()
+    conversion.edit("bypass", {"node": "relu"})
+    conversion.export(tmp_path / "theirs.onnx", verify=False)
+    assert [fault.cause for fault in Comparison(path, tmp_path / "theirs.onnx").compare().faults] == ["activation"]
 
 
 def test_the_window_asks_for_missing_weights_and_then_folds(user, tmp_path):

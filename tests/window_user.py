@@ -1,7 +1,7 @@
 """Drives the window as a user would."""
 
 import pytest
-from PySide6.QtCore import QPoint, QSettings, Qt
+from PySide6.QtCore import QCoreApplication, QPoint, QSettings, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from ui.canvas.painting import rectangle
@@ -18,6 +18,7 @@ class User:
 
     def wait(self):
         self.qtbot.waitUntil(lambda: not any(lane.is_busy for lane in self.window.lanes), timeout=120_000)
+        QCoreApplication.processEvents()
 
     def answer(self, file):
         """What the next file dialog returns."""
@@ -27,6 +28,7 @@ class User:
 
     def do(self, command, file=None):
         self.answer(file)
+        QCoreApplication.processEvents()
         assert self.window.commands[command].isEnabled(), command
         self.window.commands[command].trigger()
         self.wait()

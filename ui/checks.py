@@ -46,11 +46,12 @@ class Checks(QObject):
         view = self._workspace.view
         return self._source_nodes.get(view.step, {}) if view else {}
 
-    def layer_of_site(self, site_id: str) -> Layer | None:
-        """The worst layer that a site of the pass on screen touches, from a run in which it was ticked."""
+    @property
+    def site_layers(self) -> dict[str, Layer]:
+        """The worst layer that each site of the pass on screen touches, from a run in which it was ticked."""
         view = self._workspace.view
         start = view.step.previous if view else None
-        return self._site_layers.get(start, {}).get(site_id) if start else None
+        return self._site_layers.get(start, {}) if start else {}
 
     def compare(self) -> None:
         self._is_wanted, self._is_paused = True, False

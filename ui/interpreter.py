@@ -16,7 +16,8 @@ _REST_PER_SECOND_OF_PAUSE = 30
 
 
 def keep_responsive() -> None:
-    sys.setswitchinterval(0.001)  # jobs are Python too, and must hand the interpreter back quickly
+    # Jobs are Python too. One that lets go of the interpreter and takes it back within this time can starve the window.
+    sys.setswitchinterval(1e-4)
     # A collection stops every thread. Those of young objects are short. A full one walks every step's graph.
     gc.freeze()
     gc.set_threshold(10_000, 3, _NEVER)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from inspector.errors import Cancelled
 from inspector.progress import Progress
-from ui.right_of_way import give_way, right_of_way
+from ui.right_of_way import awaited, give_way, give_way_to_all, right_of_way
 
 
 @dataclass(eq=False)
@@ -29,8 +30,9 @@ class Lane(QObject):
     _reported = Signal(str)
     _ended = Signal(object)
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, looks_ahead: bool = False) -> None:
         super().__init__(parent)
+        self._pause, self._running = (give_way_to_all, nullcontext) if looks_ahead else (give_way, awaited)
         self.activity = ""
         self._thread = ThreadPoolExecutor(1)
         self._jobs: list[_Job] = []
@@ -45,7 +47,7 @@ class Lane(QObject):
         self, work: Callable[[Progress], Any], done: Callable[[Any], None], stopped: Callable[[], None] | None = None
     ) -> None:
         """`done` gets the result. If the job fails or is cancelled, `stopped` is called instead."""
-        job = _Job(Progress(self._reported.emit, give_way), done, stopped)
+        job = _Job(Progress(self._reported.emit, self._pause), done, stopped)
         self._jobs.append(job)
         self._thread.submit(self._run, work, job)
         self.changed.emit()
@@ -66,8 +68,9 @@ class Lane(QObject):
 
     def _run(self, work: Callable[[Progress], Any], job: _Job) -> None:
         try:
-            job.progress.check()
-            job.result = work(job.progress)
+            with self._running():
+                job.progress.check()
+                job.result = work(job.progress)
         except Exception as error:
             job.error = error
         self._ended.emit(job)

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, Qt
+from PySide6.QtCore import QEvent, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QMainWindow,
@@ -123,24 +123,26 @@ class MainWindow(QMainWindow):
         return Docks(self, passes, self.details, self.results)
 
     def _connect(self) -> None:
-        workspace = self.workspace
+        workspace, soon = self.workspace, QTimer(self, singleShot=True)
+        soon.timeout.connect(self._refresh_commands)  # one change sets off several signals
+        workspace.lane.changed.connect(self._refresh_commands)  # at once, so that a key press cannot repeat a step
         self.welcome.chosen.connect(self.open_model)
-        self.docks.changed.connect(self._refresh_commands)
+        self.docks.changed.connect(soon.start)
         self.canvas.menu_wanted.connect(partial(show_node_menu, self, workspace, self.commands))
         self.node_panel.followed_beside.connect(self.graph_area.graphs.go_beside)
         self.search.found.connect(self.graph_area.graphs.show_hits)
-        self.search.textChanged.connect(self._refresh_commands)
+        self.search.textChanged.connect(lambda: soon.start())
         self.tensor_panel.save_wanted.connect(self.exports.array)
-        self.selection.changed.connect(self._refresh_commands)
+        self.selection.changed.connect(soon.start)
         workspace.opened.connect(self._show_model)
         workspace.surveyed.connect(self._show_problems)
-        workspace.view_changed.connect(self._refresh_commands)
+        workspace.view_changed.connect(soon.start)
         workspace.view_changed.connect(self._choose_details)
         workspace.said.connect(self.status.say)
         workspace.said.connect(self.log.appendPlainText)
-        workspace.selection_changed.connect(self._refresh_commands)
-        for signal in (workspace.lane.changed, self.checks.lane.changed, self.navigation.traced):
-            signal.connect(self._refresh_commands)
+        workspace.selection_changed.connect(soon.start)
+        for signal in (self.checks.lane.changed, self.navigation.traced):
+            signal.connect(soon.start)
         for lane in self.lanes:
             lane.failed.connect(self.report_error)
 

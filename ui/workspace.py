@@ -38,7 +38,7 @@ class Workspace(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.lane, self.survey_lane = Lane(self), Lane(self)
-        self._outline_lane, self._ahead_lane, self._views = Lane(self), Lane(self), ViewCache()
+        self._outline_lane, self._ahead_lane, self._views = Lane(self), Lane(self, looks_ahead=True), ViewCache()
         self.outline = Outline()
         """Ahead of `view` while the new layout is being made."""
         self.last_attempt: Request | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from inspector.passes.base import counted
@@ -19,6 +19,8 @@ from ui.navigation import Navigation
 from ui.views import earlier_self
 from ui.widgets import ElidedLabel, Label, column, flat_button, holding, row
 from ui.workspace import Workspace
+
+_ROOM_FOR_WORDS = 820
 
 
 class GraphArea(QWidget):
@@ -52,6 +54,9 @@ class GraphArea(QWidget):
         self._stepper.layout().insertWidget(0, flat_button(actions["previous_site"]))  # type: ignore[union-attr]
         self._stepper.layout().addWidget(flat_button(actions["next_site"]))  # type: ignore[union-attr]
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._show_view()
+
     def _show_view(self) -> None:
         view, is_preview = self._workspace.view, self._workspace.is_previewing
         if view is None:
@@ -63,7 +68,9 @@ class GraphArea(QWidget):
         self.title.show_text(prefix + step.title, theme.ACCENT if is_preview else theme.TEXT)
         has_counts = view.shows_changes and bool(view.drawing.diff)
         for mark, label in self.counts.items():
-            label.setText(f"{MARKS[mark][0]} {len(getattr(view.drawing.diff, mark)):,} {mark}")
+            count = f"{MARKS[mark][0]} {len(getattr(view.drawing.diff, mark)):,}"
+            label.setText(f"{count} {mark}" if self.width() >= _ROOM_FOR_WORDS else count)
+            label.setToolTip(f"Nodes {mark}")
             label.setVisible(has_counts)
         idle = "no site is ticked" if len(step.declined) == len(step.sites) else "the graph stays as it is"
         idle = "no change in this body" if view.path else idle

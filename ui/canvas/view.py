@@ -90,8 +90,9 @@ class Canvas(QWidget):
     def show_highlights(self, highlights: Highlights) -> None:
         if self.scene and (highlights.flags, highlights.hits) != (self.highlights.flags, self.highlights.hits):
             self._minimap.show_scene(self.scene, highlights)
-        self.highlights = highlights
-        self.update()
+        if vars(highlights) != vars(self.highlights):
+            self.highlights = highlights
+            self.update()
 
     def show_start(self) -> None:
         if self.scene:

@@ -20,6 +20,7 @@ _SERIES = (
     ("local_error", "• local", theme.GOOD),
 )
 _CEILING = 1e6
+_MOST_SMOOTHED = 300
 
 
 class ErrorPlot(QWidget):
@@ -52,9 +53,11 @@ class ErrorPlot(QWidget):
             style = Qt.PenStyle.DashLine if field == "tolerance" else Qt.PenStyle.SolidLine
             dots = {"symbol": "o", "symbolSize": 4, "symbolBrush": colour, "symbolPen": None}
             # Local errors do not follow from each other, so no line joins them.
-            look = dots | {"pen": None} if field == "local_error" else {"pen": pg.mkPen(colour, width=1.3, style=style)}
+            look = dots | {"pen": None} if field == "local_error" else {"pen": pg.mkPen(colour, width=1, style=style)}
             if np.isfinite(heights[field]).any():
-                self.graph.plot(places, heights[field], connect="finite", antialias=True, **look)
+                self.graph.plot(
+                    places, heights[field], connect="finite", antialias=len(layers) < _MOST_SMOOTHED, **look
+                )
         floor = round(math.log10(PLOT_FLOOR))
         top = math.ceil(np.nanmax([-3, *heights["error"], *heights["local_error"], *heights["tolerance"]]))
         faults = [place for place, layer in enumerate(layers) if layer.status == "fault"]

@@ -142,7 +142,7 @@ class FoldPanel(QStackedWidget):
 
     def _show_verdict(self) -> None:
         site = self._workspace.site
-        layer = self._checks.layer_of_site(site.id) if site else None
+        layer = self._checks.site_layers.get(site.id) if site else None
         if layer is None:
             waiting = (
                 "Measuring the local error…"

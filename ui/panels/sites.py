@@ -51,17 +51,17 @@ class SitesPanel(QWidget):
         checks.changed.connect(self._show_errors)
 
     def _error_text(self, site: Site) -> str:
-        layer = self._checks.layer_of_site(site.id)
+        layer = self._checks.site_layers.get(site.id)
         if layer is None:
             return ""
         return ("✕ " if layer.status == "fault" else "") + (error_text(layer.local_error, 0) or layer.status)
 
     def _error_colour(self, site: Site) -> QColor:
-        layer = self._checks.layer_of_site(site.id)
+        layer = self._checks.site_layers.get(site.id)
         return {"fault": theme.BAD, "unchecked": theme.MUTED}.get(layer.status if layer else "", theme.GOOD)
 
     def _show_errors(self) -> None:
-        has_errors = any(map(self._error_text, self.table.rows))
+        has_errors = bool(self.table.rows and self._checks.site_layers)
         self._errors_title.setVisible(has_errors)
         self.table.setColumnHidden(1, not has_errors)
         self.table.viewport().update()

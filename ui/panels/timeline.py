@@ -36,7 +36,7 @@ class Entry:
 class Timeline(QWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._workspace, self.lane = workspace, Lane(self)
+        self._workspace, self.lane = workspace, Lane(self, looks_ahead=True)
         self._forecast: tuple[Step | None, list[int]] = (None, [])
         self._foreseen: tuple[Pass, ...] = ()
         self.table = Table(

@@ -17,7 +17,10 @@ from inspector.graph.op_kinds import ACTIVATIONS
 from inspector.graph.origins import origin_of, source_tensors
 from inspector.passes.fold_review import Statistics
 from inspector.passes.linear_layers import LinearLayer
+from inspector.passes.prune.pass_through import is_identity
 from inspector.progress import Progress
+
+_ACTIVATIONS = {name.lower() for name in (*ACTIVATIONS, "Relu6")}  # as most dialects spell them
 
 
 @dataclass(frozen=True)
@@ -51,9 +54,9 @@ def as_activation(constants: Constants, node: ir.Node) -> Activation | None:
 
 def activation_after(value: ir.Value) -> ir.Node | None:
     """The source's activation that alone reads this tensor."""
-    while len(readers := value.consumers()) == 1 and readers[0].op_type == "Identity":
+    while len(readers := value.consumers()) == 1 and is_identity(readers[0]):
         value = readers[0].outputs[0]
-    return readers[0] if len(readers) == 1 and readers[0].op_type in ACTIVATIONS | {"Relu6"} else None
+    return readers[0] if len(readers) == 1 and readers[0].op_type.lower().replace("_", "") in _ACTIVATIONS else None
 
 
 class SourceFacts:

@@ -15,7 +15,7 @@ from inspector.graph.permutations import Perm, channels_first, inverse, is_ident
 from inspector.lowering import rule_for
 
 SATURATING = ("Softmax", "Sigmoid", "HardSigmoid", "Tanh", "Sign", "Round", "Floor", "Ceil")
-_HEAVY = re.compile(r".*(Conv|MatMul|Gemm|Einsum).*")
+_HEAVY = re.compile(r"(?i:.*(conv|matmul|gemm|einsum|innerproduct|fullyconnected).*)|fc|linear_v2")
 _MOST_CANDIDATES = 160
 _SAMPLES = 64
 _MASK = 1e3
