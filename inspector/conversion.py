@@ -63,6 +63,7 @@ class Conversion(History):
         self.choice = Choice(Path(path), None if weights is None else Path(weights), signature)
         self.inputs, self.outputs = inputs or {}, tuple(outputs)
         self.source = open_source(self.choice, self.inputs, outputs, self._fed_arrays(), progress or Progress())
+        self.stamps_at_opening = self.source.stamps()
         if self.feed.file is not None:
             self.feed.arrays(self.source.model.graph)  # a feed that does not fit should fail now
         self.tolerance: float | None = None

@@ -26,13 +26,14 @@ def save_project(conversion: Conversion, path: PathLike) -> None:
         return None if file is None else _relative(file, path.parent)
 
     inputs = {name: None if shape is None else list(shape) for name, shape in conversion.inputs.items()}
+    is_unchanged = conversion.source.stamps() == conversion.stamps_at_opening  # else the steps are of another model
     red, green, blue = feed.image.mean
     with staged(path, conversion.source.all_files) as draft:
         project = Project(
             format=FORMAT,
             source=Model(
                 path=_relative(choice.path, path.parent),
-                sha256=_fingerprint(conversion.source),
+                sha256=_fingerprint(conversion.source) if is_unchanged else "",
                 weights=relative(choice.weights),
                 signature=choice.signature,
                 inputs=inputs,

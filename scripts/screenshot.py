@@ -10,7 +10,7 @@ from pathlib import Path
 from PySide6.QtCore import QEventLoop, QSettings, QTimer
 from PySide6.QtWidgets import QApplication, QDialog, QTabWidget, QWidget
 
-from ui import theme
+from ui import stepping, theme
 from ui.main_window import MainWindow
 from ui.welcome import BROKEN_PAIR, sample_path
 
@@ -76,7 +76,7 @@ class Sweep:
         window = self._window
         self._in_each_look(partial(self._save, "welcome"))
         open_model(window, model)
-        window.workspace.set_target(target, False)
+        stepping.set_target(window.workspace, target, False)
         settle(window)
         self._panels("source", window.problems)
         preview(window, "fold-batch-norm")

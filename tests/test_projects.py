@@ -105,3 +105,11 @@ def test_a_bad_project_names_its_cause(saved, old, new, message):
     saved[1].write_text(saved[1].read_text().replace(old, new, 1))
     with pytest.raises(InspectorError, match=message):
         open_project(saved[1])
+
+
+def test_a_source_that_changed_while_it_was_open_is_not_vouched_for(saved):
+    conversion, project = saved
+    shutil.copy(sample_path("residual_net_broken.onnx"), conversion.source.path)
+    save_project(conversion, project)
+    with pytest.raises(InspectorError, match="has changed"):
+        open_project(project)

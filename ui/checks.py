@@ -15,6 +15,7 @@ from inspector.passes import half_precision
 from inspector.passes.fold_review import Fold
 from inspector.progress import Progress
 from inspector.steps import Step
+from ui import stepping
 from ui.jobs import Lane
 from ui.workspace import Callback, Workspace
 
@@ -60,7 +61,9 @@ class Checks(QObject):
     def set_feed(self, feed: Feed) -> None:
         self._change("feed", feed)
         if (conversion := self._workspace.conversion) and conversion.target.needs_static_shapes:
-            self._workspace.set_target(conversion.target.name, conversion.fp16)  # it takes its shapes from the feed
+            stepping.set_target(
+                self._workspace, conversion.target.name, conversion.fp16
+            )  # it takes its shapes from the feed
 
     def set_tolerance(self, tolerance: float | None) -> None:
         self._change("tolerance", tolerance)

@@ -10,6 +10,7 @@ from inspector.compare.report import Layer, Report
 from inspector.conversion import Conversion
 from inspector.files import staged
 from inspector.progress import Progress
+from ui import stepping
 from ui.canvas.image_files import save_image
 from ui.canvas.view import Canvas
 from ui.checks import Checks
@@ -43,7 +44,7 @@ class Exports:
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
         if target is not None and target != conversion.target.name:
-            self._workspace.set_target(target, conversion.fp16)
+            stepping.set_target(self._workspace, target, conversion.fp16)
 
     def report(self, suffix: str) -> None:
         view, known = self._workspace.view, self._checks.report

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 from inspector.graph.nodes import name_of
 from inspector.passes.base import Site
 from inspector.steps import Step
+from ui import stepping
 from ui.checks import Checks
 from ui.dialogs.messages import show_dialog
 from ui.dialogs.pin import PinDialog
@@ -40,11 +41,13 @@ class FaultFinding:
         node = view.node(workspace.selected)
         pair = (layer.source, layer.converted) if layer else ("", name_of(node.outputs[0]) if node else "")
         dialog = PinDialog(self._parent, comparison.source.model.graph, view.step.model.graph, pair)
-        show_dialog(dialog, lambda: workspace.pin(dialog.converted.currentText(), dialog.source.currentText()))
+        show_dialog(
+            dialog, lambda: stepping.pin(workspace, dialog.converted.currentText(), dialog.source.currentText())
+        )
 
     def break_pair(self) -> None:
         if layer := self._selection.layer:
-            self._workspace.pin(layer.converted, None)
+            stepping.pin(self._workspace, layer.converted, None)
 
     def find_breaking_step(self) -> None:
         workspace, conversion = self._workspace, self._workspace.conversion

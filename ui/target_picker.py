@@ -3,6 +3,7 @@
 from PySide6.QtWidgets import QCheckBox, QComboBox, QSizePolicy, QWidget
 
 from inspector.targets import TARGET_TITLES
+from ui import stepping
 from ui.widgets import row
 from ui.workspace import Workspace
 
@@ -25,7 +26,7 @@ class TargetPicker(QWidget):
         self._refresh()
 
     def _choose(self) -> None:
-        self._workspace.set_target(self.target.currentData(), self.half.isChecked())
+        stepping.set_target(self._workspace, self.target.currentData(), self.half.isChecked())
 
     def _refresh(self) -> None:
         conversion, is_editing = self._workspace.conversion, self._workspace.is_editing

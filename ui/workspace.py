@@ -13,7 +13,6 @@ from inspector.passes.base import Site, counted
 from inspector.problems import Unsupported
 from inspector.progress import Progress
 from inspector.steps import Step
-from inspector.targets import target_named
 from ui.canvas.layout import LAYOUT
 from ui.jobs import Lane
 from ui.outline import Outline
@@ -156,12 +155,6 @@ class Workspace(QObject):
         if (conversion := self.conversion) is not None:
             self.survey_lane.replace(lambda progress: conversion.survey(progress=progress), done)
 
-    def set_target(self, name: str, fp16: bool) -> None:
-        def change(conversion: Conversion, progress: Progress) -> None:
-            conversion.set_target(name, fp16=fp16 and target_named(name).half_precision is not None, progress=progress)
-
-        self.change(change, then=self.find_problems, shows="next" if self.is_previewing else "result")
-
     def show_step(self, step: Step, shows_changes: bool = True, site: Site | None = None) -> None:
         def done(view: View) -> None:
             self._show(view)
@@ -186,53 +179,6 @@ class Workspace(QObject):
             self.declined ^= {site.id}
             self.site = site
             self.preview(self.declined)
-
-    def apply(self) -> None:
-        shown, declined = self.view.step if self.view and self.is_previewing else None, self.declined
-
-        def change(conversion: Conversion, progress: Progress) -> None:
-            if shown is not None and shown.declined == declined:
-                conversion.accept(shown, progress=progress)
-            else:
-                conversion.apply(None if shown is None else declined, progress=progress)
-
-        self.change(change)
-
-    def skip(self) -> None:
-        self.change(lambda conversion, progress: conversion.skip(progress=progress))
-
-    def run_all(self, then: Callback = None, stopped: Callback = None) -> None:
-        declined = self.declined if self.is_previewing else None
-
-        def change(conversion: Conversion, progress: Progress) -> None:
-            if declined:
-                conversion.apply(declined, progress=progress)
-            conversion.run_all(progress=progress)
-
-        self.change(change, then=then, stopped=stopped)
-
-    def undo(self) -> None:
-        """The undone pass comes back as a preview, with the sites that were chosen."""
-        if (step := self.conversion and self.conversion.current) and step.is_edit:
-            self.change(lambda conversion, progress: conversion.undo(), then=self.find_problems, shows="result")
-        elif step:
-            self.change(lambda conversion, progress: conversion.undo(), step.declined)
-
-    def redo(self) -> None:
-        def done() -> None:
-            if self.conversion and self.conversion.current.is_edit:
-                self.find_problems()
-
-        self.change(lambda conversion, progress: conversion.redo(), then=done)
-
-    def repair(self) -> None:
-        if comparison := self.comparison:
-            self.change(lambda _, progress: comparison.repair(progress=progress))
-
-    def pin(self, converted: str, source: str | None) -> None:
-        """With no `source`, the tensor is left unpaired."""
-        if comparison := self.comparison:
-            self.change(lambda _, progress: comparison.pin(converted, source, progress=progress))
 
     def select(self, box: str | None, reveal: bool = True, beside: str | None = None) -> None:
         """Selecting a node also selects the site that it belongs to. Revealing it opens what hides it."""

@@ -43,6 +43,13 @@ class Source:
     def all_files(self) -> tuple[Path, ...]:
         return (self.path, *self.files)
 
+    def stamps(self) -> list[tuple[int, int]]:
+        """They change when one of its files does."""
+        return [
+            (status.st_size, status.st_mtime_ns)
+            for status in (each.stat() for each in self.all_files if each.is_file())
+        ]
+
     @property
     def is_channels_last(self) -> bool:
         """Whether its framework's images usually are."""

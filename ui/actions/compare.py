@@ -1,5 +1,6 @@
 """The Compare menu."""
 
+from ui import stepping
 from ui.actions.base import Command, Menu, Window, can_edit, can_run, has_layer, has_pairs
 
 
@@ -67,7 +68,7 @@ COMPARE: Menu = [
     Command(
         "repair",
         "&Repair",
-        lambda w: w.workspace.repair(),
+        lambda w: stepping.repair(w.workspace),
         _can_repair,
         "Ctrl+Shift+R",
         "Fix every fault whose cause is proven, and check again",

@@ -1,5 +1,6 @@
 """The Edit menu."""
 
+from ui import stepping
 from ui.actions.base import Command, Menu, Window, can_edit, has_model
 from ui.views import earlier_self
 
@@ -12,7 +13,7 @@ EDIT: Menu = [
     Command(
         "undo",
         "&Undo step",
-        lambda w: w.workspace.undo(),
+        lambda w: stepping.undo(w.workspace),
         lambda w: can_edit(w) and earlier_self(w.workspace.conversion.current),
         "Ctrl+Z",
         "Undo the last step",
@@ -21,7 +22,7 @@ EDIT: Menu = [
     Command(
         "redo",
         "&Redo step",
-        lambda w: w.workspace.redo(),
+        lambda w: stepping.redo(w.workspace),
         lambda w: can_edit(w) and w.workspace.conversion.can_redo,
         "Ctrl+Shift+Z",
         "Take the undone step again",

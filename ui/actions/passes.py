@@ -1,5 +1,6 @@
 """The Passes menu."""
 
+from ui import stepping
 from ui.actions.base import Command, Menu, Window, can_edit, can_run, can_save, has_model
 
 
@@ -28,7 +29,7 @@ PASSES: Menu = [
     Command(
         "apply",
         "&Apply the pass",
-        lambda w: w.workspace.apply(),
+        lambda w: stepping.apply(w.workspace),
         _has_next_pass,
         "Ctrl+Return",
         "Apply the ticked sites, and preview the pass after",
@@ -37,7 +38,7 @@ PASSES: Menu = [
     Command(
         "skip",
         "&Skip the pass",
-        lambda w: w.workspace.skip(),
+        lambda w: stepping.skip(w.workspace),
         _has_next_pass,
         "Ctrl+K",
         "Leave the next pass out",
@@ -46,7 +47,7 @@ PASSES: Menu = [
     Command(
         "run_all",
         "&Run all",
-        lambda w: w.workspace.run_all(),
+        lambda w: stepping.run_all(w.workspace),
         _has_passes_to_run,
         "Ctrl+R",
         "Apply the rest of the recipe",

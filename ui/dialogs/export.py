@@ -24,7 +24,7 @@ from inspector.progress import Progress
 from inspector.steps import Step
 from inspector.targets.onnx import TARGET as ONNX
 from inspector.targets.onnx.opsets import NEWEST_EXPORT_OPSET, OLDEST_EXPORT_OPSET
-from ui import theme
+from ui import stepping, theme
 from ui.checks import Checks
 from ui.target_picker import TargetPicker
 from ui.widgets import Label, column, row
@@ -156,7 +156,7 @@ class ExportDialog(QDialog):
         self.folder, self._is_running = path.parent, True
         self._say("Exporting…", theme.MUTED, [])
         if self.finish.isChecked() and not self.finish.isHidden():
-            self._workspace.run_all(lambda: self._write(self._conversion.current, path), self._stopped)
+            stepping.run_all(self._workspace, lambda: self._write(self._conversion.current, path), self._stopped)
         else:
             self._write(self._step, path)
         self._refresh()

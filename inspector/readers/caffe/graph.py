@@ -10,9 +10,10 @@ from inspector.formats.caffe.net import Net
 from inspector.graph.editor import make_weight
 from inspector.graph.nodes import set_input_roles
 from inspector.graph.shapes import set_shape
-from inspector.lowering import OPSET, RULES
+from inspector.lowering import RULES
 from inspector.lowering.caffe.rules import BOTTOM, DOMAIN
 from inspector.names import Names
+from inspector.readers.source import model_of
 
 _BLOB_ROLES = {
     **dict.fromkeys(
@@ -37,7 +38,6 @@ def build_model(net: Net, is_outline: bool) -> ir.Model:
         [tensors[name] for name in net.outputs],
         nodes=[],
         name="caffe",
-        opset_imports={"": OPSET, DOMAIN: 1},
     )
     node_names, value_names = Names(), Names()
     value_names.taken.update(tensors)
@@ -54,7 +54,7 @@ def build_model(net: Net, is_outline: bool) -> ir.Model:
         set_input_roles(node, [BOTTOM] * len(layer.bottoms) + roles)
         node.meta.update(problem=layer.problem, is_outline=is_outline and not blobs)
         graph.append(node)
-    return ir.Model(graph, ir_version=8, producer_name="Graph Inspector")
+    return model_of(graph, DOMAIN)
 
 
 def is_known(layer: Layer) -> bool:
