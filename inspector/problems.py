@@ -48,7 +48,7 @@ def in_source_terms(
         names = (each.node, *(sources_of(nodes[each.node]) if each.node in nodes else ()))
         node = next((source[name] for name in names if name in source), None)
         if node is not None:
-            reason = each.reason if node.op_type == each.op else f"it needs {each.op}, and {each.reason}"
+            reason = each.reason if node.op_type == each.op else f"{each.reason} (at its {each.op})"
             each = Unsupported(name_of(node), node.op_type, reason)
         found.setdefault(each.node, each)
     return list(found.values())

@@ -17,7 +17,7 @@ class StatusBar(QStatusBar):
         super().__init__(sizeGripEnabled=False)
         self._lanes = lanes
         self.message, self.activity = ElidedLabel(colour=theme.MUTED), Label(colour=theme.MUTED)
-        self.message.setContentsMargins(10, 0, 0, 0)
+        self.message.pad(10, 0, 0, 0)
         bar = QProgressBar(maximum=0, textVisible=False)
         bar.setFixedWidth(140)
         self.cancel_button = QPushButton("Cancel")

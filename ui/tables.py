@@ -26,7 +26,7 @@ _FLAGS = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable | Qt.ItemFlag.
 _LEFT, _RIGHT = (
     side | Qt.AlignmentFlag.AlignVCenter for side in (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight)
 )
-_PADDING = 7
+_PADDING = 6
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class _Cells(QStyledItemDelegate):
         is_selected = QStyle.StateFlag.State_Selected in option.state
         if ground := theme.SELECTED if is_selected else self._rows.tint and self._rows.tint(item):
             painter.fillRect(area, ground)
-        area = area.adjusted(_PADDING, 0, -_PADDING, 0)
+        area = area.adjusted(0 if column.right else _PADDING, 0, -_PADDING, 0)
         text = option.fontMetrics.elidedText(column.text(item), Qt.TextElideMode.ElideMiddle, area.width())
         painter.setPen((column.colour and column.colour(item)) or theme.TEXT)
         painter.drawText(area, _alignment(column), text)

@@ -72,5 +72,5 @@ class Welcome(QWidget):
 
 def _heading(text: str) -> Label:
     label = Label(text, bold=True)
-    label.setContentsMargins(0, 18, 0, 2)
+    label.pad(0, 18, 0, 2)
     return label

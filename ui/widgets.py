@@ -27,7 +27,7 @@ Item = QWidget | QLayout | None
 class Label(QLabel):
     def __init__(self, text: str = "", colour: QColor = theme.TEXT, bold: bool = False, wrap: bool = False) -> None:
         super().__init__()
-        self._bold, self.colour = bold, colour
+        self._bold, self.colour, self._padding = bold, colour, ""
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setWordWrap(wrap)
         self.show_text(text, colour)
@@ -39,9 +39,15 @@ class Label(QLabel):
             self.colour = colour
             self._restyle()
 
+    def pad(self, left: int, top: int, right: int, bottom: int) -> None:
+        """In the style sheet, since a change of theme resets a label's own margins."""
+        self._padding = f"padding: {top}px {right}px {bottom}px {left}px;"
+        self.setIndent(0)
+        self._restyle()
+
     def _restyle(self) -> None:
         weight = "bold" if self._bold else "normal"
-        self.setStyleSheet(f"QLabel {{ color: {self.colour.name()}; font-weight: {weight}; }}")
+        self.setStyleSheet(f"QLabel {{ color: {self.colour.name()}; font-weight: {weight}; {self._padding} }}")
 
 
 class ElidedLabel(Label):

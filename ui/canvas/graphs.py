@@ -28,7 +28,7 @@ class Graphs(QSplitter):
         self.beside, self.canvas = Canvas(has_minimap=False), Canvas()
         self.captions = [ElidedLabel(colour=theme.MUTED), ElidedLabel(colour=theme.MUTED)]
         for caption, canvas in zip(self.captions, (self.beside, self.canvas), strict=True):
-            caption.setContentsMargins(12, 3, 12, 3)
+            caption.pad(12, 3, 12, 3)
             layout = column(caption, canvas, spacing=0)
             layout.setStretchFactor(canvas, 1)
             self.addWidget(holding(layout))

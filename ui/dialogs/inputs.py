@@ -47,7 +47,7 @@ class InputsDialog(QDialog):
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         hint = Label(
-            "These sizes are for the comparison only: an export keeps its dynamic dimensions.", theme.MUTED, wrap=True
+            "An export keeps its dynamic sizes, except for MACE and NNIR, which take these.", theme.MUTED, wrap=True
         )
         data = (Label("Data", bold=True), row(self.random, self.seed, None), row(self.from_file, self.file, browse))
         shapes = (Label("Shapes", bold=True), self._shape_rows(), hint)

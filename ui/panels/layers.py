@@ -83,7 +83,7 @@ class LayersPanel(QStackedWidget):
             _COLUMNS, sortable=True, tint=lambda layer: theme.BAD_TINT if layer.status == "fault" else None
         )
         self.plot, self.note = ErrorPlot(), ElidedLabel()
-        self.note.setContentsMargins(12, 2, 12, 4)
+        self.note.pad(12, 2, 12, 4)
         self.subject, self.verdict = ElidedLabel(colour=theme.MUTED), Label(bold=True)
         settings = (flat_button(actions["inputs"]), flat_button(actions["tolerance"]))
         self.table.addActions([actions[name] for name in ("pin", "break_pair", "export_reproduction")])

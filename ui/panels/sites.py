@@ -34,7 +34,7 @@ class SitesPanel(QWidget):
         )
         self.refusals = sentence_list()
         self.refusals_title = Label(colour=theme.WARNING, bold=True)
-        self.refusals_title.setContentsMargins(12, 2, 12, 0)
+        self.refusals_title.pad(12, 2, 12, 0)
         self._errors_title, self._empty = Label("local error", theme.MUTED), empty_state()
         self._empty.setMargin(10)
         heading = row(Label("Sites", bold=True), None, self._errors_title, margins=(12, 8, 14, 0))

@@ -50,7 +50,7 @@ class SummaryPanel(QWidget):
             empty="Counting…",
         )
         self.note = ElidedLabel()
-        self.note.setContentsMargins(12, 2, 12, 4)
+        self.note.pad(12, 2, 12, 4)
         tables = QSplitter(childrenCollapsible=False)
         tables.addWidget(self.steps)
         tables.addWidget(self.ops)
