@@ -61,20 +61,23 @@ def stage_costs(file: Path) -> Costs:
 
 
 def growth(repeats: int, scratch: Path) -> None:
-    columns = []
-    for size in SIZES:
-        onnx.save(generate(size), file := scratch / f"generated{size}.onnx")
-        runs = [in_new_process(stage_costs, file) for _ in range(repeats if size == max(SIZES) else 3 * repeats)]
-        columns.append(
-            {title: [*map(statistics.median, zip(*(r[title] for r in runs), strict=True))] for title in runs[0]}
-        )
+    small, large = files = [scratch / f"generated{size}.onnx" for size in SIZES]
+    for size, file in zip(SIZES, files, strict=True):
+        onnx.save(generate(size), file)
+    runs: dict[Path, list[Costs]] = {file: [] for file in files}
+    for file in (small, large, small) * repeats:  # in turn, since a shared machine's speed drifts
+        runs[file].append(in_new_process(stage_costs, file))
+    columns = [
+        {title: [*map(statistics.median, zip(*(run[title] for run in each), strict=True))] for title in each[0]}
+        for each in runs.values()
+    ]
     print(
         f"\n| CPU time, memory added | {SIZES[0]:,} nodes | {SIZES[1]:,} nodes | Time | Memory |\n|---|---|---|---|---|"
     )
-    for title, small in columns[0].items():
-        large = columns[1][title]
-        cells = [f"{seconds:.2f} s, {megabytes:,.0f} MB" for seconds, megabytes in (small, large)]
-        ratios = [f"{after / before:.1f}×" if before > 0 else "" for before, after in zip(small, large, strict=True)]
+    for title, few in columns[0].items():
+        many = columns[1][title]
+        cells = [f"{seconds:.2f} s, {megabytes:,.0f} MB" for seconds, megabytes in (few, many)]
+        ratios = [f"{after / before:.1f}×" if before > 0 else "" for before, after in zip(few, many, strict=True)]
         print(f"| {' | '.join([title, *cells, *ratios])} |", flush=True)
 
 

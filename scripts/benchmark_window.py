@@ -93,9 +93,8 @@ def beside_dagre(name: str, picture: Picture, repeats: int, scratch: Path) -> No
 
 def growth(pictures: list[Picture], repeats: int) -> None:
     head("Layout, expanded", "Time", "Peak memory")
-    costs = []
-    for size, picture in zip(SIZES, pictures, strict=True):
-        duration = layout_seconds(picture, max(repeats, 3))
+    costs, rounds = [], [[layout_seconds(picture, 1) for picture in pictures] for _ in range(5 * repeats)]
+    for size, picture, duration in zip(SIZES, pictures, map(statistics.median, zip(*rounds, strict=True)), strict=True):
         tracemalloc.start()
         fresh_scene(picture)
         costs.append((duration, tracemalloc.get_traced_memory()[1] / 1e6))
