@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,7 +32,8 @@ class Lane(QObject):
 
     def __init__(self, parent: QObject, looks_ahead: bool = False) -> None:
         super().__init__(parent)
-        self._pause, self._running = (give_way_to_all, nullcontext) if looks_ahead else (give_way, awaited)
+        self._pause = give_way_to_all if looks_ahead else give_way
+        self._running: Callable[[], AbstractContextManager[None]] = nullcontext if looks_ahead else awaited
         self.activity = ""
         self._thread = ThreadPoolExecutor(1)
         self._jobs: list[_Job] = []
