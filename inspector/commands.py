@@ -10,7 +10,7 @@ from inspector.compare.report import Layer, Report, Verdict, error_text
 from inspector.compare.report_files import check_report_path
 from inspector.conversion import Conversion, check_export
 from inspector.errors import InspectorError, SourceNeeded
-from inspector.files import PROJECT_SUFFIX, refuse_to_overwrite
+from inspector.files import PROJECT_SUFFIX, is_project, refuse_to_overwrite
 from inspector.graph.nodes import all_nodes, dims, shape_text, type_text
 from inspector.graph.shapes import shape_problem
 from inspector.passes import half_precision
@@ -40,15 +40,11 @@ def _opening(arguments: Namespace) -> dict[str, Any]:
 
 
 def _open(arguments: Namespace) -> Conversion:
-    if _is_project(arguments):
+    if is_project(arguments.model):
         return _open_project(arguments)
     if arguments.source is not None:
         raise InspectorError(f"--source is for a project, and {arguments.model} is not a {PROJECT_SUFFIX} file.")
     return Conversion(arguments.model, **_opening(arguments), target=arguments.target or "onnx", fp16=arguments.fp16)
-
-
-def _is_project(arguments: Namespace) -> bool:
-    return arguments.model.suffix.lower() == PROJECT_SUFFIX
 
 
 def _open_project(arguments: Namespace) -> Conversion:
@@ -87,7 +83,7 @@ def convert(arguments: Namespace) -> int:
         conversion.source.runnable.engine.start()
         conversion.target.engine.start()
     goes_on = any((arguments.finish, arguments.skip, arguments.until, arguments.target, arguments.fp16))
-    if goes_on or not _is_project(arguments):
+    if goes_on or not is_project(arguments.model):
         conversion.run_all(skip=arguments.skip, until=arguments.until)
     _print_steps(conversion.steps)
     if not (goes_on or conversion.is_through):

@@ -83,3 +83,7 @@ def _move_in(drafts: Path, folder: Path, replaced: Path, protected: Sequence[Pat
         for start, end in reversed(done):
             end.replace(start)
         raise
+
+
+def is_project(path: Path) -> bool:
+    return path.suffix.lower() == PROJECT_SUFFIX

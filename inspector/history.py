@@ -129,7 +129,10 @@ class History:
         for step in sorted(kept, key=lambda step: bool(added) and step not in sizings):
             while step not in sizings and new.upcoming and new.upcoming[0] in added:
                 new.apply(progress=progress)
-            made = step if step.previous is new.current else _redone(step, new.current, progress)
+            made = step
+            if step.previous is not new.current:
+                assert step.action is not None
+                made = redone_step(new.current, step.action, step.skipped, step.declined, progress)
             if made.is_edit and (why := why_not_made(made)):
                 raise InspectorError(f"The target was not changed, as {step.label} would be lost. {why} Undo it first.")
             new.accept(made, progress=progress)
@@ -159,11 +162,6 @@ def why_not_made(edit: Step) -> str | None:
     return None if edit.sites else f"{edit.title} would change nothing."
 
 
-def _redone(step: Step, previous: Step, progress: Progress) -> Step:
+def redone_step(previous: Step, action: Pass, skipped: bool, declined: Collection[str], progress: Progress) -> Step:
     """The same choices, made on another graph."""
-    assert step.action is not None
-    return (
-        skipped_step(previous, step.action)
-        if step.skipped
-        else run_step(previous, step.action, step.declined, progress)
-    )
+    return skipped_step(previous, action) if skipped else run_step(previous, action, declined, progress)

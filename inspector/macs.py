@@ -6,7 +6,7 @@ from functools import partial
 
 import onnx_ir as ir
 
-from inspector.graph.functions import OWN_DOMAIN
+from inspector.graph.functions import OWN_DOMAIN, standard_op
 from inspector.graph.nodes import all_nodes, attribute, dims, input_of, static_size, subgraphs
 
 
@@ -77,11 +77,6 @@ _RULES: dict[str, Callable[[ir.Node], int]] = {
 }
 
 
-def standard_op(node: ir.Node) -> str:
-    """Our other functions multiply no matrices: Winograd's products are the MatMul between its transforms."""
-    return node.op_type.removeprefix("Fused") if node.domain == OWN_DOMAIN else node.op_type
-
-
 def macs_of(node: ir.Node) -> int | None:
     """None where it cannot be told: for an unknown shape or op, and for a branch or a loop that has any."""
     if node.domain not in ("", OWN_DOMAIN):
@@ -89,7 +84,7 @@ def macs_of(node: ir.Node) -> int | None:
     if inner := subgraphs(node):
         return None if any(each.domain or each.op_type in _RULES for graph in inner for each in all_nodes(graph)) else 0
     try:
-        rule = _RULES.get(standard_op(node))
+        rule = _RULES.get(standard_op(node))  # Winograd's products are the MatMul between its transforms
         return rule(node) if rule else 0
     except (_Unknown, ValueError):  # an invalid node lacks an input
         return None

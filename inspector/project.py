@@ -13,7 +13,7 @@ from inspector.conversion import Conversion
 from inspector.errors import InspectorError, SourceNeeded
 from inspector.files import PathLike, staged
 from inspector.formats.project import FORMAT, Choices, Header, Inputs, Model, Project
-from inspector.history import run_step, skipped_step
+from inspector.history import redone_step
 from inspector.progress import Progress
 from inspector.readers.contents import why_no_model
 from inspector.readers.source import Source
@@ -136,12 +136,8 @@ def _replay(conversion: Conversion, steps: Sequence[Choices], progress: Progress
         if saved.settings is not None:
             step = conversion.edit(saved.name, saved.settings, progress=progress)
         else:
-            action, previous = conversion.recipe.named(saved.name), conversion.current
-            made = (
-                skipped_step(previous, action)
-                if saved.skipped
-                else run_step(previous, action, saved.declined, progress)
-            )
+            action = conversion.recipe.named(saved.name)
+            made = redone_step(conversion.current, action, saved.skipped, saved.declined, progress)
             step = conversion.accept(made, progress=progress)
         if (step.node_count, step.declined) != (saved.nodes, set(saved.declined)):
             differences.append(f"From {step.label} on, the replay differs from the project as it was saved")

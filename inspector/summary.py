@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import onnx_ir as ir
 
 from inspector.compare.feeds import default_shapes
-from inspector.graph.functions import OWN_DOMAIN
+from inspector.graph.functions import OWN_DOMAIN, standard_op
 from inspector.graph.nodes import all_graphs, all_nodes, dims, name_of, shape_text, static_size
-from inspector.macs import macs_of, standard_op
+from inspector.macs import macs_of
 from inspector.passes.base import run_pass
 from inspector.passes.fix_shapes import fix_shapes
 from inspector.passes.recipe import lowering_for

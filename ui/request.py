@@ -7,7 +7,7 @@ from typing import Any
 from inspector.compare.feeds import Feed
 from inspector.comparison import Comparison
 from inspector.conversion import Conversion
-from inspector.files import PROJECT_SUFFIX
+from inspector.files import is_project
 from inspector.opening import InputShapes
 from inspector.progress import Progress
 from inspector.project import open_project
@@ -31,7 +31,7 @@ class Request:
 
     @property
     def is_project(self) -> bool:
-        return self.path.suffix.lower() == PROJECT_SUFFIX
+        return is_project(self.path)
 
     @classmethod
     def of(cls, conversion: Conversion) -> "Request":

@@ -24,7 +24,7 @@ from inspector.engines.tensor_files import load_tensor
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.nodes import numpy_type
 from inspector.graph.permutations import Perm
-from inspector.graph.precision import LARGEST_HALF
+from inspector.graph.precision import LARGEST_HALF, largest_finite
 from inspector.progress import Progress
 from inspector.targets.base import Candidate
 
@@ -222,7 +222,7 @@ def _judge(
 
 def _overflow(expected: np.ndarray) -> str | None:
     """By the reference, since a read-back computes in float32 where the device will not."""
-    largest = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
+    largest = largest_finite(expected)
     return (
         f"It overflows float16: it reaches {largest:.3g}, over {LARGEST_HALF:.0f}" if largest > LARGEST_HALF else None
     )

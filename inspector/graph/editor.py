@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from inspector.graph.constants import Constants
 from inspector.graph.external import readable
-from inspector.graph.functions import drop_unused_functions
+from inspector.graph.functions import OWN_DOMAIN, drop_unused_functions
 from inspector.graph.nodes import (
     all_graphs,
     all_nodes,
@@ -144,6 +144,12 @@ class Editor:
             node = self._maybe_dead.pop()
             if not any(map(is_read, node.outputs)):
                 self.remove(node)
+
+    def register(self, function: ir.Function) -> tuple[str, str, str]:
+        """Add one of our own functions. Returns the domain, op type and overload that call it."""
+        self.model.functions.setdefault(function.identifier(), function)
+        self.model.opset_imports[OWN_DOMAIN] = 1
+        return function.identifier()
 
     def finish(self) -> None:
         self.sweep()

@@ -24,3 +24,8 @@ def drop_unused_functions(model: ir.Model) -> None:
             pending += all_nodes(model.functions[key])
     for key in set(model.functions) - used:
         del model.functions[key]
+
+
+def standard_op(node: ir.Node) -> str:
+    """For a layer with a fused activation, the layer's own op."""
+    return node.op_type.removeprefix("Fused") if node.domain == OWN_DOMAIN else node.op_type

@@ -146,6 +146,12 @@ def dims(value: ir.Value) -> Dims | None:
     return tuple(dim if isinstance(dim, int) else dim.value or "?" for dim in shape.dims)
 
 
+def static_shape(value: ir.Value) -> tuple[int, ...] | None:
+    shape = dims(value)
+    sizes = tuple(size for size in shape or () if isinstance(size, int))
+    return sizes if sizes == shape else None
+
+
 def rank(value: ir.Value) -> int | None:
     return None if value.shape is None else len(value.shape)
 

@@ -23,6 +23,10 @@ def set_half(node: ir.Node, half: Half | None) -> None:
     node.meta["half"] = half
 
 
+def largest_finite(array: np.ndarray) -> float:
+    return float(np.abs(array[np.isfinite(array)]).max(initial=0))
+
+
 def widened(model: ir.Model) -> ir.Model:
     """The graph in float32 and without the pass's Casts, for a writer whose format has precision as a flag."""
     halved = {node.name for node in model.graph if half_of(node) == "everything"}

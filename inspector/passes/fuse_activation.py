@@ -42,9 +42,7 @@ def _activation(constants: Constants, node: ir.Node) -> str | None:
 def _fuse(host: ir.Node, node: ir.Node, activation: str, editor: Editor) -> None:
     dtype = numpy_type(host.outputs[0]) or np.dtype(np.float32)
     function = _define(host.op_type, len(host.inputs), activation, dtype, editor.opset)
-    editor.model.functions.setdefault(function.identifier(), function)
-    editor.model.opset_imports[OWN_DOMAIN] = 1
-    host.domain, host.op_type, host.overload = function.identifier()
+    host.domain, host.op_type, host.overload = editor.register(function)
     editor.set_attributes(host, activation=activation)
     editor.absorb(host, node)
 

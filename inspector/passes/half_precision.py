@@ -11,7 +11,7 @@ from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import element_type, graph_of, input_of, is_op, name_of, subgraphs
 from inspector.graph.op_kinds import QUANTISERS, RANDOM, schema_of
 from inspector.graph.origins import origin_of, set_origin, sources_of
-from inspector.graph.precision import LARGEST_HALF, Half, half_of, set_half
+from inspector.graph.precision import LARGEST_HALF, Half, half_of, largest_finite, set_half
 from inspector.graph.shapes import set_type
 from inspector.passes.base import Findings, Match, Pass, refuse
 
@@ -61,7 +61,7 @@ def _inputs_to_narrow(scope: Scope, node: ir.Node) -> list[int]:
 
 
 def _why_too_wide(name: str, array: np.ndarray) -> str | None:
-    largest = float(np.abs(array[np.isfinite(array)]).max(initial=0))
+    largest = largest_finite(array)
     if largest > LARGEST_HALF:
         return f"the weight {name} reaches {largest:.3g}, which overflows float16 ({LARGEST_HALF:.0f})"
     if largest and not np.float16(largest):

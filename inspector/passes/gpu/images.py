@@ -11,7 +11,7 @@ from inspector.graph.nodes import input_of, is_op, name_of, present_inputs, set_
 from inspector.graph.origins import origin_of, set_origin
 from inspector.passes.base import Findings, Match, Pass, refuse
 from inspector.passes.gpu.layouts import Layouts, why_no_image
-from inspector.passes.gpu.ops import TO_BUFFER, TO_IMAGE, new_node, register
+from inspector.passes.gpu.ops import TO_BUFFER, TO_IMAGE, new_node
 from inspector.passes.gpu.packings import IMAGE_LIMIT, Image
 
 _Copies = dict[tuple[ir.Value, Image], ir.Value]
@@ -101,7 +101,7 @@ def _copy(editor: Editor, op_type: str, value: ir.Value, image: Image, parent: i
     if key not in editor.model.functions:
         same = ir.node("Identity", [ir.Value(name="X")])
         body = ir.Graph([input_of(same)], same.outputs, nodes=[same], opset_imports={"": editor.opset})
-        register(editor, ir.Function(*key, graph=body, attributes=()))
+        editor.register(ir.Function(*key, graph=body, attributes=()))
     node = new_node(editor, key, [value], name_of(value), parent, packing=image.packing.name, **image.size._asdict())
     node.meta["image"] = image
     set_input_roles(node, ["tensor"])

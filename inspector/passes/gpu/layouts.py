@@ -5,7 +5,16 @@ import math
 import onnx_ir as ir
 
 from inspector.graph.functions import OWN_DOMAIN
-from inspector.graph.nodes import attribute, element_type, is_op, present_inputs, rank, shape_text, type_text
+from inspector.graph.nodes import (
+    attribute,
+    element_type,
+    is_op,
+    present_inputs,
+    rank,
+    shape_text,
+    static_shape,
+    type_text,
+)
 from inspector.graph.op_kinds import BROADCASTING, UNARY
 from inspector.passes.gpu import packings
 from inspector.passes.gpu.ops import (
@@ -15,7 +24,6 @@ from inspector.passes.gpu.ops import (
     TO_IMAGE,
     TO_TILES,
     multiplies_tiles,
-    static_shape,
 )
 from inspector.passes.gpu.packings import Image
 

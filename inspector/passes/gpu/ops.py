@@ -7,7 +7,7 @@ import onnx_ir as ir
 
 from inspector.graph.editor import Editor
 from inspector.graph.functions import OWN_DOMAIN
-from inspector.graph.nodes import dims, is_op, optional_input, produced_by
+from inspector.graph.nodes import is_op, optional_input, produced_by
 from inspector.graph.origins import add_sources
 from inspector.graph.precision import half_of, set_half
 
@@ -17,20 +17,8 @@ TO_IMAGE, TO_BUFFER = "BufferToImage", "ImageToBuffer"
 IMAGE_TYPES = (ir.DataType.FLOAT, ir.DataType.FLOAT16)
 
 
-def static_shape(value: ir.Value) -> tuple[int, ...] | None:
-    shape = dims(value)
-    sizes = tuple(size for size in shape or () if isinstance(size, int))
-    return sizes if sizes == shape else None
-
-
 def multiplies_tiles(node: ir.Node) -> bool:
     return is_op(node, "MatMul") and produced_by(optional_input(node, 1), TO_TILES, domain=OWN_DOMAIN) is not None
-
-
-def register(editor: Editor, function: ir.Function) -> tuple[str, str, str]:
-    editor.model.functions.setdefault(function.identifier(), function)
-    editor.model.opset_imports[OWN_DOMAIN] = 1
-    return function.identifier()
 
 
 def new_node(

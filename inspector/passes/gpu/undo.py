@@ -6,7 +6,7 @@ from inspector.graph.editor import Editor, Scope
 from inspector.graph.functions import OWN_DOMAIN
 from inspector.graph.nodes import input_of, is_op, name_of, set_input_roles
 from inspector.passes.gpu.images import is_copy
-from inspector.passes.gpu.ops import FROM_TILES, TO_BUFFER, TO_IMAGE, register, set_inputs
+from inspector.passes.gpu.ops import FROM_TILES, TO_BUFFER, TO_IMAGE, set_inputs
 from inspector.passes.gpu.winograd import replaced_by
 
 
@@ -41,7 +41,7 @@ def _restore_convolution(editor: Editor, node: ir.Node, kernels: dict[str, ir.Va
     assert tiles is not None, f"{name_of(node)} has lost its input transform"
     if old.kernel_name not in kernels:
         kernels[old.kernel_name] = editor.weight(editor.model.graph, old.kernel, old.kernel_name)
-    node.domain, node.op_type, node.overload = register(editor, old.fused) if old.fused else ("", "Conv", "")
+    node.domain, node.op_type, node.overload = editor.register(old.fused) if old.fused else ("", "Conv", "")
     node.attributes.update({attr.name: attr for attr in old.window})
     set_inputs(editor, node, [input_of(tiles), kernels[old.kernel_name], *node.inputs[2:]])
     set_input_roles(node, ())

@@ -21,12 +21,13 @@ from inspector.graph.nodes import (
     optional_input,
     set_input_roles,
     shape_text,
+    static_shape,
     type_text,
 )
 from inspector.graph.precision import LARGEST_HALF
 from inspector.graph.shapes import set_shape
 from inspector.passes.base import Findings, Match, Pass, counted, refuse
-from inspector.passes.gpu.ops import IMAGE_TYPES, new_node, register, set_inputs, static_shape
+from inspector.passes.gpu.ops import IMAGE_TYPES, new_node, set_inputs
 from inspector.passes.gpu.packings import IMAGE_LIMIT, winograd_filter
 from inspector.passes.gpu.tiles import Tiling, input_transform, inverse_transform
 
@@ -121,7 +122,7 @@ def _rewrite(conv: ir.Node, tiling: Tiling, editor: Editor) -> None:
     fused = editor.model.functions[conv.op_identifier()] if conv.domain else None
     has_bias = optional_input(conv, 2) is not None
 
-    forward = register(editor, input_transform(tiling, editor.opset))
+    forward = editor.register(input_transform(tiling, editor.opset))
     tiles = new_node(editor, forward, [data], name, conv, pads=list(tiling.pads))
     set_shape(tiles.outputs[0], (16, tiling.inward, tiling.count))
     transformed = editor.weight(graph, winograd_filter(kernel), f"{name}/winograd_filter")
@@ -132,9 +133,7 @@ def _rewrite(conv: ir.Node, tiling: Tiling, editor: Editor) -> None:
 
     window = tuple(conv.attributes.pop(key) for key in _WINDOW if key in conv.attributes)
     conv.meta["replaced"] = Replaced(fused, window, name_of(weight), kernel)
-    conv.domain, conv.op_type, conv.overload = register(
-        editor, inverse_transform(tiling, has_bias, fused, editor.opset)
-    )
+    conv.domain, conv.op_type, conv.overload = editor.register(inverse_transform(tiling, has_bias, fused, editor.opset))
     set_inputs(editor, conv, [product.outputs[0], None, *others])  # so that the diff lines the bias up
     set_input_roles(conv, ["tiles", "W", "B"])
 

@@ -12,7 +12,7 @@ from inspector.errors import Refused
 from inspector.graph.builder import Builder
 from inspector.graph.constants import Constants
 from inspector.graph.editor import Editor, Scope
-from inspector.graph.nodes import dims, element_type, is_op, is_read, present_inputs, static_size
+from inspector.graph.nodes import dims, element_type, is_op, is_read, present_inputs, static_shape, static_size
 from inspector.graph.op_kinds import CHANNELS_FIRST
 from inspector.passes.base import Findings, Match
 
@@ -35,10 +35,10 @@ def spelling(ops: str, explanation: str, when: Condition = lambda constants, nod
 
 
 def sizes(value: ir.Value) -> list[int]:
-    shape = dims(value)
-    if shape is None or static_size(shape) is None:
+    shape = static_shape(value)
+    if shape is None:
         raise Refused(f"the shape of {value.name} is not fixed")
-    return [int(size) for size in shape]
+    return list(shape)
 
 
 def settings_of(node: ir.Node, without: Collection[str] = ()) -> dict[str, Any]:

@@ -10,7 +10,7 @@ import onnx_ir as ir
 from inspector.errors import Refused
 from inspector.formats.mace import ONNX_FRAMEWORK, TO_NHWC, DataFormat
 from inspector.graph.constants import Constants
-from inspector.graph.nodes import dims, element_type, name_of, static_size, type_text
+from inspector.graph.nodes import element_type, name_of, static_shape, type_text
 from inspector.graph.permutations import Perm, inverse, moves_no_data, permute
 from inspector.graph.precision import LARGEST_HALF, half_of
 from inspector.targets.mace.net import Net, Op, Shape, Tensor, View, Weight
@@ -23,12 +23,12 @@ _TRANSLATING = ("Activation", "Concat", "Eltwise", "Pad", "Reduce", "Softmax", "
 
 
 def shape_of(value: ir.Value) -> Shape:
-    shape = dims(value)
+    shape = static_shape(value)
     if element_type(value) != ir.DataType.FLOAT:
         raise Refused(f"{value.name} is {type_text(value)}, and only float32 is written for MACE")
-    if shape is None or not static_size(shape):
+    if shape is None or 0 in shape:
         raise Refused(f"{value.name} is empty or has no fixed shape; MACE needs one, which --input can give")
-    return tuple(map(int, shape))
+    return shape
 
 
 def framed(shape: Sequence[int], frame: Frame) -> Shape:

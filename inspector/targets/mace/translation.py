@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from inspector.errors import Refused
 from inspector.graph.constants import Constants
-from inspector.graph.functions import OWN_DOMAIN
+from inspector.graph.functions import OWN_DOMAIN, standard_op
 from inspector.graph.nodes import is_op, is_read, name_of, upstream
 from inspector.graph.precision import half_of, widened
 from inspector.lowering.tensorflow.types import DOMAIN as TENSORFLOW
@@ -52,7 +52,7 @@ def _judging(b: NetBuilder, node: ir.Node) -> Iterator[None]:
 
 
 def _translate(b: NetBuilder, node: ir.Node) -> None:
-    op = node.op_type.removeprefix("Fused") if node.domain == OWN_DOMAIN else node.op_type
+    op = standard_op(node)
     if node.domain not in ("", OWN_DOMAIN) or op not in RULES:
         hint = f"; {LEGALISE}" if is_op(node, "HardSwish") else ""
         raise Refused(f"no op that is known to work in MACE computes {node.op_type}{hint}")

@@ -125,9 +125,7 @@ def _define(layer: ir.Node, opset: int) -> ir.Function:
 
 
 def _call(node: ir.Node, function: ir.Function, attributes: Attributes, editor: Editor) -> None:
-    editor.model.functions[function.identifier()] = function
-    editor.model.opset_imports[OWN_DOMAIN] = 1
-    node.domain, node.op_type, node.overload = function.identifier()
+    node.domain, node.op_type, node.overload = editor.register(function)
     node.attributes.clear()
     editor.set_attributes(node, **attributes)
     set_shape(node.outputs[0], dims(function.outputs[0]))
