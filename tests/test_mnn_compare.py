@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from caffe_models import inputs, layer, write
 from onnx_models import Net
 from window_user import user_fixture  # noqa: F401
 
-from inspector import Comparison, InspectorError
+from inspector import Comparison, Conversion, InspectorError
 from inspector.engines import MNN
 from inspector.progress import Progress
 
@@ -157,3 +158,25 @@ def test_the_window_shows_the_fault_on_the_sources_graph(user, source, tmp_path)
     assert window.workspace.selected == "relu3"
     assert window.graph_area.legend.title.text().startswith("Local")
     assert not any(window.commands[name].isEnabled() for name in ("repair", "pin", "side_by_side"))
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        layer("Softmax", "y", "p"),
+        layer("SoftmaxWithLoss", "y", "p"),
+        layer("Softmax", "y", "q") + layer("Dropout", "q", "p"),
+    ],
+    ids=["softmax", "loss", "dropout"],
+)
+def test_a_saturated_caffe_head_does_not_hide_wrong_weights(tmp_path, head):
+    weights, bias = np.random.default_rng(0).normal(0, 0.3, (5, 12)), np.array([60.0, 0, 0, 0, 0])
+    text = inputs(x=(2, 12)) + layer("InnerProduct", "x", "y", "inner_product_param { num_output: 5 }", "fc") + head
+    source, verdicts = write(tmp_path, text, fc=[weights, bias]), {}
+    for name, stored in (("right", weights), ("wrong", weights[:, ::-1])):
+        (tmp_path / name).mkdir()
+        conversion = Conversion(write(tmp_path / name, text, fc=[stored, bias]), target="mnn")
+        conversion.run_all()
+        conversion.export(tmp_path / f"{name}.mnn", verify=False)
+        verdicts[name] = Comparison(source, tmp_path / f"{name}.mnn").compare().verdict
+    assert verdicts == {"right": "match", "wrong": "mismatch"}

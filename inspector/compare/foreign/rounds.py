@@ -13,13 +13,14 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.foreign.dumps import likeness, tensors_by_key
-from inspector.compare.foreign.twins import SATURATING, Twin, Twins, is_heavy, usual_orders
+from inspector.compare.foreign.twins import Twin, Twins, is_heavy, is_saturating, usual_orders
 from inspector.compare.metrics import measure
 from inspector.compare.pairing import data_dependent
 from inspector.engines import Runnable, Stored
 from inspector.engines.tensor_files import load_tensor
 from inspector.files import ScratchFolder
 from inspector.graph.nodes import input_of, is_read, name_of, present_inputs, upstream
+from inspector.passes.prune.pass_through import is_identity
 from inspector.progress import Progress
 
 _LOST_AFTER_HEAVY_OPS = 6
@@ -70,10 +71,10 @@ class Rounds:
         if (own := value.producer()) is not None and is_heavy(own):
             return False  # the layer itself is what was compared
         node = twin.source.producer()
-        while node is not None and node.op_type == "Identity":
+        while node is not None and (node.op_type == "Identity" or is_identity(node)):
             node = input_of(node).producer()
-        is_saturating = node is not None and node.op_type.lower() in map(str.lower, SATURATING)
-        return twin.is_unsure or is_saturating or self._twins.array(twin.source).dtype.kind != "f"
+        saturates = node is not None and is_saturating(node)
+        return twin.is_unsure or saturates or self._twins.array(twin.source).dtype.kind != "f"
 
     def _places(self, pairs: Mapping[ir.Value, Twin] | None = None) -> dict[ir.Value, _Place]:
         places = dict[ir.Value, _Place]()

@@ -14,7 +14,7 @@ from inspector.graph.nodes import name_of
 from inspector.graph.permutations import Perm, channels_first, inverse, is_identity, permute
 from inspector.lowering import rule_for
 
-SATURATING = ("Softmax", "Sigmoid", "HardSigmoid", "Tanh", "Sign", "Round", "Floor", "Ceil")
+_SATURATING = ("softmax", "softmaxwithloss", "sigmoid", "hardsigmoid", "tanh", "sign", "round", "floor", "ceil")
 _HEAVY = re.compile(r"(?i:.*(conv|matmul|gemm|einsum|innerproduct|fullyconnected).*)|fc|linear_v2")
 _MOST_CANDIDATES = 160
 _SAMPLES = 64
@@ -26,6 +26,11 @@ class Twin(NamedTuple):
     axes: Perm | None
     error: float = 0.0
     is_unsure: bool = False
+
+
+def is_saturating(node: ir.Node) -> bool:
+    """In any framework's spelling."""
+    return node.op_type.lower().replace("_", "") in _SATURATING
 
 
 def is_heavy(node: ir.Node) -> bool:

@@ -14,7 +14,7 @@ import onnx_ir as ir
 from inspector.compare.foreign.causes import Suspect, fixes_for
 from inspector.compare.foreign.facts import SourceFacts, activation_after
 from inspector.compare.foreign.layers import LayerRunner
-from inspector.compare.foreign.twins import SATURATING, Twin, Twins, is_heavy, orders_giving, usual_orders
+from inspector.compare.foreign.twins import Twin, Twins, is_heavy, is_saturating, orders_giving, usual_orders
 from inspector.compare.pairing import data_dependent
 from inspector.engines import Stored
 from inspector.engines.tensor_files import load_tensor
@@ -117,7 +117,7 @@ class Walk:
                 elif value not in self._decided:
                     nearby = self._twins.below(anchors, heavy_ops + 1)
                     if twin := self._twins.best(actual, nearby, orders or usual_orders(actual.ndim), any_order=True):
-                        hides_errors = twin.is_unsure or actual.dtype.kind != "f" or node.op_type in SATURATING
+                        hides_errors = twin.is_unsure or actual.dtype.kind != "f" or is_saturating(node)
                         if hides_errors and any(map(is_heavy, trail - {node})):
                             self._doubts[value] = trail
                         self._pair(value, twin)
