@@ -44,7 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def run() -> None:
     """The process's entry point."""
-    gc.set_threshold(1_000_000)  # graphs are many small objects that stay alive; tracing them took a fifth of the time
+    # Every step's graph stays alive, so tracing its many small objects frees nothing. Only `compare` drops graphs.
+    gc.set_threshold(1_000_000 if "compare" in sys.argv[1:2] else 0)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers and temporary files go too
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
@@ -74,8 +75,6 @@ def _tolerance(text: str) -> float:
 
 def _parser() -> argparse.ArgumentParser:
     model = argparse.ArgumentParser(add_help=False)
-    model.add_argument("model", type=Path, metavar="MODEL", help="a model, or a saved project")
-    model.add_argument("--source", type=Path, metavar="MODEL", help="where a project's model is now")
     model.add_argument(
         "--input",
         action="append",
@@ -94,6 +93,8 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     target = argparse.ArgumentParser(add_help=False)
+    target.add_argument("model", type=Path, metavar="MODEL", help="a model, or a saved project")
+    target.add_argument("--source", type=Path, metavar="MODEL", help="where a project's model is now")
     target.add_argument("--target", choices=TARGET_NAMES, help="the runtime to write for (default: onnx)")
     target.add_argument("--fp16", action="store_true", help="add the half-precision pass")
 
@@ -112,6 +113,7 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument("--keep-unsupported", action="store_true", help="export unsupported ops in their own domain")
     convert.add_argument("--no-verify", action="store_true", help="do not run the models")
     compare = commands.add_parser("compare", parents=[model], help="find the faults in another tool's conversion")
+    compare.add_argument("model", type=Path, metavar="MODEL", help="the source model")
     compare.add_argument("converted", type=Path, metavar="CONVERTED", help=".onnx, .mnn, .npz or a folder of .npy")
     compare.add_argument("--repair", type=Path, metavar="OUT.onnx", help="write the model with the proven fixes")
     for command in (convert, compare):

@@ -44,7 +44,7 @@ def resident_megabytes() -> float:
 
 
 def stage_costs(file: Path) -> Costs:
-    gc.set_threshold(1_000_000)  # as the `inspector` command does
+    gc.disable()  # as `inspector convert` does
     costs: Costs = {}
 
     def stage(title: str, work: Callable[[], Any]) -> Any:

@@ -113,3 +113,8 @@ def test_a_source_that_changed_while_it_was_open_is_not_vouched_for(saved):
     save_project(conversion, project)
     with pytest.raises(InspectorError, match="has changed"):
         open_project(project)
+
+
+def test_a_project_is_not_taken_for_a_model(saved):
+    with pytest.raises(InspectorError, match="it is a project, and a model is needed here"):
+        Conversion(saved[1])

@@ -4,6 +4,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from inspector.errors import InspectorError, SignatureNeeded
+from inspector.files import is_project
 from inspector.progress import Progress
 from inspector.readers import caffe, mace, nnir, onnx, paddle, tensorflow
 from inspector.readers.contents import what_it_is, why_no_model
@@ -64,6 +65,8 @@ def _reader_of(path: Path) -> Reader:
     for reader in READERS:
         if _matches(path, reader.patterns):
             return reader
+    if is_project(path):
+        raise InspectorError("it is a project, and a model is needed here.")
     known = ", ".join(pattern.removeprefix("*") for pattern in PATTERNS)
     raise InspectorError(f"its suffix is not that of a supported format ({known}).")
 
