@@ -38,6 +38,23 @@ def test_a_stride_edit_changes_the_shapes_after_it(block, net):
     assert report.verdict == "mismatch" and got["tanh"].shape[3] == block.current.model.graph.outputs[0].shape[3]
 
 
+def test_an_edit_in_a_body_leaves_no_stale_rank_after_its_loop(tmp_path):
+    text = """<ir_version: 8, opset_import: ["" : 18]>
+    main (float[2,3] x) => (float[4,1,3] y) <int64 rounds = {4}, int64[1] first = {0}> {
+        y = Loop(rounds, "") <body = body (int64 i, bool go) => (bool on, float[1,3] row) {
+            on = Identity(go)
+            ["sum"] row = ReduceSum<keepdims = 1>(x, first)
+        }>
+    }"""
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "loop.onnx")
+    conversion = Conversion(tmp_path / "loop.onnx")
+    step = conversion.edit("set-attribute", {"node": "sum", "name": "keepdims", "value": 0})
+    assert step.model.graph.outputs[0].shape is None
+    assert conversion.export(tmp_path / "out.onnx").verdict == "mismatch"
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    np.testing.assert_array_equal(run_onnx(tmp_path / "out.onnx", {"x": x})["y"], [x.sum(0)] * 4)
+
+
 def test_a_bypassed_node_is_gone_and_its_reader_is_blamed(block, net):
     assert block.edit("bypass", {"node": "leaky"}).diff.removed == {"leaky"}
     assert [layer.source for layer in block.compare().faults] == ["tanh"]

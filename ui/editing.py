@@ -29,12 +29,14 @@ class Editing:
 
     @property
     def node(self) -> ir.Node | None:
-        view, name = self._workspace.view, self._workspace.selected
-        return (
-            view.node(name, before=self._workspace.is_previewing)
-            if view and name and self.model and not view.path
-            else None
-        )
+        """None for a function's node, which belongs to every call."""
+        conversion, name = self._workspace.conversion, self._workspace.selected
+        return conversion.current.nodes.get(name) if conversion and name and self.model else None
+
+    @property
+    def can_cut(self) -> bool:
+        """A tensor in a body does not exist outside it."""
+        return (node := self.node) is not None and (model := self.model) is not None and node.graph is model.graph
 
     @property
     def has_attributes(self) -> bool:

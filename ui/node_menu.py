@@ -26,6 +26,7 @@ def show_node_menu(
     menu.addActions([actions["upstream"], actions["downstream"]])
     menu.addSeparator()
     if box in workspace.view.folded.members or workspace.view.path:
+        menu.addActions([actions[name] for name in ("edit_attribute", "bypass") if actions["bypass"].isEnabled()])
         menu.popup(place)
         return
     if is_foreign(workspace.view.step):

@@ -96,6 +96,6 @@ def _bypass(node: ir.Node, value: ir.Value, editor: Editor) -> None:
 
 
 def _shapes_may_change(node: ir.Node, editor: Editor) -> None:
-    forget_shapes_from(node)
+    forget_shapes_from(node, editor.model.graph)
     forget_declared_shapes(editor.model.graph, editor.model.graph.outputs)
     editor.shapes_are_stale = True

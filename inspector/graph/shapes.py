@@ -15,9 +15,11 @@ from inspector.graph.constants import Constants
 from inspector.graph.nodes import (
     Dim,
     Dims,
+    all_nodes,
     attribute,
     dims,
     element_type,
+    graph_of,
     input_of,
     name_of,
     optional_input,
@@ -63,16 +65,17 @@ def infer_graph(graph: ir.Graph, constants: Constants, progress: Progress | None
             node.meta["shape_problem"] = str(error)
 
 
-def forget_shapes_from(start: ir.Node) -> None:
+def forget_shapes_from(start: ir.Node, graph: ir.Graph) -> None:
     """Inference keeps what was known where it says nothing, so after an edit the old shapes must go first."""
+    owners = {body: node for node in all_nodes(graph) for body in subgraphs(node)}
     pending, seen = [start], {start}
     while pending:
         node = pending.pop()
         for value in node.outputs:
             value.shape = None
-        readers = set(node.successors()) - seen
-        seen |= readers
-        pending += readers
+        affected = {*node.successors(), owners.get(graph_of(node), node)} - seen
+        seen |= affected
+        pending += affected
 
 
 def shape_problem(node: ir.Node) -> str | None:

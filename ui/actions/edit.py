@@ -5,8 +5,8 @@ from ui.actions.base import Command, Menu, Window, can_edit, has_model
 from ui.views import earlier_self
 
 
-def _has_node(window: Window) -> bool:
-    return window.editing.node is not None
+def _can_cut(window: Window) -> bool:
+    return window.editing.can_cut
 
 
 EDIT: Menu = [
@@ -40,7 +40,7 @@ EDIT: Menu = [
         "bypass",
         "&Bypass this node",
         lambda w: w.editing.bypass(),
-        _has_node,
+        lambda w: w.editing.node is not None,
         "Ctrl+Del",
         "Hand its input straight to its readers",
     ),
@@ -48,7 +48,7 @@ EDIT: Menu = [
         "start_after",
         "&Start after this node",
         lambda w: w.editing.start_after(),
-        _has_node,
+        _can_cut,
         "Ctrl+J, S",
         "Make its result an input, and drop what leads to it",
     ),
@@ -56,7 +56,7 @@ EDIT: Menu = [
         "end_at",
         "&End at this node",
         lambda w: w.editing.end_at(),
-        _has_node,
+        _can_cut,
         "Ctrl+J, E",
         "Make its result the only output",
     ),
@@ -64,7 +64,7 @@ EDIT: Menu = [
         "add_output",
         "Add this node as an &output",
         lambda w: w.editing.end_at(keeps_outputs=True),
-        _has_node,
+        _can_cut,
         "Ctrl+J, O",
         "Make its result one more output",
     ),
