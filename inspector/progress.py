@@ -1,7 +1,7 @@
 """How long work reports itself and learns that it should stop."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
 from typing import TypeVar
 
@@ -32,6 +32,12 @@ class Progress:
             self._pause()
         if self.cancelled:
             raise Cancelled
+
+    def through(self, items: Iterable[T]) -> Iterator[T]:
+        """The items, with a check before each."""
+        for item in items:
+            self.check()
+            yield item
 
     def report(self, activity: str) -> None:
         self.check()

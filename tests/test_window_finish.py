@@ -137,7 +137,9 @@ def test_the_layout_is_remembered_and_can_be_reset(user, net):
     passes = again.findChild(QDockWidget, "Passes")
     assert (again.dockWidgetArea(passes), passes.isVisible()) == (Qt.DockWidgetArea.RightDockWidgetArea, True)
     assert not again.details.isVisible()
+    passes.setFloating(True)
     user.do("reset_layout")
+    assert not passes.isFloating()
     assert (again.dockWidgetArea(passes), again.details.isVisible()) == (Qt.DockWidgetArea.LeftDockWidgetArea, True)
 
 

@@ -3,11 +3,12 @@
 import onnx
 import onnx.parser
 import pytest
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPointF, Qt
 from window_user import LEFT, user_fixture  # noqa: F401
 
 from ui import theme
 from ui.canvas.groups import fold, groups_of
+from ui.canvas.painting import rectangle
 from ui.canvas.picture import Box, Link, Picture
 
 HEAD = '<ir_version: 8, opset_import: ["" : 18, "local" : 1]>'
@@ -97,6 +98,26 @@ def test_groups_collapse_and_expand(user, show):
     assert set(boxes(window)) == {ENC, DEC}
     user.do("expand_all")
     assert len(boxes(window)) == 9
+
+
+def test_the_group_around_the_selection_has_a_ground(user, show):
+    def has_ground(box):
+        left_of_it = rectangle(window.canvas.scene.area_of([box])).bottomLeft() + QPointF(-12, 0)
+        return window.canvas.grab().toImage().pixel(window.canvas.to_widget(left_of_it).toPoint()) == ground
+
+    window, ground = show(SCOPED), theme.GROUP_GROUND.rgb()
+    window.canvas.fit()
+    window.workspace.select("/enc/layer.1/a", reveal=False)
+    assert [box for box in boxes(window) if has_ground(box)] == ["/enc/layer.1/a", "/enc/layer.1/b"]
+
+
+def test_a_node_in_a_body_is_edited_as_a_step(user, show):
+    window = show(NESTED)
+    choose(user, "cosine")
+    assert not window.commands["end_at"].isEnabled()
+    user.do("bypass")
+    assert boxes(window)["cosine"].mark == "removed" and crumbs(window)[1] == "choose: then_branch"
+    assert set(window.workspace.conversion.current.diff.changed) == {"choose"}
 
 
 def test_a_site_opens_its_group_and_a_collapsed_group_counts_its_changes(user, show):

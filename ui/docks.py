@@ -12,7 +12,6 @@ _PLACES = {
     "Results": Qt.DockWidgetArea.BottomDockWidgetArea,
 }
 _LOW_WINDOW = 820
-_FEATURES = QDockWidget.DockWidgetFeature.DockWidgetMovable | QDockWidget.DockWidgetFeature.DockWidgetClosable
 
 
 class _Grip(QWidget):
@@ -41,10 +40,9 @@ class Docks(QObject):
         self._docks = {name: QDockWidget(name, window) for name in _PLACES}
         for (name, dock), content in zip(self._docks.items(), contents, strict=True):
             grip = _Grip()
-            grip.setToolTip("Drag to move this panel. View > Panels hides it")
+            grip.setToolTip("Drag to move this panel, or double-click to give it a window. View > Panels hides it")
             grip.setCursor(Qt.CursorShape.OpenHandCursor)
             dock.setObjectName(name)
-            dock.setFeatures(_FEATURES)
             dock.setTitleBarWidget(grip)
             dock.setWidget(content)
             dock.hide()
@@ -70,6 +68,7 @@ class Docks(QObject):
     def reset(self) -> None:
         window, (passes, details, results) = self._window, self._docks.values()
         for name, dock in self._docks.items():
+            dock.setFloating(False)
             window.removeDockWidget(dock)
             window.addDockWidget(_PLACES[name], dock)
             dock.show()

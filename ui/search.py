@@ -87,7 +87,7 @@ class SearchBox(QLineEdit):
     def _matches(self, view: View, words: list[str], progress: Progress) -> list[str]:
         drawing, entries = self._index
         if drawing is not view.drawing:
-            entries = dict(_entries(view))
+            entries = dict(progress.through(_entries(view)))
             self._index = view.drawing, entries
         for word in words:
             progress.check()

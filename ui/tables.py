@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, QTimer, Signal
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPalette, QResizeEvent
 from PySide6.QtWidgets import (
     QAbstractItemView,
@@ -102,24 +102,6 @@ def _alignment(column: Column) -> Qt.AlignmentFlag:
 class _Cells(QStyledItemDelegate):
     """A selected row keeps the colours that carry its status."""
 
-    def __init__(self, table: QTableView, rows: _Rows) -> None:
-        super().__init__(table)
-        self._rows = rows
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        """Qt's own painting asks the model seven questions a cell, which was a third of a change of step."""
-        item, column, area = self._rows.rows[index.row()], self._rows.columns[index.column()], option.rect
-        if column.checked or column.bold:
-            super().paint(painter, option, index)
-            return
-        is_selected = QStyle.StateFlag.State_Selected in option.state
-        if ground := theme.SELECTED if is_selected else self._rows.tint and self._rows.tint(item):
-            painter.fillRect(area, ground)
-        area = area.adjusted(0 if column.right else _PADDING, 0, -_PADDING, 0)
-        text = option.fontMetrics.elidedText(column.text(item), Qt.TextElideMode.ElideMiddle, area.width())
-        painter.setPen((column.colour and column.colour(item)) or theme.TEXT)
-        painter.drawText(area, _alignment(column), text)
-
     def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
         super().initStyleOption(option, index)
         option.palette.setBrush(QPalette.ColorRole.HighlightedText, option.palette.text())
@@ -144,7 +126,7 @@ class Table(QTableView):
         self._model, self._given = _Rows(columns, tint), list[Any]()
         self._is_quiet = False
         self.setModel(self._model)
-        self.setItemDelegate(_Cells(self, self._model))
+        self.setItemDelegate(_Cells(self))
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
         self.setSelectionMode(QAbstractItemView.SelectionMode.SingleSelection)
         self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
@@ -206,10 +188,10 @@ class Table(QTableView):
 
     def select(self, item: Any) -> None:
         self._is_quiet = True
-        if item is not None and item in self.rows:
-            self.setCurrentIndex(self._model.index(self.rows.index(item), 0))
-        else:
+        if item is None or (item is not self.selected and item not in self.rows):
             self.clearSelection()
+        elif item is not self.selected:
+            self.setCurrentIndex(self._model.index(self.rows.index(item), 0))
         self._is_quiet = False
         QTimer.singleShot(0, self, self._scroll_to_selection)  # by then a table that was hidden has its size
 
@@ -219,11 +201,36 @@ class Table(QTableView):
             self._scroll_to_selection()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        super().paintEvent(event)
-        if not self.rows:
-            with QPainter(self.viewport()) as painter:
+        """Qt's own painting calls Python eight times a cell, and each call must win the interpreter from the jobs."""
+        with QPainter(self.viewport()) as painter:
+            if not self.rows:
                 painter.setPen(theme.MUTED)
                 painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, self.empty)
+                return
+            first, last = self.rowAt(event.rect().top()), self.rowAt(event.rect().bottom())
+            spans = [(self.columnViewportPosition(at), self.columnWidth(at)) for at in range(len(self._model.columns))]
+            selected = {index.row() for index in self.selectionModel().selectedRows()}
+            for row in range(first, last + 1 if last >= 0 else len(self.rows)) if first >= 0 else ():
+                top, height = self.rowViewportPosition(row), self.rowHeight(row)
+                for position, (left, width) in enumerate(spans):
+                    if width:
+                        self._paint_cell(painter, QRect(left, top, width, height), row, position, row in selected)
+
+    def _paint_cell(self, painter: QPainter, area: QRect, row: int, position: int, is_selected: bool) -> None:
+        item, column, tint = self.rows[row], self._model.columns[position], self._model.tint
+        if (column.checked and column.checked(item) is not None) or (column.bold and column.bold(item)):
+            self.initViewItemOption(option := QStyleOptionViewItem())
+            option.rect = area
+            if is_selected:
+                option.state |= QStyle.StateFlag.State_Selected
+            self.itemDelegate().paint(painter, option, self._model.index(row, position))
+            return
+        if ground := theme.SELECTED if is_selected else tint and tint(item):
+            painter.fillRect(area, ground)
+        area.adjust(0 if column.right else _PADDING, 0, -_PADDING, 0)
+        text = painter.fontMetrics().elidedText(column.text(item), Qt.TextElideMode.ElideMiddle, area.width())
+        painter.setPen((column.colour and column.colour(item)) or theme.TEXT)
+        painter.drawText(area, _alignment(column), text)
 
     def _scroll_to_selection(self) -> None:
         if self.selected is not None:

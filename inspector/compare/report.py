@@ -1,5 +1,6 @@
 """The result of a comparison."""
 
+import functools
 import os
 from collections import Counter
 from dataclasses import dataclass
@@ -60,7 +61,11 @@ class Report:
 
     @property
     def faults(self) -> list[Layer]:
-        return [layer for layer in self.layers if layer.status == "fault"]
+        return list(self._faults)
+
+    @functools.cached_property
+    def _faults(self) -> tuple[Layer, ...]:
+        return tuple(layer for layer in self.layers if layer.status == "fault")
 
     def summary(self) -> str:
         counts = Counter(layer.status for layer in self.layers)

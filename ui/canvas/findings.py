@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from inspector.compare.report import Layer, Report
 from inspector.passes.base import counted
+from inspector.progress import Progress
 from ui.canvas.tints import BANDS, Band, band_of, has_local_errors
 from ui.views import View
 
@@ -25,15 +26,15 @@ def _summary(flags: list[str]) -> str:
     return ", ".join(f"{n:,} {kind}" if kind == "unsupported" else counted(n, kind) for kind, n in kinds.items())
 
 
-def errors_on(view: View, report: Report, nodes: Mapping[str, str] | None = None) -> Errors:
+def errors_on(view: View, report: Report, progress: Progress, nodes: Mapping[str, str] | None = None) -> Errors:
     """`nodes` renames the report's nodes."""
     is_local = has_local_errors(report)
     held: dict[str, list[Layer]] = defaultdict(list)
-    for layer in report.layers:
+    for layer in progress.through(report.layers):
         if node := layer.node if nodes is None else nodes.get(layer.node or ""):
             held[view.box_of(node)].append(layer)
     tints, notes = {}, {}
-    for box, layers in held.items():
+    for box, layers in progress.through(held.items()):
         bands = [band_of(layer, is_local) for layer in layers]
         worst = max(filter(None, bands), key=BANDS.index, default=None)
         is_group = box in view.folded.members

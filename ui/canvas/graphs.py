@@ -11,7 +11,7 @@ from inspector.progress import Progress
 from ui import theme
 from ui.canvas.findings import Errors, errors_on, flags_on
 from ui.canvas.linking import CanvasLink
-from ui.canvas.painting import Highlights
+from ui.canvas.painting import Highlights, OpenGroup
 from ui.canvas.view import Canvas
 from ui.checks import Checks
 from ui.jobs import Lane
@@ -152,10 +152,10 @@ class Graphs(QSplitter):
 
         def work(progress: Progress) -> tuple[Errors, Errors]:
             assert report is not None
-            tints, notes = errors_on(view, report)
+            tints, notes = errors_on(view, report, progress)
             if view.shows_changes:  # marks use the same colours
                 return ({}, notes), ({}, {})
-            return (tints, notes), errors_on(view.beside, report, twins) if view.beside else ({}, {})
+            return (tints, notes), errors_on(view.beside, report, progress, twins) if view.beside else ({}, {})
 
         def show(errors: tuple[Errors, Errors]) -> None:
             (tints, notes), (tints_beside, notes_beside) = errors
@@ -171,7 +171,9 @@ class Graphs(QSplitter):
         workspace, beside, selected = self._workspace, view.beside, self._navigation.box
         nodes = workspace.boxes_of(workspace.site) if workspace.site else []
         site, trace = set(map(view.box_of, nodes)), self._navigation.trace
-        self.canvas.show_highlights(replace(self._findings, selected=selected, site=site, trace=trace))
+        around = view.groups.around.get(selected or "")
+        group = OpenGroup(around[-1], view.groups) if around else None
+        self.canvas.show_highlights(replace(self._findings, selected=selected, site=site, trace=trace, group=group))
         if beside is None:
             return
         if view.shows_changes and not is_foreign(view.step):

@@ -16,7 +16,7 @@ Chain = tuple[str, ...]
 """Ids of groups, the outermost first."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Groups:
     around: dict[str, Chain]
     """For each box and each group, the groups that hold it."""

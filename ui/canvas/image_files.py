@@ -40,5 +40,10 @@ def _paint(painter: QPainter, scene: Scene, highlights: Highlights, bounds: QRec
         painter.translate(-bounds.topLeft())
         painter.fillRect(bounds, QColor(theme.CANVAS))
         paint_scene(
-            painter, scene, scene.bounds, zoom, replace(highlights, selected=None, site=(), hits={}), in_full=True
+            painter,
+            scene,
+            scene.bounds,
+            zoom,
+            replace(highlights, selected=None, site=(), hits={}, group=None),
+            in_full=True,
         )

@@ -6,7 +6,7 @@ import itertools
 import operator
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pyqtgraph.Qt.internals import PrimitiveArray
@@ -14,8 +14,10 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPen
 
 from ui import theme
+from ui.canvas.groups import Groups
 from ui.canvas.picture import Box
-from ui.canvas.scene import HEAD_HEIGHT, LINE_HEIGHT, Area, Point, Scene, overlapping
+from ui.canvas.scene import HEAD_HEIGHT, LINE_HEIGHT, ROW_GAP, Area, Point, Scene, overlapping
+from ui.canvas.spacing import BOX_ROOM, BOX_WIDTH
 from ui.canvas.tints import BANDS, Band
 
 MARKS = {
@@ -28,6 +30,14 @@ _MOST_DETAILED_BOXES = 400
 _FADED = 0.22
 _MARGIN = 160  # labels and flags stick out of their boxes
 _LEFT = int(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
+
+
+class OpenGroup(NamedTuple):
+    id: str
+    groups: Groups
+
+    def holds(self, box: Box) -> bool:
+        return self.id in self.groups.around.get(box.id, ())
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +53,8 @@ class Highlights:
     """How many nodes the search found in each box."""
     trace: Collection[str] | None = None
     """If there is one, the boxes that are not in it are faded."""
+    group: OpenGroup | None = None
+    """The one around the selection."""
 
 
 def rectangle(area: Any) -> QRectF:
@@ -59,6 +71,8 @@ def paint_scene(
         paint_blocks(painter, scene, visible, highlights, 2)
         return
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    if group := highlights.group:
+        _paint_ground(painter, scene.areas[[row for row in visible.tolist() if group.holds(scene.boxes[row])]])
     trace = highlights.trace
     is_near = in_full or zoom >= _DETAILS_FROM
     width = 1.3 if in_full or zoom > 1 else 0  # a hairline is many times quicker to draw
@@ -162,6 +176,15 @@ def draw_batch(draw: Any, primitive: type, table: np.ndarray) -> None:
         batch.resize(len(table))
         batch.ndarray()[:] = table
         draw(*batch.drawargs())
+
+
+def _paint_ground(painter: QPainter, areas: np.ndarray) -> None:
+    """A group's boxes may have strangers between them, so its ground follows the boxes and is no rectangle."""
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(theme.GROUP_GROUND)
+    across, down = (BOX_ROOM - BOX_WIDTH) / 2 + 6, ROW_GAP / 2 + 6
+    for area in areas:
+        painter.drawRoundedRect(rectangle(area).adjusted(-across, -down, across, down), 8, 8)
 
 
 def _in_sight(route: list[Point], sight: Area) -> list[Point]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ _SERIES = (
     ("local_error", "• local", theme.GOOD),
 )
 _CEILING = 1e6
-_MOST_SMOOTHED = 300
+_MOST_SMOOTHED, _MOST_POINTS = 300, 800
 
 
 class ErrorPlot(QWidget):
@@ -32,48 +33,59 @@ class ErrorPlot(QWidget):
         self.graph = StillPlot()
         self.graph.hideAxis("bottom")
         self.marker = pg.InfiniteLine()
+        self._curves = {field: pg.PlotCurveItem(connect="finite") for field in ("tolerance", "error")}
+        # Local errors do not follow from each other, so no line joins them.
+        self.dots, self.crosses = (
+            pg.ScatterPlotItem(size=4, pen=None),
+            pg.ScatterPlotItem(size=12, pen=None, symbol="x"),
+        )
+        for item in (self.marker, *self._curves.values(), self.dots, self.crosses):
+            self.graph.addItem(item, ignoreBounds=True)
         legend = [Label(title, colour) for _, title, colour in (*_SERIES[1:], _SERIES[0])]
         heading = row(ElidedLabel("Error", theme.MUTED), None, *legend, spacing=8)
         self.setLayout(column(heading, self.graph, margins=(12, 4, 14, 8)))
         self.graph.scene().sigMouseClicked.connect(self._pick)
-        theme.changed.connect(self._restyle)
+        theme.follow(self._restyle)
 
     def _restyle(self) -> None:
-        self.show_layers(self._layers)
+        self.marker.setPen(theme.FAINT)
+        self._curves["tolerance"].setPen(theme.BAD, width=1, style=Qt.PenStyle.DashLine)
+        self._curves["error"].setPen(theme.ACCENT, width=1)
+        self.dots.setBrush(theme.GOOD)
+        self.crosses.setBrush(theme.BAD)
 
     def show_layers(self, layers: Sequence[Layer]) -> None:
-        self._layers, places = layers, np.arange(len(layers))
-        self.graph.clear()
-        self.marker.setPen(theme.FAINT)
-        self.graph.addItem(self.marker, ignoreBounds=True)
-        heights = {}
-        for field, _, colour in _SERIES:
-            numbers = np.array([getattr(layer, field) for layer in layers], float)
+        self._layers, heights = layers, {}
+        for field, _, _ in _SERIES:
+            numbers = np.array(list(map(attrgetter(field), layers)), float)
             heights[field] = np.log10(np.clip(numbers, PLOT_FLOOR, _CEILING))
-            style = Qt.PenStyle.DashLine if field == "tolerance" else Qt.PenStyle.SolidLine
-            dots = {"symbol": "o", "symbolSize": 4, "symbolBrush": colour, "symbolPen": None}
-            # Local errors do not follow from each other, so no line joins them.
-            look = dots | {"pen": None} if field == "local_error" else {"pen": pg.mkPen(colour, width=1, style=style)}
-            if np.isfinite(heights[field]).any():
-                self.graph.plot(
-                    places, heights[field], connect="finite", antialias=len(layers) < _MOST_SMOOTHED, **look
-                )
         floor = round(math.log10(PLOT_FLOOR))
-        top = math.ceil(np.nanmax([-3, *heights["error"], *heights["local_error"], *heights["tolerance"]]))
-        faults = [place for place, layer in enumerate(layers) if layer.status == "fault"]
-        if faults:
-            marks = np.nan_to_num(heights["local_error"][faults], nan=top)
-            self.graph.plot(faults, marks, pen=None, symbol="x", symbolSize=12, symbolBrush=theme.BAD, symbolPen=None)
+        top = math.ceil(np.nanmax(np.concatenate([[-3], *heights.values()])))
+        for field, curve in self._curves.items():
+            curve.setData(*_peaks(heights[field]), connect="finite", antialias=len(layers) < _MOST_SMOOTHED)
+        is_fault = np.array([layer.status == "fault" for layer in layers], bool)
+        faults = np.where(is_fault, np.nan_to_num(heights["local_error"], nan=top), np.nan)
+        for item, series in ((self.dots, heights["local_error"]), (self.crosses, faults)):
+            places, peaks = _peaks(series)
+            item.setData(places[~np.isnan(peaks)], peaks[~np.isnan(peaks)])
         powers = range(top, floor, -max((top - floor) // 5, 1))
         self.graph.getAxis("left").setTicks([[*((power, f"1e{power}") for power in powers), (floor, f"≤1e{floor}")]])
         self.graph.setRange(xRange=(-0.5, len(layers) - 0.5), yRange=(floor - 0.4, top + 0.4), padding=0.01)
 
     def mark(self, layer: Layer | None) -> None:
-        self.marker.setVisible(layer in self._layers)
-        if layer is not None and layer in self._layers:
-            self.marker.setPos(self._layers.index(layer))
+        place = next((place for place, each in enumerate(self._layers) if each is layer), None)
+        self.marker.setVisible(place is not None)
+        self.marker.setPos(place or 0)
 
     def _pick(self, click: Any) -> None:
         place = round(self.graph.getViewBox().mapSceneToView(click.scenePos()).x())
         if 0 <= place < len(self._layers):
             self.chosen.emit(self._layers[place])
+
+
+def _peaks(heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Places and heights. Where there are more layers than pixels, the highest of each stretch stands for it."""
+    stretch = max(math.ceil(len(heights) / _MOST_POINTS), 1)
+    stretches = np.pad(np.nan_to_num(heights, nan=-np.inf), (0, -len(heights) % stretch), constant_values=-np.inf)
+    places = np.arange(0, len(heights), stretch) + stretches.reshape(-1, stretch).argmax(1)
+    return places, heights[places]

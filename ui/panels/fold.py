@@ -41,6 +41,11 @@ class FoldPanel(QStackedWidget):
         self.title, self.formula = Label(bold=True, wrap=True), Label(wrap=True)
         self.verdict, self.warnings = Label(wrap=True), Label(colour=theme.WARNING, wrap=True)
         self.scale_plot, self.weights_plot = StillPlot(), StillPlot()
+        self._bars = [pg.BarGraphItem(x=[0], height=[0], width=0.75) for _ in ("all", "flagged")]
+        self._curves = [pg.PlotCurveItem() for _ in ("before", "after")]
+        for bars, curve in zip(self._bars, self._curves, strict=True):
+            self.scale_plot.addItem(bars)
+            self.weights_plot.addItem(curve)
         self.weights_plot.hideAxis("left")
         self.scale_plot.getAxis("left").setWidth(26)
         self.table = Table(
@@ -121,19 +126,17 @@ class FoldPanel(QStackedWidget):
         self.warnings.setText("\n".join(f"⚠ {warning.text}" for warning in review.warnings))
         self.warnings.setVisible(bool(review.warnings))
         channels = np.arange(len(fold.scale))
-        self.scale_plot.clear()
-        for shown, colour in ((channels, theme.ACCENT), (np.array(sorted(self._flagged), int), theme.WARNING)):
+        flagged = np.array(sorted(self._flagged), int)
+        for bars, shown, colour in zip(self._bars, (channels, flagged), (theme.ACCENT, theme.WARNING), strict=True):
+            bars.setVisible(bool(len(shown)))
             if len(shown):
                 pen = pg.mkPen(colour) if len(channels) > 100 else pg.mkPen(None)  # thin bars must not vanish
-                self.scale_plot.addItem(
-                    pg.BarGraphItem(x=shown, height=fold.scale[shown], width=0.75, brush=colour, pen=pen)
-                )
-        self.weights_plot.clear()
-        for counts, colour, style in (
-            (review.before, theme.EDGE, Qt.PenStyle.DashLine),
-            (review.after, theme.ACCENT, Qt.PenStyle.SolidLine),
+                bars.setOpts(x=shown, height=fold.scale[shown], brush=colour, pen=pen)
+        for curve, counts, colour, style in (
+            (self._curves[0], review.before, theme.EDGE, Qt.PenStyle.DashLine),
+            (self._curves[1], review.after, theme.ACCENT, Qt.PenStyle.SolidLine),
         ):
-            self.weights_plot.plot(review.bins, counts, pen=pg.mkPen(colour, width=1.6, style=style), antialias=True)
+            curve.setData(review.bins, counts, pen=pg.mkPen(colour, width=1.6, style=style), antialias=True)
         self.table.show_rows(channels.tolist())
         if self._flagged:
             self.table.scrollTo(self.table.model().index(self.table.rows.index(min(self._flagged)), 0))

@@ -13,6 +13,7 @@ from inspector.graph.diff import NodeChange
 from inspector.graph.nodes import dims, name_of, optional_input, shape_text, type_text
 from inspector.graph.origins import origin_of, sources_of
 from inspector.graph.shapes import shape_problem
+from inspector.progress import Progress
 from ui import theme
 from ui.canvas.groups import op_counts
 from ui.canvas.painting import MARKS
@@ -57,7 +58,7 @@ class NodePanel(QTextBrowser):
         remarks += [(f"Refused: {r.reason}.", theme.WARNING) for r in view.step.refusals if selected in r.nodes]
         unsupported = [(f"Unsupported: {p.reason}.", theme.BAD) for p in self._workspace.problems if p.node == selected]
         # Statistics read every weight, which can take a while.
-        self.lane.replace(lambda progress: _page(view, selected, unsupported or remarks), self.setHtml)
+        self.lane.replace(lambda progress: _page(view, selected, unsupported or remarks, progress), self.setHtml)
 
 
 def _coloured(text: str, colour: QColor = theme.MUTED) -> str:
@@ -81,7 +82,7 @@ def _heading(title: str, name: str, mark: str = "") -> str:
     return f'<p style="margin-bottom:0"><big><b>{escape(title)}</b></big><br>{sign}{_coloured(name)}</p>'
 
 
-def _page(view: View, selected: str | None, remarks: list[tuple[str, QColor]]) -> str:
+def _page(view: View, selected: str | None, remarks: list[tuple[str, QColor]], progress: Progress) -> str:
     if members := view.folded.members.get(selected or ""):
         box = view.scene.boxes[view.scene.index[selected or ""]]
         ops = [(f"{count:,}", escape(op)) for op, count in op_counts(members)]
@@ -93,7 +94,7 @@ def _page(view: View, selected: str | None, remarks: list[tuple[str, QColor]]) -
         for title, box_id, values in (("Input", input_id, graph.inputs), ("Output", output_id, graph.outputs)):
             for value in (value for value in values if box_id(name_of(value)) == selected):
                 return _heading(title, name_of(value)) + _section("Tensor", [("type", _tensor(value)), *_ends(value)])
-        return _overview(view)
+        return _overview(view, progress)
     mark = view.scene.boxes[view.scene.index[selected]].mark if selected in view.scene.index else ""
     mark = "removed" if node is None else mark
     change = view.drawing.diff.changed.get(selected or "", _UNCHANGED) if view.shows_changes else _UNCHANGED
@@ -117,7 +118,7 @@ def _page(view: View, selected: str | None, remarks: list[tuple[str, QColor]]) -
     )
 
 
-def _overview(view: View) -> str:
+def _overview(view: View, progress: Progress) -> str:
     graph = view.drawing.graph
 
     def listed(values: Iterable[ir.Value], is_input: bool) -> Rows:
@@ -125,7 +126,7 @@ def _overview(view: View) -> str:
             box = (input_id if is_input else output_id)(name_of(value))
             yield type_text(value), f"{_link(box, name_of(value))}<br>{escape(shape_text(dims(value)))}"
 
-    count = sum(tensor.size for tensor in graph.initializers.tensors())
+    count = sum(tensor.size for tensor in progress.through(graph.initializers.tensors()))
     heading = _heading(
         view.path[-1].title if view.path else "Model", f"{len(graph):,} nodes, {count:,} numbers in weights"
     )

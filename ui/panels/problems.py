@@ -8,14 +8,17 @@ from PySide6.QtWidgets import QHeaderView, QPushButton, QStackedWidget, QTreeWid
 from inspector.passes.base import counted
 from inspector.problems import Cut, by_op, suggest_cut
 from ui.copying import offer_copying
+from ui.jobs import Lane
 from ui.widgets import ElidedLabel, column, empty_state, holding, row, tooltip
 from ui.workspace import Workspace
+
+_MOST_LISTED = 200
 
 
 class ProblemsPanel(QStackedWidget):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
-        self._workspace = workspace
+        self._workspace, self._lane = workspace, Lane(self)
         self._cut: Cut | None = None
         self.tree = QTreeWidget()
         offer_copying(self.tree)
@@ -55,13 +58,21 @@ class ProblemsPanel(QStackedWidget):
             bold = heading.font(0)
             bold.setBold(True)
             heading.setFont(0, bold)
-            for problem in group:
+            for problem in group[:_MOST_LISTED]:
                 item = QTreeWidgetItem(heading, [problem.node, problem.reason])
                 item.setData(0, Qt.ItemDataRole.UserRole, problem.node)
                 item.setToolTip(1, tooltip(problem.reason))
+            if len(group) > _MOST_LISTED:
+                QTreeWidgetItem(heading, [f"and {len(group) - _MOST_LISTED:,} more", "`inspector info` lists them all"])
         self.tree.expandAll()
-        self._cut = suggest_cut(conversion.source.model, problems) if conversion and problems else None
-        self._offer.setVisible(self._cut is not None)
-        if self._cut is not None:
-            self._advice.show_text(f"{counted(self._cut.kept, 'node')} can be kept with  {self._cut}")
         self.setCurrentIndex(int(bool(problems)))
+        self._lane.cancel()
+        self._show_cut(None)
+        if conversion and problems:
+            self._lane.submit(lambda progress: suggest_cut(conversion.source.model, problems), self._show_cut)
+
+    def _show_cut(self, cut: Cut | None) -> None:
+        self._cut = cut
+        self._offer.setVisible(cut is not None)
+        if cut is not None:
+            self._advice.show_text(f"{counted(cut.kept, 'node')} can be kept with  {cut}")
