@@ -354,3 +354,24 @@ def test_a_lost_transpose_before_a_flatten_is_not_blamed_on_the_layer_above(tmp_
         return [net.op("MatMul", net.op("Flatten", y), net.array(72, 5), name="dense")]
 
     assert causes(compared(tmp_path, build)) == [("dense", "flatten-order")]
+
+
+@pytest.mark.parametrize("is_wrong", [False, True])
+def test_repeated_nodes_that_the_converter_merged_lead_on_to_every_branch(tmp_path, is_wrong):
+    def branches(name, is_merged):
+        (tmp_path / name).mkdir()
+        net, ends = Net(tmp_path / name), []
+        x = net.input(2, 4, 5, 7, value=array(2, 4, 5, 7))
+        shared = net.op("Relu", x) if is_merged else None
+        for branch in range(3):
+            y = shared or net.op("Relu", x)
+            for depth in range(4):
+                kernel = array(4, 4, 1, 1, seed=4 * branch + depth)
+                is_faulty = is_wrong and is_merged and (branch, depth) == (2, 1)
+                y = net.op("Conv", y, kernel.swapaxes(0, 1) if is_faulty else kernel, name=f"{name}{branch}{depth}")
+            ends.append(y)
+        return net.save(net.op("Sum", *ends))
+
+    report = Comparison(branches("source", False), branches("theirs", True)).compare()
+    assert len(report.layers) == 14
+    assert [(layer.source, layer.cause) for layer in report.faults] == [("source21", "kernel-transposed")] * is_wrong

@@ -1,6 +1,7 @@
 """Comparing with a .mnn file that MNN's converter made from another model than the source."""
 
 import numpy as np
+import onnx
 import pytest
 from caffe_models import inputs, layer, write
 from onnx_models import Net
@@ -180,3 +181,46 @@ def test_a_saturated_caffe_head_does_not_hide_wrong_weights(tmp_path, head):
         conversion.export(tmp_path / f"{name}.mnn", verify=False)
         verdicts[name] = Comparison(source, tmp_path / f"{name}.mnn").compare().verdict
     assert verdicts == {"right": "match", "wrong": "mismatch"}
+
+
+def dense(folder, head, weights, bias):
+    model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["" : 13]>
+    main (float[2,{len(weights)}] x) => (float[2,5] p) <float low = {{0}}, float high = {{6}}> {{
+        y = Gemm(x, w, b)  z = Relu(y)  above = Greater(y, low)  p = {head}
+    }}""")
+    for name, array in (("w", weights), ("b", bias)):
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(array), name))
+    folder.mkdir()
+    onnx.save(model, folder / "model.onnx")
+    return folder / "model.onnx"
+
+
+@pytest.mark.parametrize(
+    ("head", "in_mnn"),
+    [
+        ("Min(z, high)", ["match", "mismatch"]),
+        ("Cast<to = 1>(above)", ["match", "mismatch"]),
+        ("Clip(y, low, high)", ["incomplete", "incomplete"]),  # no tensor of MNN's has the Gemm's shape
+        ("Erf(y)", ["incomplete", "incomplete"]),
+    ],
+)
+def test_no_kind_of_saturation_hides_wrong_weights(tmp_path, head, in_mnn):
+    weights, bias = np.random.default_rng(0).normal(0, 0.3, (12, 5)), [60, -60, 60, -60, 60]
+    right, wrong = dense(tmp_path / "right", head, weights, bias), dense(tmp_path / "wrong", head, weights[::-1], bias)
+    verdicts = [Comparison(right, each).compare().verdict for each in (right, wrong, to_mnn(right), to_mnn(wrong))]
+    assert verdicts == ["match", "mismatch", *in_mnn]
+
+
+def test_a_channel_that_a_relu_zeroes_does_not_hide_its_wrong_weights(tmp_path):
+    weights, bias = np.random.default_rng(0).normal(0, 0.3, (12, 5)), [0, -60, 0, 0, 0]
+    right = dense(tmp_path / "right", "Identity(z)", weights, bias)
+    wrong = dense(tmp_path / "wrong", "Identity(z)", weights * [1, -1, 1, 1, 1], bias)
+    assert [layer.source for layer in Comparison(right, wrong).compare().faults] == ["y"]
+
+
+@pytest.mark.parametrize("head", ["Softmax(y)", "Sigmoid(y)"])
+def test_a_repair_that_a_saturated_layer_would_accept_anyway_is_no_evidence(tmp_path, head):
+    weights, others = np.random.default_rng(0).normal(0, 0.3, (2, 5, 5))
+    bias = [60, -60, -60, -60, -60]
+    right, wrong = dense(tmp_path / "right", head, weights, bias), dense(tmp_path / "wrong", head, others, bias)
+    assert [(layer.source, layer.cause) for layer in Comparison(right, wrong).compare().faults] == [("y", None)]

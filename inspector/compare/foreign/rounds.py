@@ -73,7 +73,7 @@ class Rounds:
         node = twin.source.producer()
         while node is not None and (node.op_type == "Identity" or is_identity(node)):
             node = input_of(node).producer()
-        saturates = node is not None and is_saturating(node)
+        saturates = (node is not None and is_saturating(node)) or self._twins.saturated_share(twin.source) == 1
         return twin.is_unsure or saturates or self._twins.array(twin.source).dtype.kind != "f"
 
     def _places(self, pairs: Mapping[ir.Value, Twin] | None = None) -> dict[ir.Value, _Place]:

@@ -68,6 +68,8 @@ class Twins:
         self.position = {value: index for index, value in enumerate(values)}
         self._random = np.random.default_rng(0)
         self._shapes: dict[ir.Value, tuple[int, ...]] = {}
+        self._equals: dict[ir.Value, list[ir.Value]] = {}
+        """For a twin, the others that fitted as well. Converters merge repeated nodes, so one stands for them all."""
 
     def array(self, value: ir.Value, axes: Perm | None = None) -> np.ndarray:
         array = self.reference.load(name_of(value))
@@ -82,10 +84,10 @@ class Twins:
     def below(self, anchors: Iterable[ir.Value], heavy_ops: int) -> list[ir.Value]:
         """The anchors, and the tensors at most this many heavy ops downstream of them, earliest first."""
         spent = dict.fromkeys(sorted(anchors, key=self.position.__getitem__), 0)
-        frontier = list(spent)
+        frontier = [*spent, *(equal for anchor in spent for equal in self._equals.get(anchor, ()))]
         for value in frontier:
             for node in value.consumers():
-                cost = spent[value] + is_heavy(node)
+                cost = spent.get(value, 0) + is_heavy(node)
                 if cost <= heavy_ops and len(spent) < _MOST_CANDIDATES:
                     for output in node.outputs:
                         if output not in spent and output in self.position:
@@ -98,6 +100,15 @@ class Twins:
             return 0.0
         rule = rule_for(node) if (node := value.producer()) is not None else None
         return self._tolerance or max(tolerance_for(dtype), rule.tolerance or 0 if rule else 0)
+
+    def saturated_share(self, value: ir.Value) -> float:
+        """The share of its elements that sit at its lowest or highest value, where they say little of their inputs."""
+        array = self.array(value)
+        if array.dtype.kind != "f" or array.size <= 2:
+            return 0.0
+        low, high = float(array.min()), float(array.max())
+        margin = self.tolerance(value, array.dtype) * max(abs(low), abs(high))
+        return (np.count_nonzero((array <= low + margin) | (array >= high - margin)) - 2) / (array.size - 2)
 
     def best(
         self, actual: np.ndarray, candidates: Iterable[ir.Value], orders: Sequence[Perm | None], any_order: bool
@@ -128,7 +139,11 @@ class Twins:
                 ):
                     found.append(Twin(value, axes, difference.error or 0.0, bool(np.ptp(actual.astype(float)) == 0)))
                     break
-        return min(found, key=lambda twin: twin.error, default=None)
+        best = min(found, key=lambda twin: twin.error, default=None)
+        if best and not best.is_unsure:
+            equals = [each.source for each in found if (each.error, each.axes) == (best.error, best.axes)]
+            self._equals[best.source] = list(dict.fromkeys([*self._equals.get(best.source, ()), *equals[1:]]))
+        return best
 
 
 def _differs_beside_mask(expected: np.ndarray, actual: np.ndarray, scale: float, tolerance: float) -> bool:

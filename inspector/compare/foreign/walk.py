@@ -26,6 +26,7 @@ from inspector.progress import Progress
 
 _LOST_AFTER_HEAVY_OPS, _LOST_AFTER_NODES = 3, 40
 _SUSPECTS, _LOOK_AHEAD, _MOST_GUESSES = 6, 3, 8
+_FLAT = 0.1  # the share of saturated elements beyond which a few wrong channels could all be among them
 _NEVER_AN_ACTIVATION = ("AveragePool", "GlobalAveragePool", "Resize", "Flatten", "Reshape", "Pad", "Concat")
 
 Culprit = tuple[ir.Value, Twin]
@@ -117,12 +118,15 @@ class Walk:
                 elif value not in self._decided:
                     nearby = self._twins.below(anchors, heavy_ops + 1)
                     if twin := self._twins.best(actual, nearby, orders or usual_orders(actual.ndim), any_order=True):
-                        hides_errors = twin.is_unsure or actual.dtype.kind != "f" or is_saturating(node)
-                        if hides_errors and any(map(is_heavy, trail - {node})):
+                        if any(map(is_heavy, trail - {node})) and self._hides_errors(node, twin):
                             self._doubts[value] = trail
                         self._pair(value, twin)
             if twin := self._decided.get(value):
                 self._pair(value, twin)
+
+    def _hides_errors(self, node: ir.Node, twin: Twin) -> bool:
+        is_discrete = self._twins.array(twin.source).dtype.kind != "f"
+        return twin.is_unsure or is_discrete or is_saturating(node) or self._twins.saturated_share(twin.source) > _FLAT
 
     def _pair(self, value: ir.Value, twin: Twin) -> None:
         self.pairs[value] = twin
@@ -192,11 +196,14 @@ class Walk:
         suspect = Suspect(
             self._scope, node, load_tensor(file), self._nearby(chain[-1]), self._orders(chain[0]), self._facts
         )
+        # What agrees already, below a layer that hides errors, would agree after any change.
+        position = self._twins.position
+        end = min((position[self.pairs[value].source] for value in chain if value in self.pairs), default=len(position))
         for fix in fixes_for(suspect):
             for value, file in runner.run(chain, given, fix.apply).items():
                 # A faulty layer inherits its axis order. Choosing one by value would invent transposed kernels.
                 twin = self._twins.best(load_tensor(file), self._nearby(value), self._orders(value), any_order=False)
-                if twin and not twin.is_unsure and value not in self._decided:
+                if twin and not twin.is_unsure and position[twin.source] < end and value not in self._decided:
                     if fix.cause == "activation" and _is_gate(twin.source) and not _is_gate(value):
                         continue  # the source's activation is x·σ(x), and this is only its σ
                     return value, twin
