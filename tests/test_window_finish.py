@@ -14,6 +14,7 @@ from ui.actions import MENUS
 from ui.copying import cell_text
 from ui.dialogs.help import KeysDialog
 from ui.main_window import MainWindow
+from ui.tables import Column, Table
 
 COMMANDS = [command for commands in MENUS.values() for command in commands if command]
 CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
@@ -117,6 +118,14 @@ def test_tables_and_lists_copy(user, net, qapp):
     assert {line.count("\t") for line in rows} == {titles.count("\t")}
     for view in (window.sites.table, window.sites.refusals, window.faults.list, window.problems.tree):
         assert [each.text() for each in view.actions()] == ["Copy the row", "Copy all rows"]
+
+
+def test_a_long_name_first_loses_the_scope_that_the_rows_share(qtbot):
+    table = Table([column := Column("name", str)])
+    qtbot.addWidget(table)
+    table.show_rows(["input", *(f"a_model_with_a_long_name/conv{n}/relu" for n in range(8))])
+    assert table.fitted(table.rows[3], column, 150) == "…/conv2/relu"
+    assert table.fitted(table.rows[3], column, 1500) == table.rows[3]
 
 
 def test_the_layout_is_remembered_and_can_be_reset(user, net):

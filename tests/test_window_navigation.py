@@ -150,6 +150,22 @@ def test_a_large_model_with_flat_names_opens_collapsed(user, show):
     assert len(boxes(window)) == 110 and window.canvas.rect().contains(user.on_screen("n750"))
 
 
+def test_a_keras_models_own_scope_is_no_group_and_a_lowered_node_stays_with_its_transposes():
+    names = [f"model/conv{n}/op{end}" for n in range(20) for end in ("/Transpose", "", "/Transpose_2")] + ["Identity"]
+    picture = Picture([Box(name, "Op", name, "") for name in names], list(map(Link, names, names[1:])))
+    folded = fold(picture, groups_of(picture), lambda group: False).picture
+    assert [box.title for box in folded.boxes] == [*(f"conv{n}/op" for n in range(20)), "Op"]
+    assert len(folded.links) == 20
+
+
+def test_parts_follow_the_edges_and_not_the_order_of_the_boxes():
+    names = [f"n{n}" for n in range(500)]
+    picture = Picture(
+        [Box(name, "Op", name, "") for name in names[::2] + names[1::2]], list(map(Link, names, names[1:]))
+    )
+    assert len(fold(picture, groups_of(picture), lambda group: False).picture.links) == 4
+
+
 def test_groups_that_feed_each_other_keep_both_edges():
     names = ["a/1", "b/1", "b/2", "a/2"]
     picture = Picture([Box(name, "Op", name, "") for name in names], list(map(Link, names, names[1:])))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QRect, Qt, QTimer, Signal
@@ -26,7 +27,7 @@ _FLAGS = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable | Qt.ItemFlag.
 _LEFT, _RIGHT = (
     side | Qt.AlignmentFlag.AlignVCenter for side in (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight)
 )
-_PADDING = 6
+_PADDING, _ROOM_FOR_TICK = 6, 24
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,10 @@ class _Cells(QStyledItemDelegate):
 
     def initStyleOption(self, option: QStyleOptionViewItem, index: Index) -> None:
         super().initStyleOption(option, index)
+        table = self.parent()
+        assert isinstance(table, Table)
+        room = option.rect.width() - _ROOM_FOR_TICK * bool(table.columns[index.column()].checked) - 2 * _PADDING
+        option.text = table.fitted(table.rows[index.row()], table.columns[index.column()], room)
         option.palette.setBrush(QPalette.ColorRole.HighlightedText, option.palette.text())
 
 
@@ -160,6 +165,10 @@ class Table(QTableView):
     def rows(self) -> list[Any]:
         """In the order shown."""
         return self._model.rows
+
+    @property
+    def columns(self) -> Sequence[Column]:
+        return self._model.columns
 
     @property
     def selected(self) -> Any:
@@ -228,9 +237,19 @@ class Table(QTableView):
         if ground := theme.SELECTED if is_selected else tint and tint(item):
             painter.fillRect(area, ground)
         area.adjust(0 if column.right else _PADDING, 0, -_PADDING, 0)
-        text = painter.fontMetrics().elidedText(column.text(item), Qt.TextElideMode.ElideMiddle, area.width())
+        text = self.fitted(item, column, area.width())
         painter.setPen((column.colour and column.colour(item)) or theme.TEXT)
         painter.drawText(area, _alignment(column), text)
+
+    def fitted(self, item: Any, column: Column, width: int) -> str:
+        """A name that is too long first loses the scope that most rows share, and then its middle."""
+        text, metrics = column.text(item), self.fontMetrics()
+        if "/" in text and metrics.horizontalAdvance(text) > width:
+            names = [text, *(column.text(self.rows[len(self.rows) * quarter // 4]) for quarter in (1, 3))]
+            levels = zip(*(name.split("/")[:-1] for name in names), strict=False)
+            if scope := "/".join(level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)):
+                text = "…" + text.removeprefix(scope)
+        return metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, width)
 
     def _scroll_to_selection(self) -> None:
         if self.selected is not None:

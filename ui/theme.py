@@ -33,7 +33,7 @@ def _colour(light: str, dark: str) -> QColor:
 TEXT, MUTED, FAINT = _colour("#1f2430", "#e4e7ec"), _colour("#5d677b", "#a0a9b9"), _colour("#98a2b3", "#687285")
 PANEL, CHROME = _colour("#ffffff", "#1e222a"), _colour("#f3f4f6", "#282d37")
 CANVAS, LINE = _colour("#fafbfc", "#16191f"), _colour("#d9dde4", "#3b4250")
-GROUP_GROUND = _colour("#ebeef4", "#222733")
+GROUP_GROUND = _colour("#ebeef4", "#272d3a")
 TICKED = _colour("#2457d6", "#3f74f0")
 ACCENT, SELECTED = _colour("#2457d6", "#82aaff"), _colour("#e3ebff", "#263859")
 # Teal, amber and crimson stay apart for an eye without red or green cones, as green, orange and red do not.

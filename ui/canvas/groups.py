@@ -5,11 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from ui.canvas.layout import running_order
 from ui.canvas.picture import Box, Link, Mark, Picture
 
 _SCOPE_END = re.compile(r"/|\.(?!\d+(?:[./]|$))")  # the 0 of "layer.0" is part of the name
 _MOST_CHILDREN, _RUN_LENGTH = 400, 100
 _DEEPEST = 24
+_NEARLY_ALL = 0.95
 _GROUP, _UNCHANGED = "⟨group⟩ ", "⟨unchanged⟩ "
 
 Chain = tuple[str, ...]
@@ -40,15 +42,16 @@ def groups_of(picture: Picture) -> Groups:
         sizes.update(dict.fromkeys(chains[scope], count))
     groups, kept = Groups({}, {}), {}
     for scope, chain in chains.items():
-        # A scope is no group if it holds one node, all nodes, or nothing but another scope.
-        inner_sizes = [*(sizes[each] for each in chain[1:]), 1]
-        names = [a for a, inner in zip(chain, inner_sizes, strict=False) if inner < sizes[a] < len(scopes)]
+        # A scope is no group if it holds one node, nearly all nodes, or nothing but another scope.
+        inner_sizes, most = [*(sizes[each] for each in chain[1:]), 1], _NEARLY_ALL * len(scopes)
+        names = [a for a, inner in zip(chain, inner_sizes, strict=False) if inner < sizes[a] <= most]
+        outer = ["", *(each for each in chain if sizes[each] > most)][-1:] + names
         kept[scope] = ids = tuple(_GROUP + name for name in names)
         for depth, name in enumerate(names):
             groups.around[ids[depth]] = ids[:depth]
-            groups.titles[ids[depth]] = name[len(names[depth - 1]) if depth else 0 :].strip("/.") or name
+            groups.titles[ids[depth]] = name[len(outer[depth]) :].strip("/.") or name
     around = {box: kept[scope] for box, scope in scopes.items()}
-    _cut_into_runs(around, groups)
+    _cut_into_runs(picture, around, groups)
     groups.around.update(around)
     return groups
 
@@ -65,8 +68,9 @@ def _enclosing(scope: str) -> list[str]:
 
 
 def _scopes(picture: Picture) -> dict[str, str]:
-    """Exporters leave some nodes without a scope. These join the scope that all their readers share."""
+    """A node that a scope is named after is in it. One without a scope joins the scope that all its readers share."""
     scopes = {box.id: _scope_of(box.id) for box in picture.boxes if not box.is_terminal}
+    scopes.update({scope: scope for scope in scopes.values() if scope in scopes})
     for box in [box for box in reversed(scopes) if "/" not in box and not scopes[box]]:
         chains = [_enclosing(scopes.get(reader, "")) for reader in picture.readers.get(box, ())]
         shared = [level[0] for level in zip(*chains, strict=False) if len(set(level)) == 1]
@@ -74,22 +78,31 @@ def _scopes(picture: Picture) -> dict[str, str]:
     return scopes
 
 
-def _cut_into_runs(around: dict[str, Chain], groups: Groups) -> None:
-    """Where names give too little structure, runs of consecutive nodes stand in for scopes."""
+def _children(around: dict[str, Chain], boxes: Iterable[str]) -> dict[Chain, dict[str, None]]:
+    """The boxes and groups right inside each group, in the order in which they first come up."""
     children: dict[Chain, dict[str, None]] = defaultdict(dict)
-    for box, chain in around.items():
-        children[chain][box] = None
+    for box in boxes:
+        children[chain := around[box]][box] = None
         while chain and chain[-1] not in children[chain[:-1]]:
             children[chain[:-1]][chain[-1]] = None
             chain = chain[:-1]
+    return children
+
+
+def _cut_into_runs(picture: Picture, around: dict[str, Chain], groups: Groups) -> None:
+    """Where names give too little structure, runs of consecutive nodes stand in for scopes."""
+    if all(len(inside) <= _MOST_CHILDREN for inside in _children(around, around).values()):
+        return
+    # In the file, constants may come first, and in an overlay removed nodes come last. Runs would feed each other.
+    in_order = (picture.boxes[row].id for row in running_order(len(picture.boxes), picture.edges, picture.inputs)[0])
     runs = {}
-    for chain, inside in children.items():
+    for chain, inside in _children(around, (box for box in in_order if box in around)).items():
         if len(inside) > _MOST_CHILDREN:
             for place, child in enumerate(inside):
                 title = f"part {place // _RUN_LENGTH + 1}"
                 runs[child] = run = f"{chain[-1] if chain else _GROUP} ⟨{title}⟩"
                 groups.titles[run], groups.around[run] = title, chain
-    for table in (around, groups.around) if runs else ():
+    for table in (around, groups.around):
         for name, chain in table.items():
             table[name] = tuple(each for link in (*chain, name) for each in (runs.get(link), link) if each)[:-1]
 

@@ -34,7 +34,7 @@ class Layout:
 
 
 def lay_out(count: int, edges: Sequence[Edge], inputs: Sequence[int], progress: Progress) -> Layout:
-    order, forward = _running_order(count, edges, inputs)
+    order, forward = running_order(count, edges, inputs)
     position = {node: index for index, node in enumerate(order)}
     fed = set(inputs)
     outgoing: list[list[int]] = [[] for _ in order]
@@ -66,7 +66,7 @@ def forget() -> None:
     _cache.clear()
 
 
-def _running_order(count: int, edges: Sequence[Edge], inputs: Sequence[int]) -> tuple[list[int], list[Edge]]:
+def running_order(count: int, edges: Sequence[Edge], inputs: Sequence[int]) -> tuple[list[int], list[Edge]]:
     """Depth first, so that a node's constants come just before it. Overlays and collapsed groups make
     cycles, which are opened by turning an edge round."""
     feeders: list[list[int]] = [[] for _ in range(count)]

@@ -48,6 +48,16 @@ class Picture:
     boxes: list[Box]
     links: list[Link]
 
+    @property
+    def edges(self) -> list[tuple[int, int]]:
+        """The links, by the places of their boxes."""
+        index = {box.id: position for position, box in enumerate(self.boxes)}
+        return [(index[link.source], index[link.target]) for link in self.links]
+
+    @property
+    def inputs(self) -> list[int]:
+        return [place for place, box in enumerate(self.boxes) if box.is_terminal and box.title.startswith("Input")]
+
     @functools.cached_property
     def readers(self) -> dict[str, list[str]]:
         return _listed((link.source, link.target) for link in self.links)

@@ -76,9 +76,8 @@ def overlapping(areas: np.ndarray, area: Area) -> np.ndarray:
 
 def build_scene(picture: Picture, progress: Progress) -> Scene:
     boxes, index = picture.boxes, {box.id: position for position, box in enumerate(picture.boxes)}
-    edges = [(index[link.source], index[link.target]) for link in picture.links]
-    inputs = [position for position, box in enumerate(boxes) if box.is_terminal and box.title.startswith("Input")]
-    layout = lay_out(len(boxes), edges, inputs, progress)
+    edges = picture.edges
+    layout = lay_out(len(boxes), edges, picture.inputs, progress)
     rows, centres = np.array(layout.rows), np.array(layout.centres, float)
     # A group has a spare line for its worst error.
     heights = np.array([HEAD_HEIGHT + LINE_HEIGHT * (len(box.lines) + box.is_group) for box in boxes], float)

@@ -17,7 +17,7 @@ from ui.widgets import ElidedLabel, Label, column, empty_state, flat_button, hol
 from ui.workspace import Workspace
 
 _WORST_LAST = {"ok": 0, "inherited": 1, "unchecked": 2, "fault": 3}
-_ROOM_NEEDED = {"cosine": 1280, "max abs": 1180, "SNR dB": 1000}
+_ROOM_NEEDED = {"cosine": 1280, "max abs": 1180, "shape": 1120, "SNR dB": 1000}
 _ROOM_FOR_CAUSES = 170
 _UNSURE = "\nThis pair is a guess. Right-click to pin it or break it."
 

@@ -9,6 +9,7 @@ from PySide6.QtCore import QUrl, Signal
 from PySide6.QtGui import QColor, QTextOption
 from PySide6.QtWidgets import QTextBrowser
 
+from inspector.graph.boundary import declared_shapes
 from inspector.graph.diff import NodeChange
 from inspector.graph.nodes import dims, name_of, optional_input, shape_text, type_text
 from inspector.graph.origins import origin_of, sources_of
@@ -124,7 +125,7 @@ def _overview(view: View, progress: Progress) -> str:
     def listed(values: Iterable[ir.Value], is_input: bool) -> Rows:
         for value in values:
             box = (input_id if is_input else output_id)(name_of(value))
-            yield type_text(value), f"{_link(box, name_of(value))}<br>{escape(shape_text(dims(value)))}"
+            yield type_text(value), f"{_link(box, name_of(value))}<br>{escape(_named_shape(graph, value))}"
 
     count = sum(tensor.size for tensor in progress.through(graph.initializers.tensors()))
     heading = _heading(
@@ -137,6 +138,13 @@ def _overview(view: View, progress: Progress) -> str:
         + _section("Outputs", listed(graph.outputs, False))
         + hint
     )
+
+
+def _named_shape(graph: ir.Graph, value: ir.Value) -> str:
+    """With the file's names for the dynamic sizes, for which the canvas has no room."""
+    declared = declared_shapes(graph).get(name_of(value), ())
+    has_names = any(isinstance(dim, str) for dim in declared)
+    return " × ".join("?" if dim is None else str(dim) for dim in declared) if has_names else shape_text(dims(value))
 
 
 def _attributes(node: ir.Node, old: ir.Node, change: NodeChange) -> Rows:

@@ -103,6 +103,7 @@ class StudyPage(QWidget):
             self.table.setColumnHidden(position, side not in study.arrays)
         self._part = "row" if is_packed else "channel"
         self._show_plots(study)
+        self.table.empty = "No element differs." if has_twin else "Every element is 0."
         self.table.show_rows(study.worst)
         self._go_to(study.worst[0] if study.worst else (0,) * len(study.planes.shape))
 
