@@ -375,3 +375,32 @@ def test_repeated_nodes_that_the_converter_merged_lead_on_to_every_branch(tmp_pa
     report = Comparison(branches("source", False), branches("theirs", True)).compare()
     assert len(report.layers) == 14
     assert [(layer.source, layer.cause) for layer in report.faults] == [("source21", "kernel-transposed")] * is_wrong
+
+
+def compare_texts(folder, source, converted, **weights):
+    """Each weight is a pair: the source's and the conversion's."""
+    for side, text in enumerate((source, converted)):
+        model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 18]> {text}')
+        model.graph.initializer.extend(onnx.numpy_helper.from_array(pair[side], name) for name, pair in weights.items())
+        onnx.save(model, folder / f"{side}.onnx")
+    return Comparison(folder / "0.onnx", folder / "1.onnx").compare()
+
+
+@pytest.mark.parametrize("noise", ["RandomNormalLike(x)", "RandomNormal<shape = [2, 4]>()"])
+def test_a_random_op_is_fed_from_the_reference_and_hides_no_fault(tmp_path, noise):
+    text = "main (float[2,4] x) => (float[2,4] y) { n = %s  a = Add(x, n)  b = MatMul(a, w)  y = Sin(b) }"
+    weights, renamed = array(4, 4), text.replace("n = ", "m = ").replace(", n)", ", m)")
+    right = compare_texts(tmp_path, text % noise, renamed % noise, w=(weights, weights))
+    assert (right.verdict, [layer.source for layer in right.layers if layer.status == "unchecked"]) == ("match", ["n"])
+    wrong = compare_texts(tmp_path, text % noise, renamed % noise, w=(weights, weights.T))
+    assert [(layer.source, layer.cause) for layer in wrong.faults] == [("b", "kernel-transposed")]
+    uniform = noise.replace("Normal", "Uniform")
+    assert compare_texts(tmp_path, text % noise, renamed % uniform, w=(weights, weights)).verdict == "mismatch"
+
+
+def test_a_fault_after_the_sources_own_transpose_is_placed_at_its_layer(tmp_path):
+    text = """main (float[2,7,4] x) => (float[2,4,7] y) {
+        a = Sin(x)  t = Transpose<perm = [0, 2, 1]>(a)  c = Conv(t, w)  s = Sin(c)  y = Cos(s) }"""
+    kernel = array(4, 4, 1)
+    report = compare_texts(tmp_path, text, text, w=(kernel, kernel.swapaxes(0, 1)))
+    assert [(layer.source, layer.cause) for layer in report.faults] == [("c", "kernel-transposed")]

@@ -96,22 +96,29 @@ def data_dependent(model: ir.Model) -> set[ir.Value]:
     varying = set(model.graph.inputs)
     for node in model.graph:
         reads_data = node.op_type not in _MEASURES and not varying.isdisjoint(dependencies(node))
-        if reads_data or _is_random(node, model):
+        if reads_data or is_random(node, model):
             varying.update(node.outputs)
     return varying
 
 
-def _is_random(node: ir.Node, model: ir.Model) -> bool:
+def is_random(node: ir.Node, model: ir.Model) -> bool:
     if is_op(node, "Dropout") and (mode := optional_input(node, 2)) is not None:
         return Constants(model.opset_imports[""]).scalar(mode) is not False
     return is_op(node, *RANDOM) or ((rule := rule_for(node)) is not None and rule.is_random)
+
+
+def draw_differently(*nodes: ir.Node) -> bool:
+    """Whether one is a uniform random op and another a normal one, as all frameworks name them."""
+    return all(
+        any("Random" in node.op_type and kind in node.op_type for node in nodes) for kind in ("Uniform", "Normal")
+    )
 
 
 def _holds_randomness(node: ir.Node, model: ir.Model) -> bool:
     pending, seen = [node], set[object]()
     while pending:
         for each in all_nodes([pending.pop()]):
-            if _is_random(each, model):
+            if is_random(each, model):
                 return True
             for key in set(called_functions(model, each)) - seen if model.functions else ():
                 seen.add(key)
@@ -178,9 +185,9 @@ def _gap(node: ir.Node, model: ir.Model, maybe_random: ir.Node | None, source: i
     for each in all_nodes([node]):
         if is_foreign(each, model):
             return Gap("foreign", f"{each.op_type} is not an ONNX op")
-    if maybe_random is None or not _holds_randomness(maybe_random, source):
+    if maybe_random is None or not _holds_randomness(maybe_random, source) or draw_differently(node, maybe_random):
         return None
-    if _is_random(maybe_random, source):
+    if is_random(maybe_random, source):
         return Gap("random", "It is random, so its value is taken from the reference")
     return Gap("hidden", f"{maybe_random.name} holds a random op, so nothing inside it could be checked")
 

@@ -30,6 +30,8 @@ class LayerRunner:
         """Those of `wanted` that can be computed from `given`."""
         part = excerpt(self._model, wanted, given.keys() - set(wanted))
         feeds = {name_of(value): given[value] for value in given if value not in wanted}
+        if any(value.name not in feeds for value in part.graph.inputs):
+            return {}
         if change is not None:
             editor = Editor(Scope(part))
             try:

@@ -2,13 +2,14 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.metrics import as_dtype_of, measure, tolerance_for
+from inspector.compare.pairing import draw_differently, is_random
 from inspector.compare.reference import Reference
 from inspector.graph.nodes import name_of
 from inspector.graph.permutations import Perm, channels_first, inverse, is_identity, permute
@@ -26,6 +27,8 @@ class Twin(NamedTuple):
     axes: Perm | None
     error: float = 0.0
     is_unsure: bool = False
+    other_orders: tuple[Perm | None, ...] = ()
+    """Of later source tensors that fit as well, since the source itself transposes this one."""
 
 
 def is_saturating(node: ir.Node) -> bool:
@@ -140,10 +143,22 @@ class Twins:
                     found.append(Twin(value, axes, difference.error or 0.0, bool(np.ptp(actual.astype(float)) == 0)))
                     break
         best = min(found, key=lambda twin: twin.error, default=None)
-        if best and not best.is_unsure:
-            equals = [each.source for each in found if (each.error, each.axes) == (best.error, best.axes)]
-            self._equals[best.source] = list(dict.fromkeys([*self._equals.get(best.source, ()), *equals[1:]]))
-        return best
+        if best is None or best.is_unsure:
+            return best
+        equals = [each for each in found if each.error == best.error and each is not best]
+        known = self._equals.get(best.source, ())
+        self._equals[best.source] = list(dict.fromkeys([*known, *(each.source for each in equals)]))
+        return best._replace(other_orders=tuple({each.axes: None for each in equals if each.axes != best.axes}))
+
+    def random(self, node: ir.Node, shape: Sequence[int], taken: Container[ir.Value]) -> Twin | None:
+        """No two runs of a random op agree, so its twin is its namesake or the next one of its kind and shape."""
+        model = self.reference.source.model
+        alike = (each for each in model.graph if is_random(each, model) and not draw_differently(each, node))
+        for each in sorted(alike, key=lambda each: each.name != node.name):
+            if (value := each.outputs[0]) not in taken and value.name in self.reference.files:
+                for axes in orders_giving(self.shape(value), shape, usual_orders(len(shape))):
+                    return Twin(value, axes)
+        return None
 
 
 def _differs_beside_mask(expected: np.ndarray, actual: np.ndarray, scale: float, tolerance: float) -> bool:

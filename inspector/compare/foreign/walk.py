@@ -7,6 +7,7 @@ when the walk fails to find the source again is there a fault, and we go back to
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 import onnx_ir as ir
@@ -15,7 +16,7 @@ from inspector.compare.foreign.causes import Suspect, fixes_for
 from inspector.compare.foreign.facts import SourceFacts, activation_after
 from inspector.compare.foreign.layers import LayerRunner
 from inspector.compare.foreign.twins import Twin, Twins, is_heavy, is_saturating, orders_giving, usual_orders
-from inspector.compare.pairing import data_dependent
+from inspector.compare.pairing import data_dependent, is_random
 from inspector.engines import Stored
 from inspector.engines.tensor_files import load_tensor
 from inspector.graph.editor import Scope
@@ -92,7 +93,8 @@ class Walk:
 
     def _step(self, node: ir.Node) -> None:
         inputs = [value for value in dependencies(node) if value in self._computed]
-        if not inputs:
+        draws = is_random(node, self._scope.model)
+        if not inputs and not draws:
             return
         self._computed.update(node.outputs)
         above = [self._known[value] for value in inputs if value in self._known]
@@ -101,7 +103,7 @@ class Walk:
         self._ran_on[node] = [each.stored for each in above]
         data = [self._known[value] for value in inputs if value in self._varying] or above
         anchors = frozenset().union(*(each.anchors for each in data))
-        heavy_ops = max(each.heavy_ops for each in data) + is_heavy(node)
+        heavy_ops = max((each.heavy_ops for each in data), default=0) + is_heavy(node)
         trail = frozenset([node]).union(*(each.trail for each in data))
         outputs = list(filter(is_read, node.outputs))
         files = self._runner.run(outputs, {value: self._known[value].stored for value in inputs})
@@ -115,6 +117,10 @@ class Walk:
                 self._known[value] = _Known(Stored(files[value]), anchors, orders, heavy_ops, trail)
                 if value not in self._varying:
                     self._known[value] = _Known(Stored(files[value]), anchors)
+                elif draws and (
+                    twin := self._twins.random(node, actual.shape, {t.source for t in self.pairs.values()})
+                ):
+                    self._pair(value, twin)
                 elif value not in self._decided:
                     nearby = self._twins.below(anchors, heavy_ops + 1)
                     if twin := self._twins.best(actual, nearby, orders or usual_orders(actual.ndim), any_order=True):
@@ -129,8 +135,8 @@ class Walk:
         return twin.is_unsure or is_discrete or is_saturating(node) or self._twins.saturated_share(twin.source) > _FLAT
 
     def _pair(self, value: ir.Value, twin: Twin) -> None:
-        self.pairs[value] = twin
-        self._known[value] = _Known(self._stored(value, twin), frozenset([twin.source]), (twin.axes,))
+        self.pairs[value], orders = twin, (twin.axes, *twin.other_orders)
+        self._known[value] = _Known(self._stored(value, twin), frozenset([twin.source]), orders)
 
     def _stored(self, value: ir.Value, twin: Twin) -> Stored:
         dtype = numpy_type(value)
@@ -213,6 +219,8 @@ class Walk:
         """The earliest source tensor that, put in the place of `value`, makes the next op match."""
         reader = _reader_in(value, trail)
         chain = self._chain_from(reader, trail) if reader else []
+        if value in self.pairs:  # what agrees already is no evidence against a pair
+            chain = list(takewhile(lambda each: each not in self.pairs, chain))
         for guess in self._guesses(value) if chain and reader else ():
             fed = {value: self._stored(value, guess)}
             if with_repairs and reader is not None:
