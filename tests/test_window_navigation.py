@@ -6,6 +6,7 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from window_user import LEFT, user_fixture  # noqa: F401
 
+from inspector.compare.report import error_text
 from ui import theme
 from ui.canvas.groups import fold, groups_of
 from ui.canvas.painting import rectangle
@@ -136,7 +137,7 @@ def test_a_collapsed_group_shows_its_fault_and_worst_error(user, show):
     user.do("collapse_all")
     highlights = window.canvas.highlights
     assert highlights.flags == {ENC: "1 fault"} and "over" in highlights.tints[ENC].title
-    assert highlights.notes[ENC].startswith(f"worst error {fault.local_error:.1e}")
+    assert highlights.notes[ENC].startswith(f"worst error {error_text(fault.local_error)}")
     assert minimap_shows(window, theme.BAD)
     user.do("next_fault")
     assert fault.node in boxes(window) and fault.node in window.graph_area.graphs.beside.scene.index

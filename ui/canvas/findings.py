@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-from inspector.compare.report import Layer, Report
+from inspector.compare.report import Layer, Report, error_text
 from inspector.passes.base import counted
 from inspector.progress import Progress
 from ui.canvas.tints import BANDS, Band, band_of, has_local_errors
@@ -49,7 +49,6 @@ def errors_on(view: View, report: Report, progress: Progress, nodes: Mapping[str
 def _note(layers: Iterable[Layer], is_local: bool, unchecked: int) -> str:
     errors = [layer.local_error if is_local else layer.error for layer in layers]
     numbers = [error for error in errors if error is not None and error == error]
-    worst = (
-        "error with no number" if len(numbers) < len(errors) else f"worst error {max(numbers):.1e}" if errors else ""
-    )
+    worst = f"worst error {error_text(max(numbers))}" if numbers else ""
+    worst = "error with no number" if len(numbers) < len(errors) else worst
     return ", ".join(filter(None, [worst, f"{unchecked:,} unchecked" if unchecked else ""]))

@@ -97,7 +97,7 @@ class Canvas(QWidget):
     def show_start(self) -> None:
         if self.scene:
             self.zoom = 1.0
-            first = rectangle(self.scene.areas[0])
+            first = rectangle(self.scene.areas[self.scene.areas[:, 1].argmin()])
             self._look_at(QPointF(first.center().x(), first.top() + self.height() / 2 - _BORDER))
 
     def nearest_box(self, names: Collection[str]) -> str | None:

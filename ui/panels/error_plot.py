@@ -59,6 +59,7 @@ class ErrorPlot(QWidget):
         for field, _, _ in _SERIES:
             numbers = np.array(list(map(attrgetter(field), layers)), float)
             heights[field] = np.log10(np.clip(numbers, PLOT_FLOOR, _CEILING))
+        heights["tolerance"][[not layer.tolerance for layer in layers]] = np.nan  # integers have none
         floor = round(math.log10(PLOT_FLOOR))
         top = math.ceil(np.nanmax(np.concatenate([[-3], *heights.values()])))
         for field, curve in self._curves.items():

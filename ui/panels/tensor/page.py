@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSlider, QWidget
+from PySide6.QtWidgets import QSizePolicy, QSlider, QWidget
 
 from inspector.compare.report import error_text
 from ui import theme
@@ -56,10 +56,15 @@ class StudyPage(QWidget):
         self.table = Table([Column("worst at", lambda index: ",".join(map(str, index))), *numbers])
         self.table.setStyleSheet("QTableView::item { padding: 0 2px; } QHeaderView::section { padding: 3px 2px; }")
         self.table.setMinimumHeight(100)
+        maps = row(*self.maps.values(), spacing=6)
+        for each in self.maps.values():
+            each.setSizePolicy(
+                QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred
+            )  # so that they are equally wide
         layout = column(
             self.note,
             self.remark,
-            holding(row(*self.maps.values(), spacing=6)),
+            holding(maps),
             self.readout,
             self.batch,
             self.channel,
