@@ -7,6 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMessageBox
 from window_user import user_fixture  # noqa: F401
 
+from inspector.compare.feeds import Feed
+from ui import stepping
 from ui.dialogs.edits import AttributeDialog, LayoutDialog, ShapeDialog
 from ui.dialogs.passes import PassesDialog
 from ui.welcome import sample_path
@@ -108,3 +110,38 @@ def test_passes_are_reordered_disabled_and_repeated(opened):
     assert opened.window.timeline.table.rows[-1].figure == "disabled"
     opened.do("run_all")
     assert names(opened)[:3] == ["recognise-batch-norm", "prune", "prune"] and "fold-batch-norm" not in names(opened)
+
+
+def cancel_too_late(user, command):
+    """The job has ended, and the window has not yet heard of it."""
+    user.window.commands[command].trigger()
+    user.window.workspace.lane._thread.submit(lambda: None).result()
+    user.window.status.cancel()
+    user.wait()
+
+
+def test_a_late_cancel_shows_the_step_that_there_is(opened):
+    workspace = opened.window.workspace
+    workspace.select("dropout")
+    opened.wait()
+    cancel_too_late(opened, "bypass")
+    assert workspace.view.step is workspace.conversion.current and names(opened) == ["bypass"]
+    cancel_too_late(opened, "undo")
+    opened.do("apply")
+    assert names(opened) == ["prune"] and workspace.is_surveyed
+
+
+def test_other_inputs_keep_the_steps_and_the_order_of_a_target_with_static_shapes(opened):
+    window, conversion = opened.window, opened.window.workspace.conversion
+    stepping.set_target(window.workspace, "mace-gpu", False)
+    opened.wait()
+    opened.go_to_pass("winograd")
+    opened.click_row(window.sites.table, 0, tick=True)
+    opened.do("apply")
+    conversion.plan([conversion.recipe.named("simplify"), *conversion.planned], ())
+    before = names(opened), conversion.current.declined, conversion.planned
+    for feed in (Feed(seed=1), Feed(shapes={"image": (2, 3, 48, 64)})):
+        window.checks.set_feed(feed)
+        opened.wait()
+        assert (names(opened), conversion.current.declined, conversion.planned) == before
+    assert conversion.current.declined and conversion.current.model.graph.inputs[0].shape[0] == 2

@@ -1,5 +1,6 @@
 """Groups, bodies, the search, and moving along edges."""
 
+import numpy as np
 import onnx
 import onnx.parser
 import pytest
@@ -119,6 +120,16 @@ def test_a_node_in_a_body_is_edited_as_a_step(user, show):
     user.do("bypass")
     assert boxes(window)["cosine"].mark == "removed" and crumbs(window)[1] == "choose: then_branch"
     assert set(window.workspace.conversion.current.diff.changed) == {"choose"}
+
+
+def test_a_fold_is_reviewed_while_another_body_is_on_screen(user, net):
+    x = net.batch_norm(net.conv(net.input(1, 3, 6, 8), name="conv"))
+    sides = {side: net.subgraph(lambda: [net.op("Neg", x)]) for side in ("then_branch", "else_branch")}
+    user.do("open", net.save(net.op("If", net.input(name="flag", value=np.array(True)), name="choose", **sides)))
+    choose(user, "choose")
+    user.do("enter_body")
+    user.go_to_pass("fold-batch-norm")
+    assert user.window.workspace.view.path and user.window.fold_panel.title.text().endswith("conv")
 
 
 def test_a_site_opens_its_group_and_a_collapsed_group_counts_its_changes(user, show):

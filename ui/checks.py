@@ -15,7 +15,6 @@ from inspector.passes import half_precision
 from inspector.passes.fold_review import Fold
 from inspector.progress import Progress
 from inspector.steps import Step
-from ui import stepping
 from ui.jobs import Lane
 from ui.workspace import Callback, Workspace
 
@@ -59,11 +58,23 @@ class Checks(QObject):
         self._follow()
 
     def set_feed(self, feed: Feed) -> None:
-        self._change("feed", feed)
-        if (conversion := self._workspace.conversion) and conversion.target.needs_static_shapes:
-            stepping.set_target(
-                self._workspace, conversion.target.name, conversion.fp16
-            )  # it takes its shapes from the feed
+        def compare_anew() -> None:
+            self._forget()
+            workspace.find_problems()
+            self.compare()
+
+        workspace = self._workspace
+        if workspace.conversion is None or not workspace.conversion.target.needs_static_shapes:
+            self._change("feed", feed)
+            return
+        self._forget()
+        workspace.change(
+            lambda conversion, progress: conversion.change_feed(feed, progress),
+            workspace.declined if workspace.is_previewing else None,
+            then=compare_anew,
+            stopped=self._forget,
+            shows="next" if workspace.is_previewing else "result",
+        )
 
     def set_tolerance(self, tolerance: float | None) -> None:
         self._change("tolerance", tolerance)

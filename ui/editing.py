@@ -40,7 +40,9 @@ class Editing:
 
     @property
     def has_attributes(self) -> bool:
-        return (node := self.node) is not None and bool(attribute_types(node, self._opset))
+        return (
+            (node := self.node) is not None and (model := self.model) is not None and bool(attribute_types(node, model))
+        )
 
     @property
     def has_dynamic_input(self) -> bool:
@@ -50,13 +52,9 @@ class Editing:
     def has_images(self) -> bool:
         return (model := self.model) is not None and bool(image_ends(model.graph))
 
-    @property
-    def _opset(self) -> int:
-        return self.model.opset_imports.get("", 1) if self.model else 1
-
     def edit_attribute(self) -> None:
-        if (node := self.node) is not None:
-            self._ask("set-attribute", AttributeDialog(self._window, node, self._opset))
+        if (node := self.node) is not None and self.model:
+            self._ask("set-attribute", AttributeDialog(self._window, node, self.model))
 
     def bypass(self) -> None:
         self._edit("bypass", {"node": self._workspace.selected})

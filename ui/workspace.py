@@ -291,11 +291,17 @@ class Workspace(QObject):
             self._show(view)
             prepare = partial(self._views.prepare, conversion.steps, self.is_side_by_side, self.outline)
             self._ahead_lane.submit(prepare, lambda _: None)
+            if not (self.is_surveyed or self.survey_lane.is_busy or self.comparison):  # it was cancelled
+                self.find_problems()
             if then:
                 then()
 
         def recover() -> None:
+            """Some or all of a cancelled change may have been made."""
             self._recover()
+            if conversion is self.conversion and conversion.steps != before:
+                self.show_step(conversion.current, False)
+                self.find_problems()
             if stopped:
                 stopped()
 
@@ -307,11 +313,7 @@ class Workspace(QObject):
         self.is_editing = True
 
     def _recover(self) -> None:
-        """After a cancelled edit, some of its passes may have been applied."""
         self.is_editing = self.lane.is_busy
-        conversion, step = self.conversion, self.view.step if self.view else None
-        if conversion and step and step not in conversion.steps and step.previous is not conversion.current:
-            self.show_step(conversion.current, False)
         self.view_changed.emit()
 
     def _show(self, view: View) -> None:

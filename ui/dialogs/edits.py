@@ -42,9 +42,9 @@ class EditDialog(QDialog):
 
 
 class AttributeDialog(EditDialog):
-    def __init__(self, parent: QWidget, node: ir.Node, opset: int) -> None:
+    def __init__(self, parent: QWidget, node: ir.Node, model: ir.Model) -> None:
         super().__init__(parent, "Edit an attribute", "Write a list as 1, 2. An empty value removes the attribute.")
-        self._node, self._types = node, attribute_types(node, opset)
+        self._node, self._types = node, attribute_types(node, model)
         self.name, self.value = QComboBox(), QLineEdit(placeholderText="not set")
         self.form.addRow("Node", Label(f"{node.name} ({node.op_type})", wrap=True))
         self.form.addRow("Attribute", self.name)

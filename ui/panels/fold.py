@@ -171,8 +171,8 @@ class FoldPanel(QStackedWidget):
 def _review(view: View, fold: Fold) -> _Review:
     """The new weights are read from the step itself, so that the plot shows what would be exported."""
     constants = Constants(view.step.model.opset_imports.get("", 1))
-    nodes = (view.node(fold.layer, before=True), view.node(fold.layer))
-    before, after = (np.ravel(constants.get(input_of(node, 1))).astype(np.float32) for node in nodes if node)  # type: ignore[arg-type]
+    nodes = [step.nodes[fold.layer] for step in view.step.history[-2:]]
+    before, after = (np.ravel(constants.get(input_of(node, 1))).astype(np.float32) for node in nodes)  # type: ignore[arg-type]
     # A few huge weights would squeeze all the others into one bin.
     sample = np.concatenate([each[:: max(each.size // 20_000, 1)] for each in (before, after)])
     limit = float(np.quantile(np.abs(sample[np.isfinite(sample)]), 0.97)) * 1.5 or 1.0
