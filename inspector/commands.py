@@ -18,6 +18,7 @@ from inspector.passes.base import counted
 from inspector.problems import Unsupported, by_op, suggest_cut
 from inspector.progress import Progress
 from inspector.steps import Step
+from inspector.targets import target_named
 from inspector.targets.onnx import TARGET as ONNX
 from inspector.targets.onnx.opsets import check_opset
 
@@ -58,7 +59,8 @@ def _open_project(arguments: Namespace) -> Conversion:
         )
     except SourceNeeded as error:
         raise InspectorError(f"{error} Name the file to use with --source.") from error
-    target, fp16 = arguments.target or conversion.target.name, arguments.fp16 or conversion.fp16
+    target = arguments.target or conversion.target.name
+    fp16 = arguments.fp16 or (conversion.fp16 and target_named(target).half_precision is not None)
     if (target, fp16) != (conversion.target.name, conversion.fp16):
         conversion.set_target(target, fp16=fp16)
     return conversion

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from inspector.blame import find_breaking_step
+from inspector.compare.edited import check_inputs_fit, doubt_about, feed_that_fits
 from inspector.compare.feeds import IMAGE_SUFFIXES, Feed, read_arrays
-from inspector.compare.reference import Reference, feed_that_fits
+from inspector.compare.reference import Reference
 from inspector.compare.report import Layer, Report
 from inspector.compare.reproduction import run_up_to, write_reproduction
 from inspector.compare.tensor_archive import tensor_archive
@@ -31,7 +32,7 @@ from inspector.problems import Unsupported, in_source_terms, refused_nodes, unsu
 from inspector.progress import Progress
 from inspector.readers.source import Choice
 from inspector.steps import Step
-from inspector.survey import survey
+from inspector.survey import fed_shape, survey
 from inspector.targets import onnx as onnx_target
 from inspector.targets import target_named
 from inspector.targets.base import Candidate, Target
@@ -72,6 +73,7 @@ class Conversion(History):
         self.read_files = [*self.source.all_files, *filter(None, [self.feed.file])]
         self._reference: Reference | None = None
         self._not_lowered: list[Unsupported] | None = None
+        self._fixed_shapes = self._shapes_to_fix(self.target)
         source = Step("source", f"Source ({self.source.framework})", self.source.model)
         super().__init__(source, self._recipe_for(self.target, fp16))
 
@@ -79,8 +81,18 @@ class Conversion(History):
         """The common passes stay applied, with their choices of sites. Those of the old target are undone."""
         chosen = target_named(target)
         self._change_recipe(self._recipe_for(chosen, fp16), progress or Progress())
-        self.target, self.fp16 = chosen, fp16
+        self.target, self.fp16, self._fixed_shapes = chosen, fp16, self._shapes_to_fix(chosen)
         return self.current
+
+    def change_feed(self, feed: Feed, progress: Progress) -> None:
+        """A target with static shapes takes them from the feed, so its steps may have to be taken again."""
+        earlier, self.feed = self.feed, feed
+        try:
+            if self._shapes_to_fix(self.target) != self._fixed_shapes:
+                self.set_target(self.target.name, fp16=self.fp16, progress=progress)
+        except BaseException:
+            self.feed = earlier
+            raise
 
     def run_all(
         self, *, skip: Collection[str] = (), until: str | None = None, progress: Progress | None = None
@@ -214,9 +226,13 @@ class Conversion(History):
         write_reproduction(Path(path), self._run_reference(progress or Progress(), step), step.model, layer)
 
     def _recipe_for(self, target: Target, fp16: bool) -> Recipe:
-        shapes = self.feed.input_shapes(self.source.model.graph) if target.needs_static_shapes else {}
-        recipe = target.recipe(replace(recipe_for(self.source.framework), installed=installed_passes()), shapes, fp16)
+        common = replace(recipe_for(self.source.framework), installed=installed_passes())
+        recipe = target.recipe(common, partial(fed_shape, self.source.model, self._shapes_to_fix(target)), fp16)
         return Recipe((), ()) if self.source.missing_weights else recipe
+
+    def _shapes_to_fix(self, target: Target) -> dict[str, tuple[int, ...]]:
+        shapes = self.feed.input_shapes(self.source.model.graph) if target.needs_static_shapes else {}
+        return {name: tuple(shape) for name, shape in shapes.items()}
 
     def _compare(self, step: Step, progress: Progress, sink: TensorSink | None = None) -> Report:
         self.require_weights()
@@ -228,15 +244,20 @@ class Conversion(History):
 
     def _verify(self, step: Step, candidate: Candidate, progress: Progress, sink: TensorSink | None = None) -> Report:
         reference, tolerance = self._run_reference(progress, step), self._tolerance_in_force()
-        return verify(reference, candidate, step.label, _not_onnx(step), progress, sink, tolerance)
+        if any(each.is_edit for each in step.history):
+            check_inputs_fit(reference, step.model.graph)
+        report = verify(reference, candidate, step.label, _not_onnx(step), progress, sink, tolerance)
+        if report.verdict == "match" and (doubts := tuple(filter(None, map(doubt_about, step.history)))):
+            return replace(report, verdict="incomplete", notes=(*doubts, *report.notes))
+        return report
 
     def _tolerance_in_force(self) -> float | None:
         return self.tolerance
 
     def _run_reference(self, progress: Progress, step: Step | None = None) -> Reference:
         reference, feed = self._reference, self.feed
-        if step is not None and any(each.is_edit for each in step.history):
-            feed = feed_that_fits(feed, self.source.model.graph, step.model.graph)
+        for edit in (each for each in (step.history if step else ()) if each.is_edit):
+            feed = feed_that_fits(feed, self.source.model.graph, edit.model.graph)
         if reference is None or reference.feed != feed:
             reference = self._reference = Reference(self.source, feed, progress)
         return reference

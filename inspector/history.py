@@ -78,6 +78,8 @@ class History:
         """Apply the rest of the recipe, or stop after the first run of the pass `until`."""
         for name in (*skip, *filter(None, [until])):
             self.recipe.named(name)
+        if until and all(each.name != until for each in self.upcoming):
+            raise InspectorError(f"The pass {until} is not among those that are still to come.")
         while self.upcoming and (until or not self.is_through):
             name = self.upcoming[0].name
             (self.skip if name in skip else self.apply)(progress=progress)
@@ -118,11 +120,13 @@ class History:
         return self.upcoming[0]
 
     def _change_recipe(self, recipe: Recipe, progress: Progress) -> None:
-        """Take the steps again, with their choices of sites, up to where the old recipe's own passes began."""
+        """Take the steps again, with their choices of sites, but for those of a target that is left."""
         old, new = self.recipe, History(self.steps[0], recipe)
         new.disabled = self.disabled
         added = [each for each in recipe.opening if each not in old.opening]
-        dropped = [each for each in (*old.opening, *old.closing, *old.optional) if each not in recipe.opening]
+        is_same_target = (old.closing, old.optional) == (recipe.closing, recipe.optional)
+        own = old.opening if is_same_target else (*old.opening, *old.closing, *old.optional)
+        dropped = [each for each in own if each not in recipe.opening]
         kept = [step for step in self.steps if step.action is not None and step.action not in dropped]
         # The sizes that the user chose go first, or the new target would fix them at others.
         sizings = list(takewhile(lambda step: step.name == "fix-shape", (step for step in kept if step.is_edit)))
@@ -136,6 +140,9 @@ class History:
             if made.is_edit and (why := why_not_made(made)):
                 raise InspectorError(f"The target was not changed, as {step.label} would be lost. {why} Undo it first.")
             new.accept(made, progress=progress)
+        if is_same_target:
+            waiting = [each for each in new.planned if each in added]
+            new.plan([*waiting, *(each for each in self.planned if each not in dropped)], self.disabled)
         self._plans.update(new._plans)
         self.current, self.recipe, self._undone = new.current, recipe, []
 

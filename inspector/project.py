@@ -108,7 +108,9 @@ def open_project(
     conversion.learn_shapes(progress)
     try:
         remarks += _replay(conversion, project.steps, progress)[:1]
-        conversion.plan([conversion.recipe.named(name) for name in project.planned], project.disabled)
+        known = {each.name: each for each in conversion.recipe.passes}
+        remarks += [f"The planned pass {name} is not installed" for name in project.planned if name not in known]
+        conversion.plan([known[name] for name in project.planned if name in known], project.disabled)
     except InspectorError as error:
         raise InspectorError(f"Cannot replay {path}: {error}") from error
     conversion.source = replace(conversion.source, remarks=(*conversion.source.remarks, *remarks))

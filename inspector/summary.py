@@ -54,7 +54,14 @@ def summarise(model: ir.Model, framework: str, fed: Shapes, progress: Progress) 
             trial = run_pass(step, trial, (), progress).model
     counts = list(map(macs_of, trial.graph))
     if None in counts and (assumed := _open_shapes(trial.graph, fed)):
-        counts = list(map(macs_of, run_pass(fix_shapes(assumed), _unfused(trial), (), progress).model.graph))
+        counts = list(
+            map(
+                macs_of,
+                run_pass(
+                    fix_shapes(lambda value, _: assumed.get(value.name or "")), _unfused(trial), (), progress
+                ).model.graph,
+            )
+        )
     ops = Counter(node.op_type for node in all_nodes(model.graph))
     size = sum(each.nbytes for each in weights)
     return Summary(ops, parameters, size, sum(filter(None, counts)), counts.count(None), assumed)

@@ -1,10 +1,15 @@
 """A trial lowering, which tells the shapes of a source's tensors and the ops that will not convert."""
 
+from collections.abc import Mapping, Sequence
+
 import onnx_ir as ir
 
-from inspector.graph.nodes import dims, input_of, name_of
+from inspector.graph.boundary import drop_unreachable, tensors_by_name
+from inspector.graph.cloning import clone_model
+from inspector.graph.constants import Constants
+from inspector.graph.nodes import dims, input_of, name_of, static_shape
 from inspector.graph.origins import origin_of, source_tensors
-from inspector.graph.shapes import set_shape
+from inspector.graph.shapes import infer_graph, set_shape
 from inspector.passes import prune
 from inspector.passes.base import run_pass
 from inspector.passes.prune.pass_through import is_identity
@@ -25,6 +30,32 @@ def survey(model: ir.Model, framework: str, progress: Progress) -> list[Unsuppor
         lowered, reasons = outcome.model, {refusal.nodes[0]: refusal.reason for refusal in outcome.refusals}
     _copy_shapes(lowered.graph, model.graph)
     return unsupported_nodes(lowered, reasons)
+
+
+def as_lowered(
+    model: ir.Model, name: str, progress: Progress, fixed: Mapping[str, Sequence[int]] | None = None
+) -> ir.Value:
+    """A tensor with the type and shape that a trial lowering gives it, if the inputs have the `fixed` shapes."""
+    trial = clone_model(model, progress)
+    trial.graph.outputs[:] = [tensors_by_name(trial.graph)[name]]
+    drop_unreachable(trial.graph)
+    for value in trial.graph.inputs:
+        if fixed and value.name in fixed:
+            set_shape(value, fixed[name_of(value)])
+    for step in lowering_for("TensorFlow"):  # which has the passes of all the others
+        trial = run_pass(step, trial, (), progress).model
+    infer_graph(trial.graph, Constants(trial.opset_imports.get("", 1)), progress)
+    return trial.graph.outputs[0]
+
+
+def fed_shape(
+    source: ir.Model, shapes: Mapping[str, Sequence[int]], value: ir.Value, progress: Progress
+) -> Sequence[int] | None:
+    """The shape of the source's twin of a step's input, which after a cut is an inner tensor."""
+    if value.name in shapes or (origin := origin_of(value)) is None:
+        return shapes.get(name_of(value))
+    twin = source_tensors(source.graph)[origin.node, origin.index]
+    return shapes.get(name_of(twin)) or static_shape(as_lowered(source, name_of(twin), progress, shapes))
 
 
 def _copy_shapes(lowered: ir.Graph, source: ir.Graph) -> None:

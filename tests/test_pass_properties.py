@@ -123,7 +123,7 @@ class Trial:
 def passes_of(target, shapes, fp16):
     """By a label that tells the targets' own passes apart."""
     common, target = recipe_for("ONNX"), target_named(target)
-    recipe = target.recipe(common, shapes, fp16 and target.half_precision is not None)
+    recipe = target.recipe(common, lambda value, _: shapes.get(value.name), fp16 and target.half_precision is not None)
     chosen = [each for each in recipe.passes if each not in target.before_lowering]
     return {each.name if each in common.passes else f"{target.name}: {each.name}": each for each in chosen}
 

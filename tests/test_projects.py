@@ -115,6 +115,25 @@ def test_a_source_that_changed_while_it_was_open_is_not_vouched_for(saved):
         open_project(project)
 
 
+def test_a_planned_pass_that_is_not_installed_is_left_out(saved):
+    project = json.loads(saved[1].read_text())
+    saved[1].write_text(json.dumps(project | {"planned": ["square", "simplify"], "disabled": ["square"]}))
+    conversion = open_project(saved[1])
+    assert (conversion.next_pass, conversion.source.remarks) == (
+        "simplify",
+        ("The planned pass square is not installed",),
+    )
+
+
+def test_the_terminal_goes_on_from_a_project_as_the_window_would(cli, net):
+    conversion = Conversion(net.save(net.conv(net.input(1, 3, 6, 8))), fp16=True)
+    conversion.run_all()
+    save_project(conversion, project := net.folder / "half.giproj")
+    assert cli("convert", project, net.folder / "nnir", "--target", "nnir")[0] == 0
+    code, said = cli("convert", project, net.folder / "out.onnx", "--until", "prune")
+    assert (code, "not among those that are still to come" in said) == (2, True)
+
+
 def test_a_project_is_not_taken_for_a_model(saved):
     with pytest.raises(InspectorError, match="it is a project, and a model is needed here"):
         Conversion(saved[1])

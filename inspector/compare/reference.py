@@ -1,18 +1,15 @@
 """The source model's tensors, computed by its own framework."""
 
-from dataclasses import replace
-
 import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.feeds import Feed
-from inspector.compare.pairing import data_dependent, ends_of, is_plain
+from inspector.compare.pairing import data_dependent, is_plain
 from inspector.engines import ONNX_RUNTIME, NoFramework, Runnable, Stored
 from inspector.engines.tensor_files import load_tensor
 from inspector.files import ScratchFolder
 from inspector.graph.boundary import tensors_by_name
-from inspector.graph.nodes import dims, is_read, name_of, upstream
-from inspector.graph.permutations import inverse, permute
+from inspector.graph.nodes import is_read, name_of, upstream
 from inspector.passes import lower
 from inspector.passes.base import run_pass
 from inspector.progress import Progress
@@ -68,15 +65,3 @@ def _worth_fetching(model: ir.Model) -> list[str]:
         if node in live:
             names += [name_of(value) for value in node.outputs if is_read(value) and (may_be_fed or value in varying)]
     return [*names, *map(name_of, graph.outputs)]
-
-
-def feed_that_fits(feed: Feed, source: ir.Graph, edited: ir.Graph) -> Feed:
-    """Random data or an image takes the sizes that the user has fixed since the source."""
-    usual, ends, shapes = feed.input_shapes(source), ends_of(edited).inputs, dict(feed.shapes)
-    for value in edited.inputs:
-        (name, axes), fixed = ends[name_of(value)], dims(value)
-        if name in usual and fixed is not None and len(fixed) == len(usual[name]):
-            sizes = zip(permute(fixed, inverse(axes)) if axes else fixed, usual[name], strict=True)
-            if (shape := tuple(dim if isinstance(dim, int) else size for dim, size in sizes)) != tuple(usual[name]):
-                shapes[name] = shape
-    return replace(feed, shapes=shapes)

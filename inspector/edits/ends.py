@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 import onnx_ir as ir
 
-from inspector.compare.pairing import Counterpart, Ends, ends_of, set_edited_ends
+from inspector.compare.pairing import Counterpart, Ends, data_dependent, ends_of, set_edited_ends
 from inspector.errors import Refused
 from inspector.graph.boundary import (
     declared_shapes,
@@ -21,6 +21,7 @@ from inspector.graph.origins import Origin, origin_of, set_origin, source_tensor
 from inspector.graph.permutations import Perm, channels_first, inverse, permute
 from inspector.graph.shapes import set_shape
 from inspector.passes.base import Findings, Match, Refusal
+from inspector.survey import as_lowered
 
 
 class Cut(msgspec.Struct, forbid_unknown_fields=True):
@@ -51,12 +52,15 @@ def _neighbours(value: ir.Value) -> list[ir.Node]:
 def cut(settings: Cut, source: ir.Graph, scope: Scope) -> Findings:
     graph, twins = scope.model.graph, source_tensors(source)
     tensors, old = tensors_by_name(graph), ends_of(graph)
-    claims = {}
+    claims, varying = {}, data_dependent(scope.model)
     for name in (*settings.inputs, *settings.outputs):
         origin = origin_of(tensors[name]) if name in tensors else None
         if origin is None or not _neighbours(tensors[name]):
             reason = "it has no twin in the source, so the result could not be checked"
             yield _refusal(name, reason if name in tensors else "there is no tensor of that name")
+            return
+        if tensors[name] not in varying:
+            yield _refusal(name, "it is a constant or a shape, and the comparison does not cut those")
             return
         claims[name] = Counterpart(name_of(twins[origin.node, origin.index]), origin.axes)
     new = Ends(claims | old.inputs, {name: (claims | old.outputs)[name] for name in settings.outputs} or old.outputs)
@@ -70,10 +74,18 @@ def cut(settings: Cut, source: ir.Graph, scope: Scope) -> Findings:
 def _cut(settings: Cut, ends: Ends, editor: Editor) -> None:
     graph = editor.model.graph
     tensors = tensors_by_name(graph)
-    graph.outputs[:] = [tensors[name] for name in ends.outputs]
-    for value in (tensors[name] for name in settings.inputs):
-        if value.is_graph_output():
+    starts = [tensors[name] for name in settings.inputs]
+    for value in starts:
+        if value.name in ends.outputs:
             raise Refused(f"{value.name} would be both an input and an output")
+        if value.producer() is not None:
+            lowered = as_lowered(editor.model, name_of(value), editor.scope.progress)
+            if lowered.type is not None and lowered.shape is not None:
+                value.type, value.shape = lowered.type, lowered.shape
+            elif value.type is None or value.shape is None:
+                raise Refused("its rank is not known. Reopen the source there, and give its shape")
+    graph.outputs[:] = [tensors[name] for name in ends.outputs]
+    for value in starts:
         set_origin(start_at(graph, value), origin_of(value))
     drop_unreachable(graph)
     graph.inputs[:] = filter(is_read, list(graph.inputs))

@@ -1,21 +1,30 @@
 """Edits of one node."""
 
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import onnx_ir as ir
 
+from inspector.edits.shapes import updating_shapes
 from inspector.errors import Refused
-from inspector.graph.boundary import forget_declared_shapes
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import all_nodes, is_read, present_inputs
 from inspector.graph.op_kinds import schema_of
-from inspector.graph.shapes import ShapeError, forget_shapes_from, infer_by_schema
+from inspector.graph.shapes import ShapeError, has_schema, infer_by_schema
 from inspector.passes.base import Findings, Match, Refusal, refuse
 
 _T = ir.AttributeType
-_ITEM_TYPES = {_T.INT: int, _T.FLOAT: float, _T.STRING: str, _T.INTS: int, _T.FLOATS: float, _T.STRINGS: str}
+_Int64 = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+_Float32 = Annotated[float, msgspec.Meta(ge=-3.4028235e38, le=3.4028235e38)]  # a project's JSON has no infinity
+_ITEM_TYPES = {
+    _T.INT: _Int64,
+    _T.FLOAT: _Float32,
+    _T.STRING: str,
+    _T.INTS: _Int64,
+    _T.FLOATS: _Float32,
+    _T.STRINGS: str,
+}
 
 
 class Attribute(msgspec.Struct, forbid_unknown_fields=True):
@@ -29,12 +38,16 @@ class Bypass(msgspec.Struct, forbid_unknown_fields=True):
     node: str
 
 
-def attribute_types(node: ir.Node, opset: int) -> dict[str, ir.AttributeType]:
+def attribute_types(node: ir.Node, model: ir.Model) -> dict[str, ir.AttributeType]:
     """The attributes that can be edited: those it has, and those that its op allows."""
-    schema = None if node.domain else schema_of(node.op_type, opset)
-    declared: dict[str, Any] = schema.attributes if schema else {}
-    types = {name: attr.type for name, attr in node.attributes.items()}
-    types |= {name: _T(int(each.type)) for name, each in declared.items()}
+    if (function := model.functions.get(node.op_identifier())) is not None:  # the others only describe its body
+        used = (attr for inner in all_nodes(function) for attr in inner.attributes.values() if attr.is_ref())
+        types = {attr.ref_attr_name or "": attr.type for attr in used}
+    else:
+        schema = None if node.domain else schema_of(node.op_type, model.opset_imports.get("", 1))
+        declared: dict[str, Any] = schema.attributes if schema else {}
+        types = {name: attr.type for name, attr in node.attributes.items()}
+        types |= {name: _T(int(each.type)) for name, each in declared.items()}
     return {name: kind for name, kind in types.items() if kind in _ITEM_TYPES}
 
 
@@ -50,7 +63,7 @@ def set_attribute(settings: Attribute, source: ir.Graph, scope: Scope) -> Findin
     node, name = _node_named(scope, settings.node), settings.name
     if node is None:
         yield _no_such_node(settings.node)
-    elif (kind := attribute_types(node, scope.opset).get(name)) is None:
+    elif (kind := attribute_types(node, scope.model).get(name)) is None:
         yield refuse(node, f"{node.op_type} has no attribute {name} that can be edited")
     else:
         item = _ITEM_TYPES[kind]
@@ -65,15 +78,15 @@ def set_attribute(settings: Attribute, source: ir.Graph, scope: Scope) -> Findin
 
 
 def _set(node: ir.Node, name: str, attr: ir.Attr | None, editor: Editor) -> None:
-    node.attributes.pop(name, None)
-    if attr is not None:
-        node.attributes[name] = attr
-    _shapes_may_change(node, editor)
-    if not node.domain and all(value.type is not None for value in present_inputs(node)):
-        try:
-            infer_by_schema(node, editor.constants)
-        except ShapeError as error:
-            raise Refused(f"the node would be invalid: {error}") from error
+    with updating_shapes(node, editor):
+        node.attributes.pop(name, None)
+        if attr is not None:
+            node.attributes[name] = attr
+        if has_schema(node) and all(value.type is not None for value in present_inputs(node)):
+            try:
+                infer_by_schema(node, editor.constants)
+            except ShapeError as error:
+                raise Refused(f"the node would be invalid: {error}") from error
 
 
 def bypass(settings: Bypass, source: ir.Graph, scope: Scope) -> Findings:
@@ -91,11 +104,5 @@ def bypass(settings: Bypass, source: ir.Graph, scope: Scope) -> Findings:
 
 
 def _bypass(node: ir.Node, value: ir.Value, editor: Editor) -> None:
-    _shapes_may_change(node, editor)
-    editor.replace(node.outputs[0], value)
-
-
-def _shapes_may_change(node: ir.Node, editor: Editor) -> None:
-    forget_shapes_from(node, editor.model.graph)
-    forget_declared_shapes(editor.model.graph, editor.model.graph.outputs)
-    editor.shapes_are_stale = True
+    with updating_shapes(node, editor):
+        editor.replace(node.outputs[0], value)

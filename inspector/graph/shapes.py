@@ -12,14 +12,13 @@ import onnx_ir as ir
 from inspector.errors import first_line
 from inspector.graph import shape_values
 from inspector.graph.constants import Constants
+from inspector.graph.functions import standard_op
 from inspector.graph.nodes import (
     Dim,
     Dims,
-    all_nodes,
     attribute,
     dims,
     element_type,
-    graph_of,
     input_of,
     name_of,
     optional_input,
@@ -65,21 +64,13 @@ def infer_graph(graph: ir.Graph, constants: Constants, progress: Progress | None
             node.meta["shape_problem"] = str(error)
 
 
-def forget_shapes_from(start: ir.Node, graph: ir.Graph) -> None:
-    """Inference keeps what was known where it says nothing, so after an edit the old shapes must go first."""
-    owners = {body: node for node in all_nodes(graph) for body in subgraphs(node)}
-    pending, seen = [start], {start}
-    while pending:
-        node = pending.pop()
-        for value in node.outputs:
-            value.shape = None
-        affected = {*node.successors(), owners.get(graph_of(node), node)} - seen
-        seen |= affected
-        pending += affected
-
-
 def shape_problem(node: ir.Node) -> str | None:
     return node.meta.get("shape_problem")
+
+
+def has_schema(node: ir.Node) -> bool:
+    """A fused activation leaves a layer's shapes as they are."""
+    return not node.domain or standard_op(node) != node.op_type
 
 
 def infer_node(node: ir.Node, constants: Constants) -> None:
@@ -87,7 +78,7 @@ def infer_node(node: ir.Node, constants: Constants) -> None:
         _infer_control_flow(node, graphs, constants)
         return
     inputs = present_inputs(node)
-    if node.domain or any(value.type is None for value in inputs):
+    if not has_schema(node) or any(value.type is None for value in inputs):
         return
     if node.op_type in _SAME_AS_INPUT and inputs:
         node.outputs[0].type, node.outputs[0].shape = inputs[0].type, inputs[0].shape
@@ -139,14 +130,15 @@ def _infer_control_flow(node: ir.Node, graphs: list[ir.Graph], constants: Consta
 
 def infer_by_schema(node: ir.Node, constants: Constants) -> None:
     """The slow way, which also checks the node's attributes and dtypes against the opset."""
-    if schema_of(node.op_type, constants.opset) is None:
+    if schema_of(op_type := standard_op(node), constants.opset) is None:
         return
-    attributes = tuple(_attribute_key(attr) for attr in node.attributes.values())
+    own = ("activation",) if node.domain else ()
+    attributes = tuple(_attribute_key(attr) for name, attr in node.attributes.items() if name not in own)
     inputs = tuple(None if value is None else _input_key(value, constants) for value in node.inputs)
     named = tuple(bool(name_of(value)) for value in node.outputs)
     # Runtimes have always dropped a last window that starts in the padding. ONNX says so from opset 22.
     opset = max(constants.opset, 22) if attribute(node, "ceil_mode") else constants.opset
-    results = _ask_onnx(node.op_type, opset, attributes, inputs, named)
+    results = _ask_onnx(op_type, opset, attributes, inputs, named)
     for index, (output, (value_type, shape)) in enumerate(zip(node.outputs, results, strict=True)):
         output.type = value_type or output.type
         if index == 0 and static_size(shape) is None:

@@ -1,6 +1,6 @@
 """A target is a recipe, the ops that it accepts, a writer, and a way to run what was written."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from inspector.errors import InspectorError
 from inspector.graph.permutations import Perm
 from inspector.passes import lower
 from inspector.passes.base import Pass
-from inspector.passes.fix_shapes import fix_shapes
+from inspector.passes.fix_shapes import FedShape, fix_shapes
 from inspector.passes.recipe import Recipe
 from inspector.progress import Progress
 from inspector.targets import TARGET_TITLES
@@ -74,10 +74,10 @@ class Target:
     def title(self) -> str:
         return TARGET_TITLES[self.name]
 
-    def recipe(self, common: Recipe, shapes: Mapping[str, Sequence[int]], fp16: bool) -> Recipe:
+    def recipe(self, common: Recipe, fed_shape: FedShape, fp16: bool) -> Recipe:
         if fp16 and self.half_precision is None:
             raise InspectorError(f"The {self.title} target has no half precision.")
-        opening = [fix_shapes(shapes)] if self.needs_static_shapes else []
+        opening = [fix_shapes(fed_shape)] if self.needs_static_shapes else []
         for each in common.opening:
             opening += [*self.before_lowering, each] if each is lower.PASS else [each]
         half = (self.half_precision,) if fp16 and self.half_precision else ()

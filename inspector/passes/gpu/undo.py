@@ -4,9 +4,9 @@ import onnx_ir as ir
 
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.functions import OWN_DOMAIN
-from inspector.graph.nodes import input_of, is_op, name_of, set_input_roles
+from inspector.graph.nodes import input_of, is_op, produced_by, set_input_roles
 from inspector.passes.gpu.images import is_copy
-from inspector.passes.gpu.ops import FROM_TILES, TO_BUFFER, TO_IMAGE, set_inputs
+from inspector.passes.gpu.ops import FROM_TILES, TO_BUFFER, TO_IMAGE, TO_TILES, set_inputs
 from inspector.passes.gpu.winograd import replaced_by
 
 
@@ -36,9 +36,10 @@ def _remove_copy(editor: Editor, copy: ir.Node) -> None:
 
 
 def _restore_convolution(editor: Editor, node: ir.Node, kernels: dict[str, ir.Value]) -> None:
-    old, product = replaced_by(node), input_of(node).producer()
-    tiles = product and input_of(product, 1).producer()
-    assert tiles is not None, f"{name_of(node)} has lost its input transform"
+    old, product = replaced_by(node), produced_by(input_of(node), "MatMul")
+    tiles = product and produced_by(input_of(product, 1), TO_TILES, domain=OWN_DOMAIN)
+    if tiles is None:
+        return  # an edit or a later pass has broken the triple, which stays for the writer to refuse
     if old.kernel_name not in kernels:
         kernels[old.kernel_name] = editor.weight(editor.model.graph, old.kernel, old.kernel_name)
     node.domain, node.op_type, node.overload = editor.register(old.fused) if old.fused else ("", "Conv", "")
