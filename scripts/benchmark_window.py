@@ -144,7 +144,7 @@ def run(window: MainWindow, action: Callable[[], object]) -> tuple[float, float]
     return ticks[-1] - ticks[0], max(b - a for a, b in itertools.pairwise(ticks))
 
 
-def work_through(file: Path, scratch: Path, is_checked: bool = True) -> MainWindow:
+def work_through(file: Path, scratch: Path) -> MainWindow:
     def export() -> None:
         window.commands["export_model"].trigger()
         dialog = window.findChildren(ExportDialog)[-1]
@@ -161,13 +161,13 @@ def work_through(file: Path, scratch: Path, is_checked: bool = True) -> MainWind
     window.show()
     QApplication.processEvents()
     jobs = [lambda: window.open_model(file), window.commands["run_all"].trigger, window.compare, export]
-    for job in jobs if is_checked else jobs[:2]:
+    for job in jobs:
         duration, stall = run(window, job)
         cells.append("failed" if failures else f"{stall * 1000:.0f} ms in {duration:.1f} s")
         failures.clear()
     for dialog in window.findChildren(ExportDialog):
         dialog.reject()
-    row(file.stem, *cells, *["not run"] * (len(jobs) - len(cells)))
+    row(file.stem, *cells)
     return window
 
 
@@ -199,7 +199,6 @@ def main() -> None:
     parser.add_argument("piper", type=Path, help="a Piper voice, as ONNX")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--tables", nargs="+", default=["layout", "frames", "steps", "stalls"])
-    parser.add_argument("--check-largest", action="store_true", help="also compare and export 50,000 nodes")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
@@ -223,7 +222,7 @@ def main() -> None:
         if "stalls" in arguments.tables:
             head("Longest stall of the event loop", "Open", "Run all", "Compare", "Export")
             for file in (arguments.resnet, arguments.piper, *generated):
-                work_through(file, scratch, file != generated[1] or arguments.check_largest).close_without_asking()
+                work_through(file, scratch).close_without_asking()
 
 
 if __name__ == "__main__":

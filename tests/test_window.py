@@ -134,6 +134,7 @@ def test_a_wrong_fold_shows_everywhere_and_the_selection_is_shared(opened, monke
     assert window.fold_panel.verdict.text().startswith("✕ The output differs")
     opened.qtbot.mouseClick(window.canvas, LEFT, pos=opened.on_screen("layer2.a.conv") + QPoint(0, -1))
     assert table.selected.source == "layer2.a.bn"
+    assert len(window.layers.plot.crosses.points()) == 1
     plot = window.layers.plot.graph
     opened.qtbot.mouseClick(
         plot.viewport(), LEFT, pos=plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(2, -6)))

@@ -9,6 +9,7 @@ from PySide6.QtGui import QColor, QImage, QKeySequence
 from PySide6.QtWidgets import QDockWidget, QToolButton
 from window_user import user_fixture  # noqa: F401
 
+from inspector import Layer
 from ui import theme
 from ui.actions import MENUS
 from ui.copying import cell_text
@@ -181,3 +182,14 @@ def test_the_summary_follows_the_steps_while_it_is_in_sight(user, net):
     assert cells(panel.ops, 0) == ["BatchNormalization", "1", "1", "", "-1"]
     user.click_row(panel.steps, 0)
     assert window.workspace.view.step.previous is None
+
+
+def test_the_error_plot_of_very_many_layers_keeps_a_lone_peak(user):
+    layers = [Layer(f"t{n}", f"t{n}", "ok", 1e-7, 1e-7, tolerance=1e-4) for n in range(20_000)]
+    layers[12_345] = Layer("bad", "bad", "fault", 0.1, 0.1, tolerance=1e-4)
+    plot = user.window.layers.plot
+    plot.show_layers(layers)
+    user.wait()
+    places, heights = plot.dots.getData()
+    assert len(places) <= 800 and (places[heights.argmax()], heights.max()) == (12_345, -1)
+    assert plot.crosses.getData()[0].tolist() == [12_345]

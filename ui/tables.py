@@ -1,5 +1,6 @@
 """A table of Python objects, described by its columns."""
 
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -28,6 +29,7 @@ _LEFT, _RIGHT = (
     side | Qt.AlignmentFlag.AlignVCenter for side in (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight)
 )
 _PADDING, _ROOM_FOR_TICK = 6, 24
+_MOST_COMPARED = 1000  # rows that are equal to the old ones keep the scroll position, but it takes time to tell
 
 
 @dataclass(frozen=True)
@@ -188,7 +190,8 @@ class Table(QTableView):
             column = self._model.columns[header.sortIndicatorSection()]
             is_descending = header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
             ordered = sorted(ordered, key=column.sort_key or column.text, reverse=is_descending)
-        if ordered != self.rows:
+        is_same = operator.eq if len(ordered) <= _MOST_COMPARED else operator.is_
+        if len(ordered) != len(self.rows) or not all(map(is_same, ordered, self.rows)):
             self._model.beginResetModel()
             self._model.rows = ordered
             self._model.endResetModel()

@@ -9,7 +9,7 @@ from ui.outline import Outline
 from ui.views import View, refolded, view_of
 
 _MOST_BOXES = 40_000
-_WORTH_PREPARING = range(150, 3000)
+_WORTH_PREPARING = range(50, 3000)
 """In nodes. Smaller graphs are quick anyway, and larger ones would keep a core busy for long."""
 
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,9 @@ from PySide6.QtWidgets import QWidget
 
 from inspector.compare.report import Layer
 from inspector.compare.report_files import PLOT_FLOOR
+from inspector.progress import Progress
 from ui import theme
+from ui.jobs import Lane
 from ui.widgets import ElidedLabel, Label, StillPlot, column, row
 
 _SERIES = (
@@ -30,6 +31,7 @@ class ErrorPlot(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self._layers: Sequence[Layer] = ()
+        self._lane = Lane(self)
         self.graph = StillPlot()
         self.graph.hideAxis("bottom")
         self.marker = pg.InfiniteLine()
@@ -55,23 +57,19 @@ class ErrorPlot(QWidget):
         self.crosses.setBrush(theme.BAD)
 
     def show_layers(self, layers: Sequence[Layer]) -> None:
-        self._layers, heights = layers, {}
-        for field, _, _ in _SERIES:
-            numbers = np.array(list(map(attrgetter(field), layers)), float)
-            heights[field] = np.log10(np.clip(numbers, PLOT_FLOOR, _CEILING))
-        heights["tolerance"][[not layer.tolerance for layer in layers]] = np.nan  # integers have none
-        floor = round(math.log10(PLOT_FLOOR))
-        top = math.ceil(np.nanmax(np.concatenate([[-3], *heights.values()])))
+        self._layers = layers
+        self._lane.replace(lambda progress: _heights(layers, progress), self._draw)
+
+    def _draw(self, heights: dict[str, np.ndarray]) -> None:
+        count, floor, top = len(self._layers), round(math.log10(PLOT_FLOOR)), _top(heights)
         for field, curve in self._curves.items():
-            curve.setData(*_peaks(heights[field]), connect="finite", antialias=len(layers) < _MOST_SMOOTHED)
-        is_fault = np.array([layer.status == "fault" for layer in layers], bool)
-        faults = np.where(is_fault, np.nan_to_num(heights["local_error"], nan=top), np.nan)
-        for item, series in ((self.dots, heights["local_error"]), (self.crosses, faults)):
-            places, peaks = _peaks(series)
+            curve.setData(*_peaks(heights[field]), connect="finite", antialias=count < _MOST_SMOOTHED)
+        for item, field in ((self.dots, "local_error"), (self.crosses, "faults")):
+            places, peaks = _peaks(heights[field])
             item.setData(places[~np.isnan(peaks)], peaks[~np.isnan(peaks)])
         powers = range(top, floor, -max((top - floor) // 5, 1))
         self.graph.getAxis("left").setTicks([[*((power, f"1e{power}") for power in powers), (floor, f"≤1e{floor}")]])
-        self.graph.setRange(xRange=(-0.5, len(layers) - 0.5), yRange=(floor - 0.4, top + 0.4), padding=0.01)
+        self.graph.setRange(xRange=(-0.5, count - 0.5), yRange=(floor - 0.4, top + 0.4), padding=0.01)
 
     def mark(self, layer: Layer | None) -> None:
         place = next((place for place, each in enumerate(self._layers) if each is layer), None)
@@ -82,6 +80,24 @@ class ErrorPlot(QWidget):
         place = round(self.graph.getViewBox().mapSceneToView(click.scenePos()).x())
         if 0 <= place < len(self._layers):
             self.chosen.emit(self._layers[place])
+
+
+def _heights(layers: Sequence[Layer], progress: Progress) -> dict[str, np.ndarray]:
+    """Powers of ten, and NaN where nothing is drawn. Integers have no tolerance."""
+    rows = [
+        (layer.tolerance or None, layer.error, layer.local_error, layer.status == "fault")
+        for layer in progress.through(layers)
+    ]
+    *numbers, is_fault = np.array(rows, float).reshape(-1, 4).T
+    heights = {
+        field: np.log10(np.clip(each, PLOT_FLOOR, _CEILING))
+        for (field, _, _), each in zip(_SERIES, numbers, strict=True)
+    }
+    return heights | {"faults": np.where(is_fault, np.nan_to_num(heights["local_error"], nan=_top(heights)), np.nan)}
+
+
+def _top(heights: dict[str, np.ndarray]) -> int:
+    return math.ceil(np.nanmax(np.concatenate([[-3], *heights.values()])))
 
 
 def _peaks(heights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
