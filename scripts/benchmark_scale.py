@@ -7,6 +7,7 @@ import shutil
 import statistics
 import sys
 import time
+import tracemalloc
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -30,8 +31,10 @@ REAL_MODELS = {
 WIDTH, LAYERS = 4096, 45  # 3.02 GB of float32
 HISTORY_STEPS = 20
 
-Costs = dict[str, tuple[float, float]]
-"""CPU seconds, and megabytes that stay resident, by stage."""
+WHOLE, RESIDENT = "All of them, and the memory that stays resident", "resident"
+
+Costs = dict[str, float]
+"""CPU seconds or megabytes, by stage."""
 
 
 def in_new_process(function: Callable[..., Any], *arguments: object) -> Any:
@@ -43,21 +46,33 @@ def resident_megabytes() -> float:
     return psutil.Process().memory_info().rss / 1e6
 
 
-def stage_costs(file: Path) -> Costs:
+def stage_costs(file: Path, traces_memory: bool) -> Costs:
+    """Tracing is slow, so it gets a run of its own. Resident memory will not do for a stage of a few megabytes, which
+    mostly takes what earlier ones have freed."""
     gc.disable()  # as `inspector convert` does
     costs: Costs = {}
 
     def stage(title: str, work: Callable[[], Any]) -> Any:
-        seconds, megabytes = time.process_time(), resident_megabytes()
+        start = time.process_time()
+        if traces_memory:
+            tracemalloc.start()
         result = work()
-        costs.setdefault(title, (time.process_time() - seconds, resident_megabytes() - megabytes))
+        costs.setdefault(
+            title, tracemalloc.get_traced_memory()[1] / 1e6 if traces_memory else time.process_time() - start
+        )
+        tracemalloc.stop()
         return result
 
+    seconds, megabytes = time.process_time(), resident_megabytes()
     conversion = stage("Opening", lambda: Conversion(file))
     while not conversion.is_through:
         stage(f"`{conversion.next_pass}`", conversion.apply)
     stage("Writing", lambda: conversion.export(file.with_name("out.onnx"), verify=False))
-    return costs
+    return (
+        costs
+        if traces_memory
+        else costs | {WHOLE: time.process_time() - seconds, RESIDENT: resident_megabytes() - megabytes}
+    )
 
 
 def growth(repeats: int, scratch: Path) -> None:
@@ -66,18 +81,16 @@ def growth(repeats: int, scratch: Path) -> None:
         onnx.save(generate(size), file)
     runs: dict[Path, list[Costs]] = {file: [] for file in files}
     for file in (small, large, small) * repeats:  # in turn, since a shared machine's speed drifts
-        runs[file].append(in_new_process(stage_costs, file))
-    columns = [
-        {title: [*map(statistics.median, zip(*(run[title] for run in each), strict=True))] for title in each[0]}
-        for each in runs.values()
+        runs[file].append(in_new_process(stage_costs, file, False))
+    times = [{title: statistics.median(run[title] for run in each) for title in each[0]} for each in runs.values()]
+    memory = [
+        in_new_process(stage_costs, file, True) | {WHOLE: each.pop(RESIDENT)}
+        for file, each in zip(files, times, strict=True)
     ]
-    print(
-        f"\n| CPU time, memory added | {SIZES[0]:,} nodes | {SIZES[1]:,} nodes | Time | Memory |\n|---|---|---|---|---|"
-    )
-    for title, few in columns[0].items():
-        many = columns[1][title]
-        cells = [f"{seconds:.2f} s, {megabytes:,.0f} MB" for seconds, megabytes in (few, many)]
-        ratios = [f"{after / before:.1f}×" if before > 0 else "" for before, after in zip(few, many, strict=True)]
+    print(f"\n| CPU time, memory | {SIZES[0]:,} nodes | {SIZES[1]:,} nodes | Time | Memory |\n|---|---|---|---|---|")
+    for title in times[0]:
+        cells = [f"{times[size][title]:.2f} s, {memory[size][title]:,.0f} MB" for size in (0, 1)]
+        ratios = [f"{many[title] / few[title]:.1f}×" for few, many in (times, memory)]
         print(f"| {' | '.join([title, *cells, *ratios])} |", flush=True)
 
 
