@@ -126,6 +126,7 @@ def test_a_long_name_first_loses_the_scope_that_the_rows_share(qtbot):
     qtbot.addWidget(table)
     table.show_rows(["input", *(f"a_model_with_a_long_name/conv{n}/relu" for n in range(8))])
     assert table.fitted(table.rows[3], column, 150) == "…/conv2/relu"
+    assert table.fitted(table.rows[3], column, table.fontMetrics().horizontalAdvance("…/conv2/…") + 2) == "…/conv2/…"
     assert table.fitted(table.rows[3], column, 1500) == table.rows[3]
 
 

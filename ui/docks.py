@@ -31,13 +31,22 @@ class _Grip(QWidget):
                 painter.drawEllipse(QPointF(self.width() / 2 + offset, 4), 1.1, 1.1)
 
 
+class _Dock(QDockWidget):
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """With a grip for its title bar, a floating dock gets no frame from Qt or the system."""
+        if self.isFloating():
+            with QPainter(self) as painter:
+                painter.setPen(theme.EDGE)
+                painter.drawRect(self.rect().adjusted(0, 0, -1, -1))
+
+
 class Docks(QObject):
     changed = Signal()
 
     def __init__(self, window: QMainWindow, *contents: QWidget) -> None:
         super().__init__(window)
         self._window, self._are_out = window, False
-        self._docks = {name: QDockWidget(name, window) for name in _PLACES}
+        self._docks = {name: _Dock(name, window) for name in _PLACES}
         for (name, dock), content in zip(self._docks.items(), contents, strict=True):
             grip = _Grip()
             grip.setToolTip("Drag to move this panel, or double-click to give it a window. View > Panels hides it")

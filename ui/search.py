@@ -49,6 +49,7 @@ class SearchBox(QLineEdit):
         workspace.selection_changed.connect(self._show_count)
 
     def take_focus(self) -> None:
+        self.activateWindow()  # a floating panel may have the keyboard
         self.setFocus()
         self.selectAll()
 

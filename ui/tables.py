@@ -1,7 +1,7 @@
 """A table of Python objects, described by its columns."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
@@ -100,6 +100,11 @@ class _Rows(QAbstractTableModel):
 
 def _alignment(column: Column) -> Qt.AlignmentFlag:
     return _RIGHT if column.right else _LEFT
+
+
+def _shared(paths: Iterable[list[str]]) -> str:
+    levels = takewhile(lambda level: len(set(level)) == 1, zip(*paths, strict=False))
+    return "/".join(level[0] for level in levels)
 
 
 class _Cells(QStyledItemDelegate):
@@ -245,13 +250,15 @@ class Table(QTableView):
         painter.drawText(area, _alignment(column), text)
 
     def fitted(self, item: Any, column: Column, width: int) -> str:
-        """A name that is too long first loses the scope that most rows share, and then its middle."""
+        """A name that is too long loses the scope that most rows share, then their common end, and then its middle."""
         text, metrics = column.text(item), self.fontMetrics()
         if "/" in text and metrics.horizontalAdvance(text) > width:
-            names = [text, *(column.text(self.rows[len(self.rows) * quarter // 4]) for quarter in (1, 3))]
-            levels = zip(*(name.split("/")[:-1] for name in names), strict=False)
-            if scope := "/".join(level[0] for level in takewhile(lambda level: len(set(level)) == 1, levels)):
-                text = "…" + text.removeprefix(scope)
+            others = (column.text(self.rows[len(self.rows) * quarter // 4]) for quarter in (1, 3))
+            names = [name.split("/") for name in (text, *others)]
+            scope, end = _shared(name[:-1] for name in names), _shared(name[-1:] for name in names)
+            text = f"…{text.removeprefix(scope)}" if scope else text
+            if end and text.count("/") > 1 and metrics.horizontalAdvance(text) > width:
+                text = f"{text.removesuffix(end)}…"
         return metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, width)
 
     def _scroll_to_selection(self) -> None:
