@@ -54,14 +54,8 @@ def summarise(model: ir.Model, framework: str, fed: Shapes, progress: Progress) 
             trial = run_pass(step, trial, (), progress).model
     counts = list(map(macs_of, trial.graph))
     if None in counts and (assumed := _open_shapes(trial.graph, fed)):
-        counts = list(
-            map(
-                macs_of,
-                run_pass(
-                    fix_shapes(lambda value, _: assumed.get(value.name or "")), _unfused(trial), (), progress
-                ).model.graph,
-            )
-        )
+        fixing = fix_shapes(lambda value, _: assumed.get(value.name or ""))
+        counts = list(map(macs_of, run_pass(fixing, _unfused(trial), (), progress).model.graph))
     ops = Counter(node.op_type for node in all_nodes(model.graph))
     size = sum(each.nbytes for each in weights)
     return Summary(ops, parameters, size, sum(filter(None, counts)), counts.count(None), assumed)

@@ -95,7 +95,7 @@ def picture_of(
     boxes = [_terminal(input_id(name_of(value)), "Input", value) for value in graph.inputs]
     reads = _reads(graph)
     outer = dict.fromkeys(value for value, _ in reads if value.graph is not graph and weight_behind(value) is None)
-    boxes += [_terminal(input_id(name_of(value)), "Input from outside", value) for value in outer]
+    boxes += [_terminal(input_id(name_of(value)), "Input (outer)", value) for value in outer]
     progress = progress or Progress()
     for node in graph:
         progress.check()
