@@ -28,7 +28,7 @@ from inspector.compare.foreign.weights import weight_of_twin
 from inspector.compare.metrics import tolerance_of_precision
 from inspector.compare.report import Layer, Report
 from inspector.compare.verification import TensorSink
-from inspector.conversion import Conversion
+from inspector.conversion import Conversion, FixedShapes
 from inspector.engines import ONNX_RUNTIME
 from inspector.errors import InspectorError
 from inspector.files import PathLike
@@ -131,7 +131,7 @@ class Comparison(Conversion):
         """What a converted node's weight should hold, if our own conversion has such a node too."""
         return weight_of_twin(self._stages.each(progress or Progress()), node, index)
 
-    def _recipe_for(self, target: Target, fp16: bool) -> Recipe:
+    def _recipe_for(self, target: Target, fp16: bool, shapes: FixedShapes) -> Recipe:
         return Recipe((), ())
 
     def _add(self, step: Step) -> Step:

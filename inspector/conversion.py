@@ -42,6 +42,8 @@ from inspector.targets.onnx.writing import write_onnx
 
 NOT_RUN = "The model was not run, so nothing was checked"
 
+FixedShapes = dict[str, tuple[int, ...]]
+
 
 class Conversion(History):
     """Opens a model at step 0. Bad input raises `InspectorError`, here and in every method."""
@@ -75,21 +77,20 @@ class Conversion(History):
         self._not_lowered: list[Unsupported] | None = None
         self._fixed_shapes = self._shapes_to_fix(self.target)
         source = Step("source", f"Source ({self.source.framework})", self.source.model)
-        super().__init__(source, self._recipe_for(self.target, fp16))
+        super().__init__(source, self._recipe_for(self.target, fp16, self._fixed_shapes))
 
     def set_target(self, target: str, *, fp16: bool = False, progress: Progress | None = None) -> Step:
         """The common passes stay applied, with their choices of sites. Those of the old target are undone."""
         chosen = target_named(target)
-        self._change_recipe(self._recipe_for(chosen, fp16), progress or Progress())
-        self.target, self.fp16, self._fixed_shapes = chosen, fp16, self._shapes_to_fix(chosen)
+        self._aim_at(chosen, fp16, self._shapes_to_fix(chosen), progress or Progress())
         return self.current
 
     def change_feed(self, feed: Feed, progress: Progress) -> None:
         """A target with static shapes takes them from the feed, so its steps may have to be taken again."""
         earlier, self.feed = self.feed, feed
         try:
-            if self._shapes_to_fix(self.target) != self._fixed_shapes:
-                self.set_target(self.target.name, fp16=self.fp16, progress=progress)
+            if (shapes := self._shapes_to_fix(self.target)) != self._fixed_shapes:
+                self._aim_at(self.target, self.fp16, shapes, progress)
         except BaseException:
             self.feed = earlier
             raise
@@ -225,12 +226,16 @@ class Conversion(History):
         step = step or self.current
         write_reproduction(Path(path), self._run_reference(progress or Progress(), step), step.model, layer)
 
-    def _recipe_for(self, target: Target, fp16: bool) -> Recipe:
+    def _aim_at(self, target: Target, fp16: bool, shapes: FixedShapes, progress: Progress) -> None:
+        self._change_recipe(self._recipe_for(target, fp16, shapes), progress)
+        self.target, self.fp16, self._fixed_shapes = target, fp16, shapes
+
+    def _recipe_for(self, target: Target, fp16: bool, shapes: FixedShapes) -> Recipe:
         common = replace(recipe_for(self.source.framework), installed=installed_passes())
-        recipe = target.recipe(common, partial(fed_shape, self.source.model, self._shapes_to_fix(target)), fp16)
+        recipe = target.recipe(common, partial(fed_shape, self.source.model, shapes), fp16)
         return Recipe((), ()) if self.source.missing_weights else recipe
 
-    def _shapes_to_fix(self, target: Target) -> dict[str, tuple[int, ...]]:
+    def _shapes_to_fix(self, target: Target) -> FixedShapes:
         shapes = self.feed.input_shapes(self.source.model.graph) if target.needs_static_shapes else {}
         return {name: tuple(shape) for name, shape in shapes.items()}
 

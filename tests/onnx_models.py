@@ -8,6 +8,14 @@ from oracle import Exported, assert_same, run_onnx
 from inspector import Conversion
 
 
+def save_text(path, text, opset=18, **weights):
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : {opset}]> {text}')
+    model.graph.initializer.extend(numpy_helper.from_array(np.float32(each), name) for name, each in weights.items())
+    path.parent.mkdir(exist_ok=True)
+    onnx.save(model, path)
+    return path
+
+
 def float_tensor(name, shape=None):
     return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
 

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 import tensorflow as tf
-from onnx_models import Net
+from onnx_models import Net, save_text
 from oracle import assert_same, run_onnx
 from PIL import Image
 from tf_models import array, fused_batch_norm, save
@@ -380,9 +380,7 @@ def test_repeated_nodes_that_the_converter_merged_lead_on_to_every_branch(tmp_pa
 def compare_texts(folder, source, converted, **weights):
     """Each weight is a pair: the source's and the conversion's."""
     for side, text in enumerate((source, converted)):
-        model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 18]> {text}')
-        model.graph.initializer.extend(onnx.numpy_helper.from_array(pair[side], name) for name, pair in weights.items())
-        onnx.save(model, folder / f"{side}.onnx")
+        save_text(folder / f"{side}.onnx", text, **{name: pair[side] for name, pair in weights.items()})
     return Comparison(folder / "0.onnx", folder / "1.onnx").compare()
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from onnx_models import save_text
 from oracle import run_onnx
 
 from inspector import Conversion, InspectorError, open_project, save_project
@@ -39,15 +40,13 @@ def test_a_stride_edit_changes_the_shapes_after_it(block, net):
 
 
 def test_an_edit_in_a_body_leaves_no_stale_rank_after_its_loop(tmp_path):
-    text = """<ir_version: 8, opset_import: ["" : 18]>
-    main (float[2,3] x) => (float[4,1,3] y) <int64 rounds = {4}, int64[1] first = {0}> {
+    text = """main (float[2,3] x) => (float[4,1,3] y) <int64 rounds = {4}, int64[1] first = {0}> {
         y = Loop(rounds, "") <body = body (int64 i, bool go) => (bool on, float[1,3] row) {
             on = Identity(go)
             ["sum"] row = ReduceSum<keepdims = 1>(x, first)
         }>
     }"""
-    onnx.save(onnx.parser.parse_model(text), tmp_path / "loop.onnx")
-    conversion = Conversion(tmp_path / "loop.onnx")
+    conversion = Conversion(save_text(tmp_path / "loop.onnx", text))
     step = conversion.edit("set-attribute", {"node": "sum", "name": "keepdims", "value": 0})
     assert step.model.graph.outputs[0].shape is None
     assert conversion.export(tmp_path / "out.onnx").verdict == "mismatch"

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 import tensorflow as tf
+from onnx_models import save_text
 from oracle import assert_same, run_onnx
 from tf_models import array, save
 
@@ -111,8 +112,7 @@ def test_a_broken_winograd_triple_is_refused(two_layers, net):
 
 
 def parsed(folder, text):
-    onnx.save(onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 18]> {text}'), folder / "model.onnx")
-    return Conversion(folder / "model.onnx")
+    return Conversion(save_text(folder / "model.onnx", text))
 
 
 @pytest.mark.parametrize("node", ["above", "inside"])

@@ -1,10 +1,9 @@
 """Comparing with a .mnn file that MNN's converter made from another model than the source."""
 
 import numpy as np
-import onnx
 import pytest
 from caffe_models import inputs, layer, write
-from onnx_models import Net
+from onnx_models import Net, save_text
 from window_user import user_fixture  # noqa: F401
 
 from inspector import Comparison, Conversion, InspectorError
@@ -184,15 +183,10 @@ def test_a_saturated_caffe_head_does_not_hide_wrong_weights(tmp_path, head):
 
 
 def dense(folder, head, weights, bias):
-    model = onnx.parser.parse_model(f"""<ir_version: 8, opset_import: ["" : 13]>
-    main (float[2,{len(weights)}] x) => (float[2,5] p) <float low = {{0}}, float high = {{6}}> {{
+    text = f"""main (float[2,{len(weights)}] x) => (float[2,5] p) <float low = {{0}}, float high = {{6}}> {{
         y = Gemm(x, w, b)  z = Relu(y)  above = Greater(y, low)  p = {head}
-    }}""")
-    for name, array in (("w", weights), ("b", bias)):
-        model.graph.initializer.append(onnx.numpy_helper.from_array(np.float32(array), name))
-    folder.mkdir()
-    onnx.save(model, folder / "model.onnx")
-    return folder / "model.onnx"
+    }}"""
+    return save_text(folder / "model.onnx", text, opset=13, w=weights, b=bias)
 
 
 @pytest.mark.parametrize(

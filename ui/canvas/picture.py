@@ -48,11 +48,14 @@ class Picture:
     boxes: list[Box]
     links: list[Link]
 
+    @functools.cached_property
+    def index(self) -> dict[str, int]:
+        return {box.id: place for place, box in enumerate(self.boxes)}
+
     @property
     def edges(self) -> list[tuple[int, int]]:
         """The links, by the places of their boxes."""
-        index = {box.id: position for position, box in enumerate(self.boxes)}
-        return [(index[link.source], index[link.target]) for link in self.links]
+        return [(self.index[link.source], self.index[link.target]) for link in self.links]
 
     @property
     def inputs(self) -> list[int]:

@@ -75,8 +75,7 @@ def overlapping(areas: np.ndarray, area: Area) -> np.ndarray:
 
 
 def build_scene(picture: Picture, progress: Progress) -> Scene:
-    boxes, index = picture.boxes, {box.id: position for position, box in enumerate(picture.boxes)}
-    edges = picture.edges
+    boxes, index, edges = picture.boxes, picture.index, picture.edges
     layout = lay_out(len(boxes), edges, picture.inputs, progress)
     rows, centres = np.array(layout.rows), np.array(layout.centres, float)
     # A group has a spare line for its worst error.

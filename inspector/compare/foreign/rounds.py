@@ -13,7 +13,7 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.foreign.dumps import likeness, tensors_by_key
-from inspector.compare.foreign.twins import Twin, Twins, is_heavy, is_saturating, usual_orders
+from inspector.compare.foreign.twins import Twin, Twins, is_heavy, usual_orders
 from inspector.compare.metrics import measure
 from inspector.compare.pairing import data_dependent
 from inspector.engines import Runnable, Stored
@@ -73,8 +73,7 @@ class Rounds:
         node = twin.source.producer()
         while node is not None and (node.op_type == "Identity" or is_identity(node)):
             node = input_of(node).producer()
-        saturates = (node is not None and is_saturating(node)) or self._twins.saturated_share(twin.source) == 1
-        return twin.is_unsure or saturates or self._twins.array(twin.source).dtype.kind != "f"
+        return self._twins.hides_errors(twin, node) or self._twins.saturated_share(twin.source) == 1
 
     def _places(self, pairs: Mapping[ir.Value, Twin] | None = None) -> dict[ir.Value, _Place]:
         places = dict[ir.Value, _Place]()

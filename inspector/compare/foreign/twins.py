@@ -31,7 +31,7 @@ class Twin(NamedTuple):
     """Of later source tensors that fit as well, since the source itself transposes this one."""
 
 
-def is_saturating(node: ir.Node) -> bool:
+def _is_saturating(node: ir.Node) -> bool:
     """In any framework's spelling."""
     return node.op_type.lower().replace("_", "") in _SATURATING
 
@@ -103,6 +103,11 @@ class Twins:
             return 0.0
         rule = rule_for(node) if (node := value.producer()) is not None else None
         return self._tolerance or max(tolerance_for(dtype), rule.tolerance or 0 if rule else 0)
+
+    def hides_errors(self, twin: Twin, maker: ir.Node | None) -> bool:
+        """Whether it is of a kind that agrees whatever the layers above it did."""
+        is_discrete = self.array(twin.source).dtype.kind != "f"
+        return twin.is_unsure or is_discrete or (maker is not None and _is_saturating(maker))
 
     def saturated_share(self, value: ir.Value) -> float:
         """The share of its elements that sit at its lowest or highest value, where they say little of their inputs."""

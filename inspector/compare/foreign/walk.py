@@ -15,7 +15,7 @@ import onnx_ir as ir
 from inspector.compare.foreign.causes import Suspect, fixes_for
 from inspector.compare.foreign.facts import SourceFacts, activation_after
 from inspector.compare.foreign.layers import LayerRunner
-from inspector.compare.foreign.twins import Twin, Twins, is_heavy, is_saturating, orders_giving, usual_orders
+from inspector.compare.foreign.twins import Twin, Twins, is_heavy, orders_giving, usual_orders
 from inspector.compare.pairing import data_dependent, is_random
 from inspector.engines import Stored
 from inspector.engines.tensor_files import load_tensor
@@ -131,8 +131,7 @@ class Walk:
                 self._pair(value, twin)
 
     def _hides_errors(self, node: ir.Node, twin: Twin) -> bool:
-        is_discrete = self._twins.array(twin.source).dtype.kind != "f"
-        return twin.is_unsure or is_discrete or is_saturating(node) or self._twins.saturated_share(twin.source) > _FLAT
+        return self._twins.hides_errors(twin, node) or self._twins.saturated_share(twin.source) > _FLAT
 
     def _pair(self, value: ir.Value, twin: Twin) -> None:
         self.pairs[value], orders = twin, (twin.axes, *twin.other_orders)

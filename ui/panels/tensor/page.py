@@ -57,10 +57,8 @@ class StudyPage(QWidget):
         self.table.setStyleSheet("QTableView::item { padding: 0 2px; } QHeaderView::section { padding: 3px 2px; }")
         self.table.setMinimumHeight(100)
         maps = row(*self.maps.values(), spacing=6)
-        for each in self.maps.values():
-            each.setSizePolicy(
-                QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred
-            )  # so that they are equally wide
+        for each in self.maps.values():  # so that they are equally wide
+            each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         layout = column(
             self.note,
             self.remark,
