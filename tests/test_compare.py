@@ -396,6 +396,15 @@ def test_a_random_op_is_fed_from_the_reference_and_hides_no_fault(tmp_path, nois
     assert compare_texts(tmp_path, text % noise, renamed % uniform, w=(weights, weights)).verdict == "mismatch"
 
 
+def test_the_pair_of_a_random_op_can_be_broken(tmp_path):
+    path = save_text(
+        tmp_path / "m.onnx", "main (float[2,4] x) => (float[2,4] y) { n = RandomNormalLike(x)  y = Add(x, n) }"
+    )
+    comparison = Comparison(path, path)
+    comparison.pin("n", None)
+    assert "n" not in [layer.converted for layer in comparison.compare().layers]
+
+
 def test_a_fault_after_the_sources_own_transpose_is_placed_at_its_layer(tmp_path):
     text = """main (float[2,7,4] x) => (float[2,4,7] y) {
         a = Sin(x)  t = Transpose<perm = [0, 2, 1]>(a)  c = Conv(t, w)  s = Sin(c)  y = Cos(s) }"""

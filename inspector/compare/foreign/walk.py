@@ -117,13 +117,11 @@ class Walk:
                 self._known[value] = _Known(Stored(files[value]), anchors, orders, heavy_ops, trail)
                 if value not in self._varying:
                     self._known[value] = _Known(Stored(files[value]), anchors)
-                elif draws and (
-                    twin := self._twins.random(node, actual.shape, {t.source for t in self.pairs.values()})
-                ):
-                    self._pair(value, twin)
                 elif value not in self._decided:
-                    nearby = self._twins.below(anchors, heavy_ops + 1)
-                    if twin := self._twins.best(actual, nearby, orders or usual_orders(actual.ndim), any_order=True):
+                    nearby, taken = self._twins.below(anchors, heavy_ops + 1), (t.source for t in self.pairs.values())
+                    if draws and (twin := self._twins.random(node, actual.shape, set(taken))):
+                        self._pair(value, twin)
+                    elif twin := self._twins.best(actual, nearby, orders or usual_orders(actual.ndim), any_order=True):
                         if any(map(is_heavy, trail - {node})) and self._hides_errors(node, twin):
                             self._doubts[value] = trail
                         self._pair(value, twin)
