@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnx_models import save_text
 from oracle import run_onnx
+from window_user import user_fixture  # noqa: F401
 
 from inspector import Conversion, InspectorError, open_project, save_project
 from inspector.passes.plugins import GROUP, installed_passes
@@ -163,10 +164,27 @@ def install(tmp_path, monkeypatch):
     installed_passes.cache_clear()
 
 
-def test_the_documented_pass_runs_from_an_entry_point_and_is_checked(net, install):
+@pytest.fixture
+def square(net, install):
+    """Installs the documented pass, and returns a model that it applies to."""
     page = (Path(__file__).parents[1] / "docs" / "own-passes.md").read_text("utf-8")
     install("my_passes", re.search(r"```python\n(.*?)```", page, re.S)[1])
-    conversion = Conversion(net.save(net.op("Pow", net.input(2, 5), net.weight(np.float32(2)), name="y")))
+    return net.save(net.op("Pow", net.input(2, 5), net.weight(np.float32(2)), name="y"))
+
+
+def test_the_documented_pass_is_listed_previewed_and_checked_in_the_window(square, user):
+    window = user.window
+    user.do("open", square)
+    assert "Square by multiplying" in [entry.title for entry in window.timeline.table.rows]
+    user.go_to_pass("square")
+    assert window.workspace.is_previewing and window.graph_area.counts["changed"].text() == "~ 1 changed"
+    assert [site.explanation for site in window.sites.table.rows] == ["A square is a product."]
+    user.do("compare")
+    assert window.layers.verdict.text().startswith("✓ Match") and "Square" in window.layers.subject.text()
+
+
+def test_the_documented_pass_runs_from_an_entry_point_and_is_checked(net, square):
+    conversion = Conversion(square)
     conversion.run_all()
     assert (conversion.current.name, net.check(conversion).ops) == ("square", {"Mul": 1})
     assert conversion.compare().verdict == "match"

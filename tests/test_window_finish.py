@@ -1,16 +1,17 @@
 """Themes, keys, icons, copying, docks and the Summary panel."""
 
 import itertools
+from types import SimpleNamespace
 
 import pytest
 from colour_vision import contrast, distance
 from PySide6.QtCore import QSettings, Qt
-from PySide6.QtGui import QColor, QImage, QKeySequence
+from PySide6.QtGui import QColor, QGuiApplication, QImage, QKeySequence
 from PySide6.QtWidgets import QDockWidget, QToolButton
 from window_user import user_fixture  # noqa: F401
 
 from inspector import Layer
-from ui import theme
+from ui import icons, theme
 from ui.actions import MENUS
 from ui.copying import cell_text
 from ui.dialogs.help import KeysDialog
@@ -75,6 +76,15 @@ def test_every_command_has_a_tip_an_icon_and_keys_of_its_own(user):
     no_match = QKeySequence.SequenceMatch.NoMatch
     assert [one.toString() for one, other in itertools.permutations(keys, 2) if one.matches(other) != no_match] == []
     assert all(menu.toolTipsVisible() for menu in user.window.menus.menus.values())
+
+
+def test_icons_and_the_minimap_are_drawn_at_a_dense_screens_resolution(user, net, monkeypatch):
+    monkeypatch.setattr(QGuiApplication, "screens", lambda: [SimpleNamespace(devicePixelRatio=lambda: 2.0)])
+    minimap = user.window.canvas._minimap
+    monkeypatch.setattr(minimap, "devicePixelRatioF", lambda: 2.0)
+    open_model(user, net)
+    assert icons.icon_for("open").availableSizes() == [icons.SIZE * 2]
+    assert (minimap._image.size(), minimap._image.devicePixelRatio()) == (minimap.size() * 2, 2)
 
 
 def test_help_lists_the_keys(user):
