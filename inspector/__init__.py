@@ -4,13 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from inspector.compare.report import Layer, Report
-    from inspector.comparison import Comparison
-    from inspector.conversion import Conversion
+    from inspector.compare.reports.report import Layer, Report
+    from inspector.conversion.comparison import Comparison
+    from inspector.conversion.conversion import Conversion
+    from inspector.conversion.project import open_project, save_project
+    from inspector.conversion.steps import Step
     from inspector.errors import InspectorError
     from inspector.passes.base import Match, Pass
-    from inspector.project import open_project, save_project
-    from inspector.steps import Step
 
 __all__ = [
     "Comparison",
@@ -26,16 +26,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Comparison": "comparison",
-    "Conversion": "conversion",
+    "Comparison": "conversion.comparison",
+    "Conversion": "conversion.conversion",
     "InspectorError": "errors",
-    "Layer": "compare.report",
-    "Report": "compare.report",
-    "Step": "steps",
+    "Layer": "compare.reports.report",
+    "Report": "compare.reports.report",
+    "Step": "conversion.steps",
     "Match": "passes.base",
     "Pass": "passes.base",
-    "open_project": "project",
-    "save_project": "project",
+    "open_project": "conversion.project",
+    "save_project": "conversion.project",
 }
 
 

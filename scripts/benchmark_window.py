@@ -22,16 +22,16 @@ from PySide6.QtWidgets import QApplication
 
 from inspector.graph.diff import Diff
 from inspector.progress import Progress
-from ui import interpreter
 from ui.canvas import layout
 from ui.canvas.painting import rectangle
 from ui.canvas.picture import Picture, picture_of
 from ui.canvas.scene import Scene, build_scene
 from ui.canvas.view import Canvas
 from ui.dialogs.export import ExportDialog
+from ui.jobs import interpreter
 from ui.main_window import MainWindow
-from ui.request import Request
-from ui.theme import apply_theme
+from ui.state.request import Request
+from ui.widgets.theme import apply_theme
 
 SIZES = (5_000, 50_000)
 FRAMES = 20

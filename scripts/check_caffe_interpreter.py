@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from inspector.engines.caffe import capture
+from inspector.backends.caffe.worker import capture
 from inspector.errors import InspectorError
 
 TOLERANCE = 1e-4

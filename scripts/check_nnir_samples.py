@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 
 from inspector import Conversion
-from inspector.compare.metrics import measure, tolerance_for
-from inspector.engines import ONNX_RUNTIME, Runnable, Stored
+from inspector.compare.measure import measure, tolerance_for
 from inspector.errors import InspectorError
 from inspector.progress import Progress
+from inspector.workers.runner import ONNX_RUNTIME, Runnable, Stored
 
 
 def check(sample: Path, folder: Path) -> str:

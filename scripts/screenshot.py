@@ -10,9 +10,10 @@ from pathlib import Path
 from PySide6.QtCore import QEventLoop, QSettings, QTimer
 from PySide6.QtWidgets import QApplication, QDialog, QTabWidget, QWidget
 
-from ui import stepping, theme
 from ui.main_window import MainWindow
-from ui.welcome import BROKEN_PAIR, sample_path
+from ui.panels.welcome import BROKEN_PAIR, sample_path
+from ui.state import stepping
+from ui.widgets import theme
 
 DOCS = Path(__file__).parents[1] / "docs"
 SIZES = ((1366, 768), (1920, 1080))

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from inspector import Conversion
-from inspector.targets import TARGET_TITLES
+from inspector.backends import TARGET_TITLES
 
 MATCH = "match"
 

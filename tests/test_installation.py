@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from ui import app
-from ui.welcome import sample_path
+from ui.panels.welcome import sample_path
 
 ROOT = Path(__file__).parents[1]
 
@@ -58,12 +58,12 @@ def test_it_installs_and_runs_from_another_folder(clone, tmp_path, way):
         (package,) = tmp_path.glob("*.whl")
     run("-m", "pip", "install", *alone, "--ignore-installed", package)
     assert "The installation works." in run(
-        shutil.copy(ROOT / "tests" / "installed_job.py", tmp_path), "residual_net.onnx"
+        shutil.copy(ROOT / "tests" / "support" / "installed_job.py", tmp_path), "residual_net.onnx"
     )
 
 
 def test_a_missing_extra_says_how_to_install_it(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("inspector.targets.mnn.find_spec", lambda name: None)
+    monkeypatch.setattr("inspector.backends.mnn.target.find_spec", lambda name: None)
     code, said = cli("convert", sample_path("residual_net.onnx"), tmp_path / "out.mnn", "--target", "mnn")
     assert code == 2 and "pip install" in said and "[mnn]" in said
 

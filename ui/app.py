@@ -33,9 +33,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     from PySide6.QtGui import QIcon
     from PySide6.QtWidgets import QApplication
 
-    from ui.interpreter import RestingCollector, keep_responsive
+    from ui.jobs.interpreter import RestingCollector, keep_responsive
     from ui.main_window import MainWindow
-    from ui.theme import apply_theme
+    from ui.widgets.theme import apply_theme
 
     def explain_failure(kind: QtMsgType, context: object, text: str) -> None:
         """Qt would abort, with advice to reinstall."""

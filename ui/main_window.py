@@ -15,38 +15,38 @@ from PySide6.QtWidgets import (
 
 from inspector.errors import SignatureNeeded, SourceNeeded
 from inspector.passes.fold_review import Fold
+from ui.actions.menus import Menus
+from ui.actions.node_menu import show_node_menu
+from ui.actions.work.editing import Editing
+from ui.actions.work.exports import Exports
+from ui.actions.work.fault_finding import FaultFinding
+from ui.actions.work.opening import Opening
+from ui.actions.work.projects import Projects
 from ui.canvas.area import GraphArea
-from ui.checks import Checks
 from ui.dialogs.help import Help
 from ui.dialogs.inputs import InputsDialog
 from ui.dialogs.messages import show_dialog, show_error
-from ui.docks import Docks
-from ui.editing import Editing
-from ui.exports import Exports
-from ui.fault_finding import FaultFinding
-from ui.jobs import Lane
-from ui.layer_selection import LayerSelection
-from ui.menus import Menus
-from ui.node_menu import show_node_menu
-from ui.opening import Opening
+from ui.dialogs.target_picker import TargetPicker
+from ui.jobs.lane import Lane
+from ui.jobs.right_of_way import right_of_way
+from ui.panels.docks import Docks
 from ui.panels.faults import FaultsPanel
 from ui.panels.fold import FoldPanel
 from ui.panels.layers import LayersPanel
 from ui.panels.memory import MemoryPanel
 from ui.panels.node import NodePanel
 from ui.panels.problems import ProblemsPanel
+from ui.panels.search import SearchBox
 from ui.panels.sites import SitesPanel
+from ui.panels.status import StatusBar
 from ui.panels.summary import SummaryPanel
 from ui.panels.tensor import TensorPanel
 from ui.panels.timeline import Timeline
-from ui.projects import Projects
-from ui.right_of_way import right_of_way
-from ui.search import SearchBox
-from ui.status import StatusBar
-from ui.target_picker import TargetPicker
-from ui.welcome import Welcome, remember
+from ui.panels.welcome import Welcome, remember
+from ui.state.checks import Checks
+from ui.state.layer_selection import LayerSelection
+from ui.state.workspace import Workspace
 from ui.widgets import TabCorner
-from ui.workspace import Workspace
 
 TITLE = "Graph Inspector"
 _FORMATS = "ONNX, TensorFlow frozen graph or SavedModel, Keras, Caffe, Paddle"

@@ -5,12 +5,12 @@ from dataclasses import replace
 import onnx_ir as ir
 
 from inspector.compare.feeds import Feed
-from inspector.compare.pairing import ends_of
+from inspector.compare.pairing.pairs import ends_of
 from inspector.compare.reference import Reference
+from inspector.conversion.steps import Step
 from inspector.errors import InspectorError
 from inspector.graph.nodes import dims, name_of, shape_text
 from inspector.graph.permutations import inverse, permute
-from inspector.steps import Step
 
 
 def feed_that_fits(feed: Feed, source: ir.Graph, edited: ir.Graph) -> Feed:

@@ -3,18 +3,18 @@
 import numpy as np
 import onnx_ir as ir
 
+from inspector.backends.model_file import Source
+from inspector.backends.onnx.target.writing import write_onnx
 from inspector.compare.feeds import Feed
-from inspector.compare.pairing import data_dependent, is_plain
-from inspector.engines import ONNX_RUNTIME, NoFramework, Runnable, Stored
-from inspector.engines.tensor_files import load_tensor
+from inspector.compare.pairing.pairs import data_dependent, is_plain
 from inspector.files import ScratchFolder
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.nodes import is_read, name_of, upstream
 from inspector.passes import lower
 from inspector.passes.base import run_pass
 from inspector.progress import Progress
-from inspector.readers.source import Source
-from inspector.targets.onnx.writing import write_onnx
+from inspector.workers.runner import ONNX_RUNTIME, NoFramework, Runnable, Stored
+from inspector.workers.tensor_files import load_tensor
 
 
 class Reference:

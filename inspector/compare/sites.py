@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import onnx_ir as ir
 
-from inspector.compare.report import Layer, Report
+from inspector.compare.reports.report import Layer, Report
 from inspector.graph.nodes import all_nodes, name_of
 from inspector.passes.base import Site
 

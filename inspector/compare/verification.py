@@ -14,19 +14,19 @@ from pathlib import Path
 import numpy as np
 import onnx_ir as ir
 
-from inspector.compare.metrics import Difference, as_dtype_of, measure, tolerance_for
-from inspector.compare.pairing import Pair, caveat, edited_ends, ends_of, is_from_another_tool, pair_tensors
+from inspector.backends.target import Candidate
+from inspector.compare.measure import Difference, as_dtype_of, measure, tolerance_for
+from inspector.compare.pairing.pairs import Pair, caveat, edited_ends, ends_of, is_from_another_tool, pair_tensors
 from inspector.compare.reference import Reference
-from inspector.compare.report import Layer, Report, Unsupported, Verdict
+from inspector.compare.reports.report import Layer, Report, Unsupported, Verdict
 from inspector.compare.rounding import rounding_noise
-from inspector.engines import Capture, Runnable, Stored
-from inspector.engines.tensor_files import load_tensor
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.nodes import numpy_type
 from inspector.graph.permutations import Perm
 from inspector.graph.precision import LARGEST_HALF, largest_finite
 from inspector.progress import Progress
-from inspector.targets.base import Candidate
+from inspector.workers.runner import Capture, Runnable, Stored
+from inspector.workers.tensor_files import load_tensor
 
 UNEXPLAINED_DRIFT = 100
 """An output this many tolerances off is a fault even if every layer passes alone."""

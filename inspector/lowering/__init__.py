@@ -1,13 +1,12 @@
 """Source ops become ONNX ops."""
 
 import contextlib
-import importlib
-import pkgutil
 from collections.abc import Iterable
 
 import numpy as np
 import onnx_ir as ir
 
+from inspector.backends.tensorflow.rules.types import DOMAIN as TENSORFLOW
 from inspector.errors import Refused
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import attribute, input_of, is_op, is_read, name_of, upstream
@@ -17,14 +16,10 @@ from inspector.graph.permutations import inverse
 from inspector.graph.shapes import ShapeError
 from inspector.lowering.context import KernelCache, Lowering
 from inspector.lowering.registry import DOMAINS, RULES, Rule
-from inspector.lowering.tensorflow.types import DOMAIN as TENSORFLOW
 
 OPSET = 18
 
 _RUNTIME_DOMAINS = ("com.microsoft",)
-
-for _module in pkgutil.walk_packages(__path__, f"{__name__}."):  # importing a module registers its rules
-    importlib.import_module(_module.name)
 
 
 def rule_for(node: ir.Node) -> Rule | None:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
+from inspector.backends.tensorflow import fuse_atrous
 from inspector.errors import InspectorError
 from inspector.passes import (
     fold_batch_norm,
     fold_constants,
-    fuse_atrous,
     fuse_bias,
     fuse_padding,
     lower,

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from ui.views import is_foreign
+from ui.canvas.views import is_foreign
 
 Window = Any
 """The main window, which imports the commands."""

@@ -1,7 +1,7 @@
 """The Compare menu."""
 
-from ui import stepping
 from ui.actions.base import Command, Menu, Window, can_edit, can_run, has_layer, has_pairs
+from ui.state import stepping
 
 
 def _has_faults(window: Window) -> bool:

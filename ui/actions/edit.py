@@ -1,8 +1,8 @@
 """The Edit menu."""
 
-from ui import stepping
 from ui.actions.base import Command, Menu, Window, can_edit, has_model
-from ui.views import earlier_self
+from ui.canvas.views import earlier_self
+from ui.state import stepping
 
 
 def _can_cut(window: Window) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from inspector.targets import TARGET_TITLES
+from inspector.backends import TARGET_TITLES
 from ui.actions.base import (
     Command,
     Menu,

@@ -1,7 +1,7 @@
 """The Passes menu."""
 
-from ui import stepping
 from ui.actions.base import Command, Menu, Window, can_edit, can_run, can_save, has_model
+from ui.state import stepping
 
 
 def _has_next_pass(window: Window) -> bool:

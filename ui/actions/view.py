@@ -1,8 +1,8 @@
 """The View menu."""
 
-from ui import theme
 from ui.actions.base import Command, Menu, Window, can_edit, has_model
-from ui.views import earlier_self
+from ui.canvas.views import earlier_self
+from ui.widgets import theme
 
 
 def _toggle_changes(window: Window) -> None:

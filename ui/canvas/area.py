@@ -7,18 +7,17 @@ from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
 from inspector.passes.base import counted
-from ui import theme
 from ui.canvas.breadcrumb import Breadcrumb
 from ui.canvas.graphs import Graphs
 from ui.canvas.legend import Legend
+from ui.canvas.navigation import Navigation
 from ui.canvas.notice import Notice
 from ui.canvas.painting import MARKS
-from ui.checks import Checks
-from ui.layer_selection import LayerSelection
-from ui.navigation import Navigation
-from ui.views import earlier_self
-from ui.widgets import ElidedLabel, Label, column, flat_button, holding, row
-from ui.workspace import Workspace
+from ui.canvas.views import earlier_self
+from ui.state.checks import Checks
+from ui.state.layer_selection import LayerSelection
+from ui.state.workspace import Workspace
+from ui.widgets import ElidedLabel, Label, column, flat_button, holding, row, theme
 
 _ROOM_FOR_WORDS = 820
 

@@ -6,9 +6,9 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
 
-from ui.navigation import Navigation
+from ui.canvas.navigation import Navigation
+from ui.state.workspace import Workspace
 from ui.widgets import row, tooltip
-from ui.workspace import Workspace
 
 _WIDEST = 190
 

@@ -3,11 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-from inspector.compare.report import Layer, Report, error_text
+from inspector.compare.reports.report import Layer, Report, error_text
 from inspector.passes.base import counted
 from inspector.progress import Progress
 from ui.canvas.tints import BANDS, Band, band_of, has_local_errors
-from ui.views import View
+from ui.canvas.views import View
 
 Errors = tuple[dict[str, Band], dict[str, str]]
 """Each box's worst band, and each group's worst error in words."""

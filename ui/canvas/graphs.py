@@ -6,19 +6,18 @@ from functools import partial
 
 from PySide6.QtWidgets import QSplitter
 
-from inspector.compare.report import Layer, Report
+from inspector.compare.reports.report import Layer, Report
 from inspector.progress import Progress
-from ui import theme
 from ui.canvas.findings import Errors, errors_on, flags_on
 from ui.canvas.linking import CanvasLink
+from ui.canvas.navigation import Navigation
 from ui.canvas.painting import Highlights, OpenGroup
 from ui.canvas.view import Canvas
-from ui.checks import Checks
-from ui.jobs import Lane
-from ui.navigation import Navigation
-from ui.views import View, is_foreign
-from ui.widgets import ElidedLabel, column, holding
-from ui.workspace import Workspace
+from ui.canvas.views import View, is_foreign
+from ui.jobs.lane import Lane
+from ui.state.checks import Checks
+from ui.state.workspace import Workspace
+from ui.widgets import ElidedLabel, column, holding, theme
 
 
 class Graphs(QSplitter):

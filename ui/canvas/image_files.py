@@ -8,9 +8,9 @@ from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtSvg import QSvgGenerator
 
 from inspector.files import staged
-from ui import theme
 from ui.canvas.painting import Highlights, paint_scene, rectangle
 from ui.canvas.scene import Scene
+from ui.widgets import theme
 
 _LONGEST_SIDE, _MOST_PIXELS = 32_000, 60_000_000
 

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from inspector.engines.worker import Worker
 from inspector.progress import Progress
+from inspector.workers.worker import Worker
 from ui.canvas.spacing import Edge
 from ui.canvas.swept import sweep
 

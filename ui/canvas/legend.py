@@ -4,10 +4,9 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QLabel, QWidget
 
 from inspector.passes.base import counted
-from ui import theme
 from ui.canvas.tints import BANDS, has_local_errors
-from ui.layer_selection import LayerSelection
-from ui.widgets import ElidedLabel, Label, flat_button, holding, row
+from ui.state.layer_selection import LayerSelection
+from ui.widgets import ElidedLabel, Label, flat_button, holding, row, theme
 
 
 class Legend(QWidget):

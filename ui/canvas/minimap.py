@@ -5,9 +5,9 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QTransform
 from PySide6.QtWidgets import QWidget
 
-from ui import theme
 from ui.canvas.painting import Highlights, paint_blocks, rectangle
 from ui.canvas.scene import Area, Scene
+from ui.widgets import theme
 
 _BORDER = 6
 _LEAST_WIDTH = 1400  # a plain chain should not fill the map from side to side

@@ -3,8 +3,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QToolButton, QWidget
 
+from ui.state.workspace import Workspace
 from ui.widgets import Label, row
-from ui.workspace import Workspace
 
 
 class Notice(QWidget):

@@ -13,12 +13,12 @@ from pyqtgraph.Qt.internals import PrimitiveArray
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPainterPath, QPen
 
-from ui import theme
 from ui.canvas.groups import Groups
 from ui.canvas.picture import Box
 from ui.canvas.scene import HEAD_HEIGHT, LINE_HEIGHT, ROW_GAP, Area, Point, Scene, overlapping
 from ui.canvas.spacing import BOX_ROOM, BOX_WIDTH
 from ui.canvas.tints import BANDS, Band
+from ui.widgets import theme
 
 MARKS = {
     "removed": ("−", theme.BAD, theme.BAD_TINT),

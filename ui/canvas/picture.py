@@ -14,7 +14,7 @@ from inspector.graph.permutations import channels_first
 from inspector.passes.gpu.images import image_of
 from inspector.progress import Progress
 from ui.canvas.families import family_colour
-from ui.descriptions import attribute_text, input_role, weight_behind, weight_text
+from ui.widgets.descriptions import attribute_text, input_role, weight_behind, weight_text
 
 Mark = Literal["", "removed", "added", "changed"]
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from PySide6.QtGui import QColor
 
-from inspector.compare.report import Layer, Report
-from ui import theme
+from inspector.compare.reports.report import Layer, Report
+from ui.widgets import theme
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,11 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
-from ui import theme
 from ui.canvas.minimap import Minimap
 from ui.canvas.painting import Highlights, paint_scene, rectangle
 from ui.canvas.picture import Box
 from ui.canvas.scene import Area, Scene
-from ui.widgets import tooltip
+from ui.widgets import theme, tooltip
 
 _LARGEST_ZOOM, _READABLE_ZOOM = 3.0, 0.6
 _BORDER = 24

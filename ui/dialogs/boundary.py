@@ -5,12 +5,11 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QPlainTextEdit, QWidget
 
+from inspector.backends.model_file import Source
 from inspector.cli import named_shape
 from inspector.graph.nodes import name_of
-from inspector.readers.source import Source
-from ui import theme
-from ui.request import Request
-from ui.widgets import Label, column, row
+from ui.state.request import Request
+from ui.widgets import Label, column, row, theme
 
 
 class BoundaryDialog(QDialog):

@@ -8,10 +8,9 @@ import onnx_ir as ir
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QDialogButtonBox, QFormLayout, QLineEdit, QWidget
 
 from inspector.cli import named_shape
-from inspector.edits.nodes import attribute_types
+from inspector.conversion.edits.nodes import attribute_types
 from inspector.graph.nodes import attribute, dims, name_of, rank, shape_text
-from ui import theme
-from ui.widgets import Label, column
+from ui.widgets import Label, column, theme
 
 
 class EditDialog(QDialog):

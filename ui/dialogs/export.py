@@ -16,19 +16,19 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from inspector.compare.report import Report
-from inspector.conversion import Conversion
+from inspector.backends.onnx.target import TARGET as ONNX
+from inspector.backends.onnx.target.opsets import NEWEST_EXPORT_OPSET, OLDEST_EXPORT_OPSET
+from inspector.compare.reports.report import Report
+from inspector.conversion.conversion import Conversion
+from inspector.conversion.problems import by_op
+from inspector.conversion.steps import Step
 from inspector.passes.base import counted
-from inspector.problems import by_op
 from inspector.progress import Progress
-from inspector.steps import Step
-from inspector.targets.onnx import TARGET as ONNX
-from inspector.targets.onnx.opsets import NEWEST_EXPORT_OPSET, OLDEST_EXPORT_OPSET
-from ui import stepping, theme
-from ui.checks import Checks
-from ui.target_picker import TargetPicker
-from ui.widgets import Label, column, row
-from ui.workspace import Workspace
+from ui.dialogs.target_picker import TargetPicker
+from ui.state import stepping
+from ui.state.checks import Checks
+from ui.state.workspace import Workspace
+from ui.widgets import Label, column, row, theme
 
 _FAULTS_SHOWN = 5
 

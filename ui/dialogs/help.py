@@ -2,11 +2,10 @@
 
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QMessageBox, QWidget
 
-from ui import theme
 from ui.actions import MENUS
 from ui.dialogs.messages import show_dialog, show_message
-from ui.tables import Column, Table
-from ui.widgets import column, keys_text
+from ui.widgets import column, keys_text, theme
+from ui.widgets.tables import Column, Table
 
 _GUIDE = """1. Preview a pass to see what it would change. Untick the sites that you want left alone, then apply it.
 

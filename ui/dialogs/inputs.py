@@ -21,8 +21,7 @@ from PySide6.QtWidgets import (
 from inspector.compare.feeds import IMAGE_SUFFIXES, Feed, ImageSettings, default_shapes
 from inspector.errors import InspectorError
 from inspector.graph.nodes import dims, name_of, shape_text, static_size, type_text
-from ui import theme
-from ui.widgets import Label, column, holding, row
+from ui.widgets import Label, column, holding, row, theme
 
 
 class InputsDialog(QDialog):

@@ -5,11 +5,10 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListWidget, QListWidgetItem, QMenu, QPushButton, QWidget
 
-from inspector.history import History
+from inspector.conversion.history import History
 from inspector.passes.base import Pass
-from ui import theme
-from ui.copying import offer_copying
-from ui.widgets import Label, column, row, tooltip
+from ui.widgets import Label, column, row, theme, tooltip
+from ui.widgets.copying import offer_copying
 
 _NAME = Qt.ItemDataRole.UserRole
 _HINT = "Drag to reorder, untick to disable, and add a pass again to repeat it."

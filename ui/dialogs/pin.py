@@ -5,8 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QCompleter, QDialog, QDialogButtonBox, QGridLayout, QWidget
 
 from inspector.graph.nodes import dims, name_of, shape_text
-from ui import theme
-from ui.widgets import Label, column
+from ui.widgets import Label, column, theme
 
 
 class _TensorBox(QComboBox):

@@ -4,8 +4,7 @@ import math
 
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLineEdit, QWidget
 
-from ui import theme
-from ui.widgets import Label, column, row
+from ui.widgets import Label, column, row, theme
 
 
 class ToleranceDialog(QDialog):

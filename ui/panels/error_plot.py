@@ -9,12 +9,11 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
-from inspector.compare.report import Layer
-from inspector.compare.report_files import PLOT_FLOOR
+from inspector.compare.reports.files import PLOT_FLOOR
+from inspector.compare.reports.report import Layer
 from inspector.progress import Progress
-from ui import theme
-from ui.jobs import Lane
-from ui.widgets import ElidedLabel, Label, StillPlot, column, row
+from ui.jobs.lane import Lane
+from ui.widgets import ElidedLabel, Label, StillPlot, column, row, theme
 
 _SERIES = (
     ("tolerance", "╌ tolerance", theme.BAD),

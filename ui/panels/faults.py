@@ -2,10 +2,9 @@
 
 from PySide6.QtWidgets import QListWidgetItem, QWidget
 
-from inspector.compare.report import Layer, Report, error_text
-from ui import theme
-from ui.layer_selection import LayerSelection
-from ui.widgets import Label, column, empty_state, row, sentence_list, tooltip
+from inspector.compare.reports.report import Layer, Report, error_text
+from ui.state.layer_selection import LayerSelection
+from ui.widgets import Label, column, empty_state, row, sentence_list, theme, tooltip
 
 _MOST_LISTED = 500
 

@@ -8,17 +8,16 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QStackedWidget
 
-from inspector.compare.report import error_text
+from inspector.compare.reports.report import error_text
 from inspector.graph.constants import Constants
 from inspector.graph.nodes import input_of
 from inspector.passes.fold_review import Fold, FoldWarning
-from ui import theme
-from ui.checks import Checks
-from ui.jobs import Lane
-from ui.tables import Column, Table
-from ui.views import View
-from ui.widgets import Label, StillPlot, column, empty_state, holding, row
-from ui.workspace import Workspace
+from ui.canvas.views import View
+from ui.jobs.lane import Lane
+from ui.state.checks import Checks
+from ui.state.workspace import Workspace
+from ui.widgets import Label, StillPlot, column, empty_state, holding, row, theme
+from ui.widgets.tables import Column, Table
 
 _BINS = 60
 

@@ -6,15 +6,14 @@ from collections.abc import Callable, Mapping
 from PySide6.QtGui import QAction, QResizeEvent
 from PySide6.QtWidgets import QPushButton, QSplitter, QStackedWidget, QWidget
 
-from inspector.compare.report import Layer, Report, error_text
+from inspector.compare.reports.report import Layer, Report, error_text
 from inspector.graph.nodes import shape_text
-from ui import theme
-from ui.checks import Checks
-from ui.layer_selection import LayerSelection
 from ui.panels.error_plot import ErrorPlot
-from ui.tables import Column, Table
-from ui.widgets import ElidedLabel, Label, column, empty_state, flat_button, holding, row
-from ui.workspace import Workspace
+from ui.state.checks import Checks
+from ui.state.layer_selection import LayerSelection
+from ui.state.workspace import Workspace
+from ui.widgets import ElidedLabel, Label, column, empty_state, flat_button, holding, row, theme
+from ui.widgets.tables import Column, Table
 
 _WORST_LAST = {"ok": 0, "inherited": 1, "unchecked": 2, "fault": 3}
 _ROOM_NEEDED = {"cosine": 1280, "max abs": 1180, "shape": 1120, "SNR dB": 1000}

@@ -6,10 +6,9 @@ from PySide6.QtWidgets import QGridLayout, QTabWidget, QWidget
 from inspector.passes.base import counted
 from inspector.passes.memory_blocks import Plan, size_text
 from inspector.passes.plan_memory import plan_among
-from ui import theme
 from ui.panels.memory_chart import MemoryChart
-from ui.widgets import ElidedLabel, Label, column, holding, row, tooltip
-from ui.workspace import Workspace
+from ui.state.workspace import Workspace
+from ui.widgets import ElidedLabel, Label, column, holding, row, theme, tooltip
 
 _PREVIEW = "A preview, not written to the file: a runtime such as MACE plans its memory itself at load."
 _KEY = "A bar is a tensor's lifetime, filled for the share of its block that it uses."

@@ -8,8 +8,8 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QWhe
 from PySide6.QtWidgets import QScrollBar, QSizePolicy, QWidget
 
 from inspector.passes.memory_blocks import Plan
-from ui import theme
 from ui.canvas.painting import draw_batch
+from ui.widgets import theme
 
 _TALLEST_ROW, _TEXT_HEIGHT, _FEWEST_NODES, _REACH = 44, 13, 12, 4
 _RIGHT = int(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)

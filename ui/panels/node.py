@@ -15,14 +15,14 @@ from inspector.graph.nodes import dims, name_of, optional_input, shape_text, typ
 from inspector.graph.origins import origin_of, sources_of
 from inspector.graph.shapes import shape_problem
 from inspector.progress import Progress
-from ui import theme
 from ui.canvas.groups import op_counts
 from ui.canvas.painting import MARKS
 from ui.canvas.picture import input_id, output_id
-from ui.descriptions import attribute_text, input_role, statistics_text, weight_behind
-from ui.jobs import Lane
-from ui.views import View, is_foreign
-from ui.workspace import Workspace
+from ui.canvas.views import View, is_foreign
+from ui.jobs.lane import Lane
+from ui.state.workspace import Workspace
+from ui.widgets import theme
+from ui.widgets.descriptions import attribute_text, input_role, statistics_text, weight_behind
 
 _MOST_LISTED = 12
 _UNCHANGED = NodeChange(False, (), ())

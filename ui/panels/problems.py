@@ -5,12 +5,12 @@ from dataclasses import replace
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QPushButton, QStackedWidget, QTreeWidget, QTreeWidgetItem
 
+from inspector.conversion.problems import Cut, by_op, suggest_cut
 from inspector.passes.base import counted
-from inspector.problems import Cut, by_op, suggest_cut
-from ui.copying import offer_copying
-from ui.jobs import Lane
+from ui.jobs.lane import Lane
+from ui.state.workspace import Workspace
 from ui.widgets import ElidedLabel, column, empty_state, holding, row, tooltip
-from ui.workspace import Workspace
+from ui.widgets.copying import offer_copying
 
 _MOST_LISTED = 200
 

@@ -4,13 +4,12 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QListWidgetItem, QWidget
 
-from inspector.compare.report import error_text
+from inspector.compare.reports.report import error_text
 from inspector.passes.base import Site
-from ui import theme
-from ui.checks import Checks
-from ui.tables import Column, Table
-from ui.widgets import Label, column, empty_state, row, sentence_list, tooltip
-from ui.workspace import Workspace
+from ui.state.checks import Checks
+from ui.state.workspace import Workspace
+from ui.widgets import Label, column, empty_state, row, sentence_list, theme, tooltip
+from ui.widgets.tables import Column, Table
 
 _MOST_REFUSALS = 500
 

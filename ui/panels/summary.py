@@ -6,17 +6,16 @@ from functools import partial
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QSplitter, QWidget
 
+from inspector.conversion.steps import Step
+from inspector.conversion.summary import Summary, summarise
 from inspector.passes.base import counted
 from inspector.passes.memory_blocks import size_text
 from inspector.progress import Progress
-from inspector.steps import Step
-from inspector.summary import Summary, summarise
-from ui import theme
-from ui.checks import Checks
-from ui.jobs import Lane
-from ui.tables import Column, Table
-from ui.widgets import ElidedLabel, column
-from ui.workspace import Workspace
+from ui.jobs.lane import Lane
+from ui.state.checks import Checks
+from ui.state.workspace import Workspace
+from ui.widgets import ElidedLabel, column, theme
+from ui.widgets.tables import Column, Table
 
 _COUNTED = "MACs are those of convolutions, matrix products and recurrent layers"
 _SIDES = ("source", "before", "now")

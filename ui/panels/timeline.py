@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
+from inspector.conversion.steps import Step
 from inspector.passes.base import Pass, counted
-from inspector.steps import Step
-from ui import theme
-from ui.jobs import Lane
-from ui.tables import Column, Table
-from ui.views import earlier_self
-from ui.widgets import Label, column, row
-from ui.workspace import Workspace
+from ui.canvas.views import earlier_self
+from ui.jobs.lane import Lane
+from ui.state.workspace import Workspace
+from ui.widgets import Label, column, row, theme
+from ui.widgets.tables import Column, Table
 
 _LARGEST_FORECAST = 20_000
 _OTHER_STEPS = {

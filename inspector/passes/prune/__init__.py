@@ -1,8 +1,9 @@
 """Drop what does nothing at inference time, and inline the source's functions."""
 
+from inspector.backends.tensorflow import switches
 from inspector.graph.editor import Scope
 from inspector.passes.base import Findings, Pass
-from inspector.passes.prune import dead_nodes, inlining, pass_through, switches
+from inspector.passes.prune import dead_nodes, inlining, pass_through
 
 
 def find(scope: Scope) -> Findings:

@@ -5,14 +5,14 @@ from typing import Any
 
 import onnx_ir as ir
 
+from inspector.backends.tensorflow.rules.types import DOMAIN, data_inputs
+from inspector.backends.tensorflow.switches import written_constant
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.functions import OWN_DOMAIN
 from inspector.graph.nodes import all_nodes, attribute, input_of, is_op, is_read
 from inspector.graph.splice import inline_branch, inline_call
-from inspector.lowering.tensorflow.types import DOMAIN, data_inputs
 from inspector.passes.base import Findings, Match
 from inspector.passes.prune.pass_through import is_identity
-from inspector.passes.prune.switches import written_constant
 
 
 def find(scope: Scope) -> Findings:

@@ -7,8 +7,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtWidgets import QGraphicsRectItem, QWidget
 
-from ui import theme
-from ui.widgets import ElidedLabel, StillPlot, column
+from ui.widgets import ElidedLabel, StillPlot, column, theme
 
 _LONGEST_SIDE = 1024
 

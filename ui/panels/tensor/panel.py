@@ -9,14 +9,13 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QMenu, QScrollArea, QStacked
 from inspector.errors import InspectorError
 from inspector.graph.nodes import shape_text
 from inspector.progress import Progress
-from ui import theme
-from ui.jobs import Lane
-from ui.layer_selection import LayerSelection
+from ui.jobs.lane import Lane
 from ui.panels.tensor.page import StudyPage
 from ui.panels.tensor.study import Study, study
 from ui.panels.tensor.subjects import Subject, subjects_of
-from ui.widgets import ElidedLabel, column, empty_state, holding, row
-from ui.workspace import Workspace
+from ui.state.layer_selection import LayerSelection
+from ui.state.workspace import Workspace
+from ui.widgets import ElidedLabel, column, empty_state, holding, row, theme
 
 _NOT_COMPARED = " Activations show once the layers are compared."
 

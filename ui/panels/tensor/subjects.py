@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 import onnx_ir as ir
 
-from inspector.compare.report import Layer
-from inspector.comparison import Comparison
+from inspector.compare.reports.report import Layer
+from inspector.conversion.comparison import Comparison
 from inspector.graph.nodes import name_of, optional_input
 from inspector.passes.gpu.images import image_of
 from inspector.passes.gpu.packings import Image
 from inspector.progress import Progress
-from ui.descriptions import input_role, weight_behind
-from ui.workspace import Workspace
+from ui.state.workspace import Workspace
+from ui.widgets.descriptions import input_role, weight_behind
 
 
 @dataclass(frozen=True)

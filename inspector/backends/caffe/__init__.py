@@ -1,0 +1,1 @@
+"""Caffe: its files, its rules, and our interpreter of it."""

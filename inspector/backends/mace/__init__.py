@@ -1,0 +1,1 @@
+"""MACE: its files, its rules, and the CPU and GPU targets."""

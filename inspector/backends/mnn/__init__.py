@@ -1,0 +1,1 @@
+"""MNN: its files, its runtime and its target."""

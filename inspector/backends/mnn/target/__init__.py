@@ -1,0 +1,110 @@
+"""The MNN target: MNN's own converter writes the file, and its runtime checks it."""
+
+import shutil
+import tempfile
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+import onnx_ir as ir
+
+from inspector.backends.mnn.target import legalise
+from inspector.backends.mnn.target.legalise.windows import WINDOWED, kernel_of
+from inspector.backends.mnn.target.ops import problems
+from inspector.backends.onnx.target.writing import write_onnx
+from inspector.backends.target import Candidate, Target, Written
+from inspector.errors import InspectorError
+from inspector.graph.nodes import all_nodes, attribute, input_of, name_of, numpy_type
+from inspector.graph.op_kinds import UNARY, names, schema_of
+from inspector.graph.origins import set_origin
+from inspector.graph.precision import half_of
+from inspector.passes import plan_memory
+from inspector.passes.base import counted
+from inspector.passes.half_precision import half_precision
+from inspector.progress import Progress
+from inspector.workers.runner import MNN, Runnable
+
+_WINOGRAD = "MNN ran in float32 without its Winograd convolutions, which are on by default and round more coarsely"
+_OTHER_DEFAULTS = names("BatchNormalization InstanceNormalization LayerNormalization LogSoftmax Softmax")
+
+
+def why_unavailable() -> str | None:
+    is_there = find_spec("MNN") is not None
+    return None if is_there else "MNN is not installed. Install it with: pip install 'graph-inspector[mnn]'"
+
+
+def write(step: ir.Model, path: Path, progress: Progress) -> Written:
+    model = step.clone()
+    for node in all_nodes(model.graph):
+        _spell_out_defaults(node, model.opset_imports.get("", 1))
+    halved = sum(half_of(node) is not None for node in model.graph)
+    with tempfile.TemporaryDirectory(prefix="inspector-", ignore_cleanup_errors=True) as folder:
+        write_onnx(model, Path(folder, "step.onnx"), progress=progress)
+        try:
+            stored = MNN.call(
+                "convert", progress, folder=folder, source="step.onnx", result="step.mnn", half=halved > 0
+            )
+        except InspectorError as error:
+            raise InspectorError(f"Cannot export {path.name}: {error}") from error
+        shutil.move(Path(folder, "step.mnn"), path)
+        if (weights := Path(folder, "step.mnn.weight")).exists():  # for a model of over 2 GB
+            shutil.move(weights, f"{path}.weight")
+    note = f"Of {counted(halved, 'layer')} with rounded weights, MNN stores {stored} as float16"
+    return Written(path, notes=(note,) if stored < halved else ())
+
+
+def _spell_out_defaults(node: ir.Node, opset: int) -> None:
+    """Where these are left out, MNN takes another epsilon or axis than ONNX does, and a stride of 0."""
+    if node.op_type in _OTHER_DEFAULTS and (schema := schema_of(node.op_type, opset)):
+        for name, formal in schema.attributes.items():
+            if formal.default_value.type and name not in node.attributes:
+                node.attributes[name] = ir.serde.deserialize_attribute(formal.default_value)
+    if node.op_type in WINDOWED and (kernel := kernel_of(node)):
+        node.attributes.setdefault("strides", ir.AttrInt64s("strides", [1] * len(kernel)))
+        if attribute(node, "auto_pad", "NOTSET") == "NOTSET":
+            node.attributes.setdefault("pads", ir.AttrInt64s("pads", [0] * 2 * len(kernel)))
+
+
+def candidate(step: ir.Model, written: Written, folder: Path, progress: Progress) -> Candidate:
+    """A tensor that MNN's converter fused away counts toward the next one that survives."""
+    from inspector.backends.mnn.format import Net  # it needs the extra
+
+    model, surviving, dtypes = step.clone(), Net(written.path.read_bytes()).producers, {}
+    reshapes = [op for op in surviving.values() if op.type == "Reshape"]
+    reused = _names_reused(model.graph, {op.inputs[0] for op in reshapes}, {op.outputs[0] for op in reshapes})
+    for value in (*model.graph.inputs, *(value for node in model.graph for value in node.outputs)):
+        if value.name not in surviving or value in reused:
+            set_origin(value, None)
+        elif (dtype := numpy_type(value)) is not None and dtype.kind in "fiub":
+            dtypes[name_of(value)] = dtype.name
+    return replace(in_mnn(model, written.path, dtypes), may_reshape=True)
+
+
+def in_mnn(model: ir.Model, file: Path, dtypes: dict[str, str]) -> Candidate:
+    has_convolutions = any(node.op_type == "Conv" for node in model.graph)
+    return Candidate(model, Runnable(MNN, file, {"dtypes": dtypes}), notes=(_WINOGRAD,) if has_convolutions else ())
+
+
+def _names_reused(graph: ir.Graph, before_reshape: set[str], reshaped: set[str]) -> set[ir.Value]:
+    """The converter moves activations above a reshape but leaves the names in order, so these hold other numbers."""
+    reused = set[ir.Value]()
+    for node in reversed(graph):
+        if node.op_type in UNARY:
+            data, result = input_of(node), node.outputs[0]
+            if data.name in before_reshape or result.name in reshaped or result in reused:
+                reused.add(data)
+    return reused.difference(graph.inputs, graph.outputs)
+
+
+TARGET = Target(
+    "mnn",
+    ".mnn",
+    write,
+    candidate,
+    problems,
+    legalising=(legalise.PASS,),
+    half_precision=half_precision("weights", ("Conv", "ConvTranspose", "Gemm", "MatMul")),
+    optional=(plan_memory.IN_BYTES,),
+    engine=MNN,
+    why_unavailable=why_unavailable,
+)

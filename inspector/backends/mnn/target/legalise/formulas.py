@@ -1,0 +1,99 @@
+"""Ops that MNN lacks or misreads, spelled out by their definitions."""
+
+import math
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector.backends.mnn.target.legalise.flaw import OPEN_SIZE, Flaw
+from inspector.graph.builder import Builder
+from inspector.graph.editor import Scope
+from inspector.graph.nodes import attribute, dims, input_of, optional_input, rank, static_size
+
+_LAST_OPSET_THAT_FLATTENS = 12
+_FIRST_OPSET_WITH_SCALES_BY_CHANNEL = 21
+
+
+def softmax(scope: Scope, node: ir.Node) -> Flaw | None:
+    axis = attribute(node, "axis", 1)
+    if scope.opset > _LAST_OPSET_THAT_FLATTENS or axis in (-1, (rank(input_of(node)) or 0) - 1):
+        return None
+
+    def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
+        rows = builder.op(node.op_type, builder.op("Flatten", input_of(node), axis=axis), axis=1)
+        return builder.op("Reshape", rows, builder.op("Shape", input_of(node)))
+
+    return Flaw(f"MNN does not flatten the input of an old {node.op_type}", "It is flattened first.", rewrite)
+
+
+def gemm(scope: Scope, node: ir.Node) -> Flaw | None:
+    alpha, beta, is_turned = attribute(node, "alpha", 1.0), attribute(node, "beta", 1.0), attribute(node, "transA", 0)
+    if alpha == beta == 1 and not is_turned:
+        return None
+
+    def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
+        def scaled(value: ir.Value | None, factor: float) -> ir.Value | np.ndarray | None:
+            if value is None or factor == 1:
+                return value
+            array, scale = builder.constants.get(value), builder.like(value, factor)
+            return builder.op("Mul", value, scale) if array is None else array * scale
+
+        rows = builder.transpose(input_of(node), (1, 0) if is_turned else (0, 1))
+        operands = scaled(input_of(node, 1), alpha), scaled(optional_input(node, 2), beta)
+        return builder.op("Gemm", rows, *operands, transB=attribute(node, "transB", 0))
+
+    return Flaw("MNN does not honour all of alpha, beta and transA", "They move into the operands.", rewrite)
+
+
+def backward_slice(scope: Scope, node: ir.Node) -> Flaw | None:
+    steps = scope.constants.ints(optional_input(node, 4))
+    if not steps or min(steps) > 0:
+        return None
+    reason, shape = "MNN misreads a Slice that runs backwards", dims(input_of(node))
+    starts, ends, axes = (scope.constants.ints(optional_input(node, index)) for index in (1, 2, 3))
+    axes = list(range(len(steps))) if optional_input(node, 3) is None else axes
+    if starts is None or ends is None or axes is None:
+        return Flaw(f"{reason}, and its bounds are computed")
+    if shape is None or static_size(shape[axis] for axis in axes) is None:
+        return Flaw(f"{reason}, {OPEN_SIZE}")
+
+    def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
+        result = input_of(node)
+        for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+            size = int(shape[axis])
+            result = builder.op("Gather", result, range(size)[max(start, -size) : end : step], axis=axis % len(shape))
+        return result
+
+    return Flaw(reason, "It becomes a Gather.", rewrite)
+
+
+def mish(scope: Scope, node: ir.Node) -> Flaw:
+    def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
+        return builder.op("Mul", input_of(node), builder.op("Tanh", builder.op("Softplus", input_of(node))))
+
+    return Flaw("MNN's converter has no Mish", "It is spelled out.", rewrite)
+
+
+def gelu(scope: Scope, node: ir.Node) -> Flaw | None:
+    def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
+        x = input_of(node)
+        half, erf = builder.like(x, 0.5), builder.op("Erf", builder.op("Mul", x, builder.like(x, math.sqrt(0.5))))
+        return builder.op("Mul", x, builder.op("Add", builder.op("Mul", erf, half), half))
+
+    is_exact = attribute(node, "approximate", "none") == "none"
+    return Flaw("MNN approximates Gelu", "It is spelled out with Erf.", rewrite) if is_exact else None
+
+
+def group_norm(scope: Scope, node: ir.Node) -> Flaw:
+    groups = attribute(node, "num_groups")
+
+    def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
+        x, neutral = input_of(node), [builder.like(input_of(node), [number] * groups) for number in (1, 0)]
+        grouped, shape = builder.op("Reshape", x, [0, groups, -1]), builder.op("Shape", x)
+        rows = builder.op("InstanceNormalization", grouped, *neutral, epsilon=attribute(node, "epsilon", 1e-5))
+        if scope.opset >= _FIRST_OPSET_WITH_SCALES_BY_CHANNEL:
+            rows = builder.op("Reshape", builder.op("Reshape", rows, shape), [0, 0, -1])
+        scale, bias = (builder.op("Reshape", input_of(node, index), [-1, 1]) for index in (1, 2))
+        return builder.op("Reshape", builder.op("Add", builder.op("Mul", rows, scale), bias), shape)
+
+    return Flaw("MNN's converter has no GroupNormalization", "Each group is normalised as an instance.", rewrite)

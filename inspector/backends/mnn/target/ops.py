@@ -1,0 +1,79 @@
+"""What MNN's converter cannot take."""
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector.backends.mnn.target.legalise import flaw_of
+from inspector.graph.editor import Scope
+from inspector.graph.functions import OWN_DOMAIN
+from inspector.graph.nodes import all_nodes, attribute, element_type, is_read, name_of, present_inputs
+from inspector.graph.op_kinds import QUANTISERS
+
+_LISTED = """
+Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization BitShift Cast CastLike Ceil
+Celu Clip Compress Concat ConcatFromSequence Constant ConstantOfShape Conv ConvTranspose Cos Cosh CumSum DepthToSpace
+DequantizeLinear Det Div Dropout DynamicQuantizeLinear Einsum Elu Equal Erf Exp Expand Expm1 EyeLike Flatten Floor GRU
+Gather GatherElements GatherND Gelu Gemm GlobalAveragePool GlobalLpPool GlobalMaxPool Greater GreaterOrEqual GridSample
+HardSigmoid HardSwish Identity If InstanceNormalization LRN LSTM LayerNormalization LeakyRelu Less LessOrEqual Log Log1p
+LogSoftmax Loop LpNormalization LpPool MatMul Max MaxPool MaxRoiPool MaxUnpool Mean MeanVarianceNormalization Min Mod
+Mul Neg NegativeLogLikelihoodLoss NonMaxSuppression NonZero Not OneHot Or PRelu Pad Pow QuantizeLinear RNN RandomNormal
+RandomNormalLike RandomUniform RandomUniformLike Range Reciprocal ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp
+ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu Reshape Resize ReverseSequence RoiAlign Round
+STFT Scatter ScatterElements ScatterND Selu SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert
+SequenceLength Shape Shrink Sigmoid Sign Sin Sinh Size Slice Softmax SoftmaxCrossEntropyLoss Softplus Softsign
+SpaceToDepth Split SplitToSequence Sqrt Squeeze Sub Sum Tan Tanh ThresholdedRelu Tile TopK Transpose Trilu Unique
+Unsqueeze Upsample Where Xor
+"""
+ONNX_OPS = frozenset(_LISTED.split())
+"""Those that MNN 3.6 converts. They are listed here so that asking needs no worker, and no MNN."""
+
+
+def problems(model: ir.Model) -> dict[str, str]:
+    scope = Scope(model)
+    if not any(map(is_read, model.graph.inputs)):
+        ends = (value.producer() for value in model.graph.outputs)
+        return {name_of(node): "MNN cannot run a model that reads no input" for node in ends if node is not None}
+    return {name_of(node): reason for node in all_nodes(model.graph) if (reason := _why_refused(scope, node))}
+
+
+def _why_refused(scope: Scope, node: ir.Node) -> str | None:
+    if node.domain == OWN_DOMAIN:
+        return None
+    try:
+        flaw = flaw_of(scope, node)
+    except (ValueError, IndexError, TypeError):
+        return "its inputs and attributes do not fit together"
+    if flaw:
+        return f"{flaw.reason}, so it needs the legalise pass" if flaw.rewrite else flaw.reason
+    if node.domain or node.op_type not in ONNX_OPS:
+        return f"MNN's converter has no {node.op_type}"
+    return _why_wrong(node) or _why_too_wide(node)
+
+
+def _why_wrong(node: ir.Node) -> str | None:
+    op, mode = node.op_type, attribute(node, "mode")
+    if op == "MaxPool" and any(map(is_read, node.outputs[1:])):
+        return "MNN numbers the indices of a MaxPool in another way"
+    if op in ("MaxPool", "AveragePool") and max(attribute(node, "dilations", [1])) > 1:
+        return "MNN has no dilated pooling"
+    if op == "Shrink":
+        return "MNN's Shrink gives other numbers"
+    if op == "Pad" and mode == "wrap":
+        return "MNN has no padding that wraps around"
+    if op == "Resize" and attribute(node, "antialias", 0):
+        return "MNN has no antialiasing"
+    if op == "Resize" and mode == "cubic" and "half" in attribute(node, "coordinate_transformation_mode", "half"):
+        return "MNN's cubic resize on a half-pixel grid gives other numbers"
+    if op in QUANTISERS and ir.DataType.UINT8 in map(element_type, (*present_inputs(node), *node.outputs)):
+        return "MNN quantises to int8 only"
+    return None
+
+
+def _why_too_wide(node: ir.Node) -> str | None:
+    """The bounds of a Slice or a Clip may be of any size, since cutting them down changes nothing."""
+    for value in () if node.op_type in ("Slice", "Clip", "Loop") else present_inputs(node):
+        if value.const_value is not None and element_type(value) == ir.DataType.INT64:
+            numbers = value.const_value.numpy()
+            if not np.array_equal(numbers, numbers.astype(np.int32)):
+                return f"MNN holds integers in 32 bits, which {value.name} overflows"
+    return None

@@ -1,0 +1,1 @@
+"""AMD MIVisionX's NNIR: its files, its rules and its target."""

@@ -1,0 +1,1 @@
+"""ONNX: its files, ONNX Runtime, and the default target."""

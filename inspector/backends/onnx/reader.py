@@ -1,0 +1,133 @@
+"""Read an ONNX file."""
+
+import logging
+from pathlib import Path
+
+import onnx
+import onnx_ir as ir
+from google.protobuf.message import DecodeError
+
+from inspector import limits
+from inspector.backends.model_file import Choice, Reader, Source
+from inspector.backends.onnx.checks import check_connected, check_tensors, check_text_and_types
+from inspector.backends.protobuf.wire import parse_into
+from inspector.errors import InspectorError, first_line
+from inspector.graph.boundary import declared_shapes
+from inspector.graph.constants import Constants
+from inspector.graph.nodes import Dim, all_graphs, all_nodes, is_op, name_of, rank
+from inspector.graph.shapes import set_shape, set_type
+from inspector.names import Names
+from inspector.progress import Progress
+from inspector.workers.runner import ONNX_RUNTIME, Runnable
+
+OLDEST_OPSET = 7
+
+logging.getLogger("onnx_ir").setLevel(logging.ERROR)  # what it warns of gets a message of ours
+
+
+def read_onnx(choice: Choice, progress: Progress) -> Source:
+    path = choice.path
+    model = _load(path, progress)
+    progress.check()
+    graph = model.graph
+    check_text_and_types(model)
+    _check_opset(model)
+    files = check_tensors(model, path.resolve().parent)
+    # Old files list their weights as inputs too.
+    graph.inputs[:] = [value for value in graph.inputs if not value.is_initializer()]
+    check_connected(graph)
+    _name_uniquely(graph)
+    _lift_constants(model)
+    _distrust_shapes(graph)
+    return Source(path, "ONNX", model, Runnable(ONNX_RUNTIME, path), files=files)
+
+
+def _load(path: Path, progress: Progress) -> ir.Model:
+    proto = onnx.ModelProto()
+    try:
+        parse_into(proto, path.read_bytes(), progress)
+    except DecodeError as error:
+        raise InspectorError("it is not an ONNX model, or it is cut short.") from error
+    if not proto.graph.output:
+        raise InspectorError("it is not an ONNX model: it holds no graph with outputs.")
+    limits.check_node_count(len(proto.graph.node))
+    if proto.graph.sparse_initializer:
+        raise InspectorError("it has sparse weights, which are not supported.")
+    try:
+        model = ir.serde.deserialize_model(proto)
+    except (ir.serde.SerdeError, ValueError) as error:
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        raise InspectorError(f"its graph is invalid: {first_line(cause)}") from error
+    return model
+
+
+def _check_opset(model: ir.Model) -> None:
+    if "ai.onnx" in model.opset_imports:
+        model.opset_imports[""] = model.opset_imports.pop("ai.onnx")
+    opset = model.opset_imports.get("", OLDEST_OPSET)
+    if opset < OLDEST_OPSET:
+        raise InspectorError(f"it has opset {opset}, and the oldest supported is {OLDEST_OPSET}.")
+
+
+def _name_uniquely(graph: ir.Graph) -> None:
+    """Names are ids, but ONNX lets nodes go unnamed and lets sibling subgraphs reuse tensor names."""
+    node_names, value_names = Names(), Names()
+    for each in all_graphs(graph):
+        outputs = [value for node in each for value in node.outputs if value.name]
+        for value in dict.fromkeys([*each.inputs, *each.initializers.values(), *outputs]):
+            while (name := value_names.claim(name_of(value))) != value.name and name in each.initializers:
+                pass
+            value.name = name
+    for node in all_nodes(graph):
+        is_unnamed = not node.name or node.name.startswith(f"node_{node.op_type}_")
+        first_output = name_of(node.outputs[0]) if node.outputs else ""
+        node.name = node_names.claim(first_output or node.op_type if is_unnamed else name_of(node))
+
+
+def _lift_constants(model: ir.Model) -> None:
+    """Constant nodes are weights by another name, and are drawn and edited as weights."""
+    constants = Constants(model.opset_imports.get("", OLDEST_OPSET))
+    for graph in all_graphs(model.graph):
+        for node in [node for node in graph if is_op(node, "Constant") and not node.outputs[0].is_graph_output()]:
+            old = node.outputs[0]
+            if "value" in node.attributes:
+                tensor = node.attributes["value"].as_tensor()
+            elif (array := constants.get(old)) is not None:
+                tensor = ir.tensor(array)
+            else:
+                continue
+            new = ir.Value(name=old.name, const_value=tensor)
+            old.replace_all_uses_with(new)
+            graph.remove(node)
+            graph.register_initializer(new)
+        for value in graph.initializers.values():
+            if value.const_value is not None:
+                set_type(value, value.const_value.dtype)
+                value.shape = ir.Shape(value.const_value.shape.numpy())
+
+
+def _distrust_shapes(graph: ir.Graph) -> None:
+    """Stored shapes go stale, and exporters give unrelated dimensions one name. Only ranks are kept for inference."""
+    for value in (*graph.inputs, *graph.outputs):
+        if value.shape is not None:
+            declared_shapes(graph)[name_of(value)] = [d if isinstance(d, int) else d.value for d in value.shape.dims]
+    symbols = Names()
+
+    def own_symbol(dim: int | ir.SymbolicDim) -> Dim | None:
+        if isinstance(dim, int):
+            return dim if dim >= 0 else None
+        return symbols.claim(dim.value) if dim.value and dim.value[0] != "?" else None
+
+    for value in graph.inputs:
+        if value.shape is not None:
+            set_shape(value, map(own_symbol, value.shape.dims))
+    for each in all_graphs(graph):
+        carried = () if each is graph else each.inputs  # what a Loop carries may grow from round to round
+        for value in (*carried, *(value for node in each for value in node.outputs)):
+            if (known_rank := rank(value)) is not None:
+                set_shape(value, [None] * known_rank)
+
+
+READER = Reader(("*.onnx",), read_onnx)

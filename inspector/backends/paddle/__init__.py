@@ -1,0 +1,1 @@
+"""PaddlePaddle: its files, its rules and its runtime."""

@@ -1,0 +1,1 @@
+"""Reading protobuf files, which several backends have."""

@@ -1,0 +1,1 @@
+"""TensorFlow and Keras: their files, their rules and their runtime."""

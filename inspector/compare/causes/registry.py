@@ -1,0 +1,66 @@
+"""A cause proposes single changes to a node. It is named only if one of them brings the layer within tolerance."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector.compare.causes.facts import SourceFacts
+from inspector.graph.editor import Editor, Scope
+from inspector.graph.nodes import name_of, optional_input
+from inspector.graph.permutations import Perm
+
+Change = Callable[[Editor, ir.Node], None]
+
+
+@dataclass(frozen=True)
+class Suspect:
+    scope: Scope
+    node: ir.Node
+    actual: np.ndarray | None
+    """What the node gives on right inputs."""
+    candidates: Sequence[ir.Value]
+    """The source tensors that it may be meant to give, or lead to."""
+    orders: Sequence[Perm | None]
+    facts: SourceFacts
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        return self.scope.constants.get(optional_input(self.node, 1))
+
+
+@dataclass(frozen=True)
+class Fix:
+    cause: str
+    node: str
+    sentence: str
+    change: Change
+
+    def apply(self, editor: Editor) -> None:
+        self.change(editor, next(node for node in editor.model.graph if node.name == self.node))
+
+
+Proposals = Iterable[tuple[str, Change]]
+"""Sentences with their changes, the simplest first."""
+
+CAUSES: dict[str, Callable[[Suspect], Proposals]] = {}
+
+
+def cause(name: str) -> Callable[[Callable[[Suspect], Proposals]], Callable[[Suspect], Proposals]]:
+    return lambda propose: CAUSES.setdefault(name, propose)
+
+
+def fixes_for(suspect: Suspect) -> Iterator[Fix]:
+    for name, propose in CAUSES.items() if not suspect.node.domain else ():
+        for sentence, change in propose(suspect):
+            yield Fix(name, name_of(suspect.node), sentence, change)
+
+
+def new_weights(array: np.ndarray) -> Change:
+    return lambda editor, node: editor.set_input(node, 1, np.ascontiguousarray(array))
+
+
+def new_attributes(**values: Any) -> Change:
+    return lambda editor, node: editor.set_attributes(node, **values)

@@ -1,0 +1,1 @@
+"""Which tensor of a subject stands for which tensor of its source."""

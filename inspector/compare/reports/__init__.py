@@ -1,0 +1,1 @@
+"""What a check gives, and the files that are written from it."""

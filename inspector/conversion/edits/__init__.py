@@ -1,0 +1,34 @@
+"""Small fixes made by hand. Each is a pass with one use, so it has a diff, undo and a comparison like any step."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import msgspec
+import onnx_ir as ir
+
+from inspector.conversion.edits import ends, nodes
+from inspector.errors import InspectorError
+from inspector.passes.base import Findings, Pass
+
+# A kind's title, what it takes, and how it finds its sites given those settings, the source and the step.
+_KINDS: dict[str, tuple[str, type, Callable[..., Findings]]] = {
+    "set-attribute": ("Edit attribute", nodes.Attribute, nodes.set_attribute),
+    "bypass": ("Bypass node", nodes.Bypass, nodes.bypass),
+    "cut": ("Cut", ends.Cut, ends.cut),
+    "fix-shape": ("Fix shape", ends.Shape, ends.fix_shape),
+    "switch-layout": ("Switch layout", ends.Layout, ends.switch_layout),
+}
+
+
+def edit_pass(kind: str, settings: Mapping[str, Any], source: ir.Graph) -> Pass:
+    if kind not in _KINDS:
+        raise InspectorError(f"There is no edit named {kind}. The edits: {', '.join(_KINDS)}.")
+    title, shape, find = _KINDS[kind]
+    try:
+        checked: Any = msgspec.convert(settings, shape)
+    except msgspec.ValidationError as error:
+        raise InspectorError(f"The settings of {kind} do not fit: {error}.") from error
+    return Pass(
+        kind, title, "A change made by hand.", partial(find, checked, source), settings=msgspec.to_builtins(checked)
+    )

@@ -1,0 +1,154 @@
+"""Edits of a model's inputs and outputs. Each records what the new ends stand for, for the comparison."""
+
+from functools import partial
+from typing import Annotated, Literal
+
+import msgspec
+import onnx_ir as ir
+
+from inspector.compare.pairing.pairs import Counterpart, Ends, data_dependent, ends_of, set_edited_ends
+from inspector.conversion.survey import as_lowered
+from inspector.errors import Refused
+from inspector.graph.boundary import (
+    declared_shapes,
+    drop_unreachable,
+    forget_declared_shapes,
+    start_at,
+    tensors_by_name,
+)
+from inspector.graph.editor import Editor, Scope
+from inspector.graph.nodes import dims, is_read, name_of, rank, shape_text
+from inspector.graph.origins import Origin, origin_of, set_origin, source_tensors, transposed_origin
+from inspector.graph.permutations import Perm, channels_first, inverse, permute
+from inspector.graph.shapes import set_shape
+from inspector.passes.base import Findings, Match, Refusal
+
+
+class Cut(msgspec.Struct, forbid_unknown_fields=True):
+    inputs: list[str] = []
+    """Tensors to start at, besides the inputs that are still needed."""
+    outputs: list[str] = []
+    """All the tensors to end at. With none, the outputs stay."""
+
+
+class Shape(msgspec.Struct, forbid_unknown_fields=True):
+    input: str
+    shape: list[Annotated[int, msgspec.Meta(gt=0, lt=2**31)] | None]
+
+
+class Layout(msgspec.Struct, forbid_unknown_fields=True):
+    tensors: list[str]
+    to: Literal["NCHW", "NHWC"]
+
+
+def _refusal(name: str, reason: str) -> Refusal:
+    return Refusal(name, (name,), reason)
+
+
+def _neighbours(value: ir.Value) -> list[ir.Node]:
+    return [node] if (node := value.producer()) is not None else list(value.consumers())
+
+
+def cut(settings: Cut, source: ir.Graph, scope: Scope) -> Findings:
+    graph, twins = scope.model.graph, source_tensors(source)
+    tensors, old = tensors_by_name(graph), ends_of(graph)
+    claims, varying = {}, data_dependent(scope.model)
+    for name in (*settings.inputs, *settings.outputs):
+        origin = origin_of(tensors[name]) if name in tensors else None
+        if origin is None or not _neighbours(tensors[name]):
+            reason = "it has no twin in the source, so the result could not be checked"
+            yield _refusal(name, reason if name in tensors else "there is no tensor of that name")
+            return
+        if tensors[name] not in varying:
+            yield _refusal(name, "it is a constant or a shape, and the comparison does not cut those")
+            return
+        claims[name] = Counterpart(name_of(twins[origin.node, origin.index]), origin.axes)
+    new = Ends(claims | old.inputs, {name: (claims | old.outputs)[name] for name in settings.outputs} or old.outputs)
+    sides = (("starts", settings.inputs), ("ends", settings.outputs))
+    where = " and ".join(f"{verb} at {', '.join(names)}" for verb, names in sides if names)
+    if claims:
+        nodes = [node for name in claims for node in _neighbours(tensors[name])]
+        yield Match(nodes, f"The model {where}.", partial(_cut, settings, new))
+
+
+def _cut(settings: Cut, ends: Ends, editor: Editor) -> None:
+    graph = editor.model.graph
+    tensors = tensors_by_name(graph)
+    starts = [tensors[name] for name in settings.inputs]
+    for value in starts:
+        if value.name in ends.outputs:
+            raise Refused(f"{value.name} would be both an input and an output")
+        if value.producer() is not None:
+            lowered = as_lowered(editor.model, name_of(value), editor.scope.progress)
+            if lowered.type is not None and lowered.shape is not None:
+                value.type, value.shape = lowered.type, lowered.shape
+            elif value.type is None or value.shape is None:
+                raise Refused("its rank is not known. Reopen the source there, and give its shape")
+    graph.outputs[:] = [tensors[name] for name in ends.outputs]
+    for value in starts:
+        set_origin(start_at(graph, value), origin_of(value))
+    drop_unreachable(graph)
+    graph.inputs[:] = filter(is_read, list(graph.inputs))
+    set_edited_ends(graph, Ends({name: ends.inputs[name] for name in map(name_of, graph.inputs)}, ends.outputs))
+
+
+def fix_shape(settings: Shape, source: ir.Graph, scope: Scope) -> Findings:
+    value = next((each for each in scope.model.graph.inputs if each.name == settings.input and each.uses()), None)
+    if value is None:
+        yield _refusal(settings.input, "there is no input of that name")
+        return
+    old = dims(value) or ("?",) * len(settings.shape)
+    if len(old) != len(settings.shape) or any(
+        isinstance(a, int) and a != b for a, b in zip(old, settings.shape, strict=False)
+    ):
+        reason = f"it is {shape_text(old)}, and the passes have relied on that. Reopen the model with the new shape"
+        yield _refusal(settings.input, reason)
+        return
+    shape = [dim if size is None else size for dim, size in zip(old, settings.shape, strict=True)]
+
+    def fix(editor: Editor) -> None:
+        graph = editor.model.graph
+        set_shape(value, shape)
+        forget_declared_shapes(graph, [value, *graph.outputs])
+        editor.shapes_are_stale = True
+
+    yield Match(value.consumers(), f"The input {value.name} is fixed at {shape_text(shape)}.", fix)
+
+
+def switch_layout(settings: Layout, source: ir.Graph, scope: Scope) -> Findings:
+    graph = scope.model.graph
+    ends = {name_of(value): value for value in (*graph.inputs, *graph.outputs) if _neighbours(value)}
+    perm = channels_first(4) if settings.to == "NCHW" else inverse(channels_first(4))
+    for name in dict.fromkeys(settings.tensors):
+        value = ends.get(name)
+        if value is None or rank(value) != 4 or (value.is_graph_input() and value.is_graph_output()):
+            yield _refusal(name, "it is not an input or an output of four axes")
+        else:
+            explanation = f"{name} becomes {settings.to}: {shape_text(permute(dims(value) or (), perm))}."
+            yield Match(_neighbours(value), explanation, partial(_turn, value, perm))
+
+
+def _turn(value: ir.Value, perm: Perm, editor: Editor) -> None:
+    graph, name = editor.model.graph, name_of(value)
+    ends, declared = ends_of(graph), declared_shapes(graph).get(name)
+    turned = ir.Value(type=value.type)
+    set_shape(turned, permute(dims(value) or (), perm))
+    set_origin(turned, transposed_origin(value, perm))
+    editor.hand_over_name(value, turned)
+    label = editor.node_names.claim(f"{name}/Transpose")
+    if value.is_graph_input():
+        side, inner = ends.inputs, ir.Value(name=value.name, type=value.type, shape=value.shape)
+        set_origin(inner, origin_of(value))
+        value.replace_all_uses_with(inner)
+        graph.inputs[graph.inputs.index(value)] = turned
+        transpose = ir.node("Transpose", [turned], {"perm": inverse(perm)}, outputs=[inner], name=label)
+        graph.insert_before(graph[0], transpose)
+    else:
+        side = ends.outputs
+        graph.append(ir.node("Transpose", [value], {"perm": perm}, outputs=[turned], name=label))
+        graph.outputs[:] = [turned if each is value else each for each in graph.outputs]
+    side[name] = Counterpart(side[name].source, Origin("", 0, side[name].axes).transposed(perm).axes)
+    set_edited_ends(graph, ends)
+    forget_declared_shapes(graph, [turned])
+    if declared is not None and len(declared) == len(perm):
+        declared_shapes(graph)[name] = permute(declared, perm)

@@ -1,0 +1,112 @@
+"""Read a model, and set where it starts and ends."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector import limits
+from inspector.backends import reading as readers
+from inspector.backends.model_file import Choice, Source
+from inspector.backends.soundness import check_shapes
+from inspector.conversion.survey import survey
+from inspector.errors import InspectorError
+from inspector.graph.boundary import declared_shapes, drop_unreachable, find_tensor, start_at, tensors_by_name
+from inspector.graph.constants import Constants
+from inspector.graph.nodes import dims, is_read, name_of, rank
+from inspector.graph.origins import mark_as_source
+from inspector.graph.shapes import infer_graph, set_shape, set_type
+from inspector.progress import Progress
+
+InputShapes = Mapping[str, Sequence[int | None] | None]
+"""Tensors to start at. Each may be given a shape, in which None leaves a dimension dynamic."""
+
+
+def open_source(
+    choice: Choice,
+    inputs: InputShapes,
+    outputs: Sequence[str],
+    fed: Mapping[str, np.ndarray],
+    progress: Progress,
+) -> Source:
+    try:
+        progress.report(f"Reading {choice.path.name}")
+        source = progress.wait_for(partial(readers.read, choice, progress))
+        _set_boundary(source, inputs, outputs, fed, progress)
+        graph = source.model.graph
+        infer_graph(graph, Constants(source.model.opset_imports.get("", 1)), progress)
+        check_shapes(graph)
+    except InspectorError as error:
+        error.args = (f"Cannot open {choice.path}: {error}",)
+        raise
+    mark_as_source(graph)
+    return source
+
+
+def _set_boundary(
+    source: Source, inputs: InputShapes, outputs: Sequence[str], fed: Mapping[str, np.ndarray], progress: Progress
+) -> None:
+    graph = source.model.graph
+    tensors = tensors_by_name(graph)
+    starts = {find_tensor(tensors, name): shape for name, shape in inputs.items()}
+    ends = list(dict.fromkeys(find_tensor(tensors, name) for name in outputs))
+    inner = [value for value in starts if not value.is_graph_input() and not _is_placeholder(value)]
+    if any(value.producer() is not None for value in inner):
+        _learn_shapes(source, inner, progress)
+    if ends:
+        graph.outputs[:] = ends
+    if not graph.outputs:
+        raise InspectorError("it has no outputs that we can find. Name them with --output.")
+    for value in inner:
+        declared_shapes(graph).pop(name_of(value), None)
+    named = [start_at(graph, value) for value in starts]
+    if inner or ends:
+        drop_unreachable(graph)
+        graph.inputs[:] = [value for value in graph.inputs if is_read(value) or value in named]
+    for value, shape in zip(named, starts.values(), strict=True):
+        if shape is not None:
+            _fix_shape(graph, value, shape)
+    for value in graph.inputs:
+        array = _fed_array(fed, value)
+        if value.type is None:
+            set_type(value, ir.DataType.FLOAT if array is None else ir.DataType.from_numpy(array.dtype))
+    source.settle_inputs(graph, {name: array.shape for name, array in fed.items()})
+    for value in graph.inputs:
+        if value.shape is None and (array := _fed_array(fed, value)) is not None:
+            set_shape(value, [None] * array.ndim)
+
+
+def _is_placeholder(value: ir.Value) -> bool:
+    node = value.producer()
+    return node is not None and not node.inputs and value.type is not None
+
+
+def _fed_array(fed: Mapping[str, np.ndarray], value: ir.Value) -> np.ndarray | None:
+    name = name_of(value)
+    return next((fed[key] for key in (name, name.removesuffix(":0"), "") if key in fed), None)
+
+
+def _learn_shapes(source: Source, inner: list[ir.Value], progress: Progress) -> None:
+    """An inner tensor's type and shape follow from the part of the model that is about to be cut off."""
+    trial = progress.wait_for(source.model.clone)
+    twins = tensors_by_name(trial.graph)
+    trial.graph.outputs.extend(twins[name_of(v)] for v in inner if not v.is_graph_output() and v.producer() is not None)
+    source.settle_inputs(trial.graph, {})
+    infer_graph(trial.graph, Constants(trial.opset_imports.get("", 1)), progress)
+    mark_as_source(trial.graph)
+    survey(trial, source.framework, progress)
+    for value in inner:
+        twin = twins[name_of(value)]
+        shape = dims(twin)
+        value.type = twin.type
+        set_shape(value, None if shape is None else [dim if isinstance(dim, int) else None for dim in shape])
+
+
+def _fix_shape(graph: ir.Graph, value: ir.Value, shape: Sequence[int | None]) -> None:
+    if rank(value) and rank(value) != len(shape):
+        raise InspectorError(f"{value.name} has {rank(value)} dimensions, and the shape given for it has {len(shape)}.")
+    limits.check_shape(value.name, shape)
+    set_shape(value, shape)
+    for stale in (value, *graph.outputs):
+        declared_shapes(graph).pop(name_of(stale), None)

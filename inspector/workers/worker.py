@@ -1,0 +1,108 @@
+"""A helper process that starts on demand, stays warm, dies on Cancel and comes back after a crash."""
+
+import atexit
+import contextlib
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from typing import IO, Any
+
+from inspector.errors import InspectorError
+from inspector.files import ScratchFolder
+from inspector.progress import Progress
+from inspector.workers.watchdog import Watchdog
+
+_ENVIRONMENT = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "TF_CPP_MIN_LOG_LEVEL": "3",
+    "TF_ENABLE_ONEDNN_OPTS": "0",  # the same kernels on every processor
+    "CUDA_VISIBLE_DEVICES": "-1",  # a GPU's reduced precision would blur the reference
+    "KERAS_BACKEND": "tensorflow",
+}
+_START = "import sys; sys.path.append(sys.argv[1]); from inspector.workers.host import serve; serve(sys.argv[2])"
+_POLL_SECONDS = 0.05
+
+
+class Worker:
+    """Calls the functions of one module in another process. Arguments and results are JSON."""
+
+    def __init__(self, title: str, module: str) -> None:
+        self.title, self._module = title, module
+        self._process: subprocess.Popen[str] | None = None
+        self._replies: queue.Queue[str] = queue.Queue()
+        self._one_call = threading.Lock()
+        self._one_process = threading.Lock()
+        self._scratch: ScratchFolder | None = None
+        atexit.register(self.stop)
+
+    def start(self) -> subprocess.Popen[str]:
+        """Returns at once, so that a slow import can overlap other work."""
+        with self._one_process:
+            if self._process is None or self._process.poll() is not None:
+                # Frameworks leave files behind, and a killed process cannot tidy up.
+                self._scratch = ScratchFolder()
+                folders = dict.fromkeys(("TMPDIR", "TEMP", "TMP", "KERAS_HOME"), str(self._scratch.path))
+                # -P keeps the current folder, which may be a stranger's model folder, off the import path.
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2]), self._module],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,
+                    text=True,
+                    env=os.environ | _ENVIRONMENT | folders,
+                )
+                self._replies = queue.Queue()
+                threading.Thread(target=_relay, args=(self._process.stdout, self._replies), daemon=True).start()
+            return self._process
+
+    def stop(self) -> None:
+        with self._one_process:
+            process, scratch, self._process, self._scratch = self._process, self._scratch, None, None
+        if process is not None:
+            process.kill()
+            process.wait()
+            with contextlib.suppress(OSError):
+                process.stdin.close()  # type: ignore[union-attr]
+        if scratch is not None:
+            scratch.remove()
+
+    def call(self, function: str, progress: Progress, **arguments: Any) -> Any:
+        while not self._one_call.acquire(timeout=_POLL_SECONDS):
+            progress.check()
+        try:
+            progress.check()
+            reply = self._exchange(json.dumps([function, arguments]), progress)
+        finally:
+            self._one_call.release()
+        if "error" in reply:
+            raise InspectorError(reply["error"] if reply["is_for_user"] else f"{self.title} failed: {reply['error']}")
+        return reply["result"]
+
+    def _exchange(self, request: str, progress: Progress) -> dict[str, Any]:
+        process, replies = self.start(), self._replies
+        watchdog = Watchdog(process.pid)
+        try:
+            with contextlib.suppress(OSError, ValueError):  # a dead process shows below, as an empty reply
+                print(request, file=process.stdin, flush=True)
+            while True:
+                progress.check()
+                with contextlib.suppress(queue.Empty):
+                    if line := replies.get(timeout=_POLL_SECONDS):
+                        return json.loads(line)
+                    raise InspectorError(f"{self.title} crashed or ran out of memory (exit code {process.wait()}).")
+                if why := watchdog.why_hung():
+                    raise InspectorError(f"{self.title} {why}.")
+        except BaseException:
+            self.stop()  # its late reply must not be taken for the next call's
+            raise
+
+
+def _relay(lines: IO[str], replies: queue.Queue[str]) -> None:
+    with lines:
+        for line in lines:
+            replies.put(line)
+    replies.put("")

@@ -1,0 +1,1 @@
+"""What the commands do: the questions that they ask, and the jobs that they start."""

@@ -1,0 +1,77 @@
+"""The Compare menu's work."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtWidgets import QFileDialog, QWidget
+
+from inspector.conversion.steps import Step
+from inspector.graph.nodes import name_of
+from inspector.passes.base import Site
+from ui.dialogs.messages import show_dialog
+from ui.dialogs.pin import PinDialog
+from ui.dialogs.tolerance import ToleranceDialog
+from ui.state import stepping
+from ui.state.checks import Checks
+from ui.state.layer_selection import LayerSelection
+from ui.state.workspace import Workspace
+
+
+class FaultFinding:
+    def __init__(self, parent: QWidget, workspace: Workspace, checks: Checks, selection: LayerSelection) -> None:
+        self._parent, self._workspace, self._checks, self._selection = parent, workspace, checks, selection
+
+    def choose_converted(self) -> None:
+        kinds = "A converted model or its tensors (*.onnx *.mnn *.npz);;All files (*)"
+        self._compare_with(QFileDialog.getOpenFileName(self._parent, "Compare with", self._folder(), kinds)[0])
+
+    def choose_dump(self) -> None:
+        self._compare_with(QFileDialog.getExistingDirectory(self._parent, "A folder of .npy files", self._folder()))
+
+    def choose_tolerance(self) -> None:
+        if conversion := self._workspace.conversion:
+            dialog = ToleranceDialog(self._parent, conversion.tolerance)
+            show_dialog(dialog, lambda: self._checks.set_tolerance(dialog.tolerance))
+
+    def pin(self) -> None:
+        workspace, layer = self._workspace, self._selection.layer
+        comparison, view = workspace.comparison, workspace.view
+        if comparison is None or view is None:
+            return
+        node = view.node(workspace.selected)
+        pair = (layer.source, layer.converted) if layer else ("", name_of(node.outputs[0]) if node else "")
+        dialog = PinDialog(self._parent, comparison.source.model.graph, view.step.model.graph, pair)
+        show_dialog(
+            dialog, lambda: stepping.pin(workspace, dialog.converted.currentText(), dialog.source.currentText())
+        )
+
+    def break_pair(self) -> None:
+        if layer := self._selection.layer:
+            stepping.pin(self._workspace, layer.converted, None)
+
+    def find_breaking_step(self) -> None:
+        workspace, conversion = self._workspace, self._workspace.conversion
+        if conversion is None:
+            return
+
+        def done(found: tuple[Step, Site | None] | None) -> None:
+            if conversion is not workspace.conversion:
+                return
+            if found is None:
+                workspace.said.emit("The latest step has no fault, so there is nothing to find.")
+                return
+            step, site = found
+            place = f"at {site.title}" if site else "though no single site does"
+            workspace.said.emit(f"Step {len(step.history) - 1} ({step.title}) breaks the model, {place}.")
+            if step in conversion.steps:
+                workspace.show_step(step, site=site)
+
+        self._checks.submit(lambda progress: conversion.find_breaking_step(progress=progress), done)
+
+    def _folder(self) -> str:
+        return str(self._workspace.request.path.parent) if self._workspace.request else ""
+
+    def _compare_with(self, name: str) -> None:
+        request, conversion = self._workspace.request, self._workspace.conversion
+        if name and request and conversion:
+            self._workspace.open(replace(request, converted=Path(name), feed=conversion.feed))

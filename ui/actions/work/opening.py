@@ -1,0 +1,73 @@
+"""The questions that lead to an open model: which file, which weights, which signature and which ends."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QWidget
+
+from inspector.backends.reading import PATTERNS
+from inspector.files import PROJECT_SUFFIX
+from ui.dialogs.boundary import BoundaryDialog
+from ui.dialogs.messages import show_dialog
+from ui.panels.welcome import recent_files
+from ui.state.request import Request
+from ui.state.workspace import Workspace
+
+
+class Opening:
+    def __init__(self, window: QWidget, workspace: Workspace) -> None:
+        self._window, self._workspace = window, workspace
+        self.recent = QMenu("Open &recent", window)
+        self.recent.aboutToShow.connect(self._list_recent)
+
+    def open(self, path: Path, converted: Path | None = None) -> None:
+        earlier = self._workspace.request or Request(path)
+        self._workspace.open(Request(path, converted=converted, target=earlier.target, fp16=earlier.fp16))
+
+    def choose_model(self) -> None:
+        start = next((str(path.parent) for path in recent_files()), "")
+        patterns = " ".join([*PATTERNS, f"*{PROJECT_SUFFIX}"])
+        if name := QFileDialog.getOpenFileName(
+            self._window, "Open a model", start, f"Models and projects ({patterns});;All files (*)"
+        )[0]:
+            self.open(Path(name))
+
+    def choose_folder(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self._window, "Open a model's folder"):
+            self.open(Path(name))
+
+    def choose_weights(self) -> None:
+        """For the model that was last asked for, since it may have failed to open for want of them."""
+        if request := self._workspace.last_attempt:
+            title, kinds = (
+                f"Weights for {request.path.name}",
+                "Weights (*.caffemodel *.pdiparams *params*);;All files (*)",
+            )
+            if name := QFileDialog.getOpenFileName(self._window, title, str(request.path.parent), kinds)[0]:
+                self._workspace.open(replace(request, weights=Path(name)))
+
+    def choose_boundary(self) -> None:
+        conversion, request = self._workspace.conversion, self._workspace.request
+        if conversion and request:
+            dialog = BoundaryDialog(self._window, conversion.source, request)
+            show_dialog(dialog, lambda: self._workspace.open(dialog.request))
+
+    def choose_signature(self, request: Request, choices: Sequence[str]) -> None:
+        dialog = QInputDialog(self._window)
+        dialog.setWindowTitle("Choose a signature")
+        dialog.setLabelText("Which signature of this SavedModel?")
+        dialog.setComboBoxItems(choices)
+        dialog.textValueSelected.connect(
+            lambda name: self._workspace.open(replace(request, signature=name), asks=False)
+        )
+        dialog.finished.connect(dialog.deleteLater)
+        dialog.open()
+
+    def _list_recent(self) -> None:
+        self.recent.clear()
+        for path in recent_files():
+            self.recent.addAction(str(path).replace("&", "&&"), partial(self.open, path))
+        if self.recent.isEmpty():
+            self.recent.addAction("No model has been opened yet").setEnabled(False)

@@ -1,0 +1,1 @@
+"""What the window is showing. Panels subscribe to it, and commands change it."""
