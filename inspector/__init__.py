@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from inspector.compare.reports.report import Layer, Report
-    from inspector.conversion.comparison import Comparison
-    from inspector.conversion.conversion import Conversion
-    from inspector.conversion.project import open_project, save_project
+    from inspector.conversion.public import Comparison, Conversion, open_project, save_project
     from inspector.conversion.steps import Step
     from inspector.errors import InspectorError
     from inspector.passes.base import Match, Pass
@@ -26,16 +24,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Comparison": "conversion.comparison",
-    "Conversion": "conversion.conversion",
+    "Comparison": "conversion.public",
+    "Conversion": "conversion.public",
     "InspectorError": "errors",
     "Layer": "compare.reports.report",
     "Report": "compare.reports.report",
     "Step": "conversion.steps",
     "Match": "passes.base",
     "Pass": "passes.base",
-    "open_project": "conversion.project",
-    "save_project": "conversion.project",
+    "open_project": "conversion.public",
+    "save_project": "conversion.public",
 }
 
 

@@ -1,8 +1,15 @@
 """The failures that users are meant to read."""
 
+import os
+import tempfile
+from pathlib import Path
+
 
 class InspectorError(Exception):
     """Bad input or a failed job. The message names the cause and needs no traceback."""
+
+    details = ""
+    """What may help to find the cause, such as the last lines that a crashed framework printed."""
 
 
 class SignatureNeeded(InspectorError):
@@ -13,8 +20,13 @@ class SignatureNeeded(InspectorError):
         self.choices = choices
 
 
-class SourceNeeded(InspectorError):
-    """A project's model has moved or changed, and the user must say which file to use."""
+class ModelNeeded(InspectorError):
+    """One of a project's models has moved or changed, and the user must say which file to use."""
+
+    def __init__(self, message: str, role: str) -> None:
+        super().__init__(message)
+        self.role = role
+        """It is "source" or "converted"."""
 
 
 class Cancelled(Exception):
@@ -32,8 +44,15 @@ def explain(error: BaseException) -> str | None:
     if isinstance(error, MemoryError):
         return "There is not enough memory for this."
     if isinstance(error, OSError):
-        return f"{error.filename or 'A temporary file'} cannot be used: {error.strerror or error}."
+        if error.filename is None or Path(os.fsdecode(error.filename)).is_relative_to(tempfile.gettempdir()):
+            return str(unwritable_temporary_folder(error.strerror or str(error)))
+        return f"{error.filename} cannot be used: {error.strerror or error}."
     return None
+
+
+def unwritable_temporary_folder(reason: str) -> InspectorError:
+    advice = "Make room there, or set TMPDIR to another folder"
+    return InspectorError(f"The temporary folder {tempfile.gettempdir()} cannot be used: {reason}. {advice}.")
 
 
 def first_line(error: BaseException) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, unwritable_temporary_folder
 
 PathLike = str | os.PathLike[str]
 PROJECT_SUFFIX = ".giproj"
@@ -20,6 +20,15 @@ class ScratchFolder:
     def __init__(self) -> None:
         self.path = Path(tempfile.mkdtemp(prefix="inspector-"))
         self.remove = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+
+
+@contextmanager
+def in_temporary_folder() -> Iterator[None]:
+    """Around work that writes temporary files only, so that a full disk is not taken for anything else."""
+    try:
+        yield
+    except OSError as error:
+        raise unwritable_temporary_folder(error.strerror or str(error)) from error
 
 
 @contextmanager
@@ -61,7 +70,7 @@ def _workshop(destination: Path, place: Path) -> Iterator[tuple[Path, Path]]:
 
 def refuse_to_overwrite(path: Path, protected: Sequence[Path]) -> None:
     if path.exists() and any(file.exists() and path.samefile(file) for file in protected):
-        raise InspectorError(f"Cannot write {path}: that would overwrite the model being read.")
+        raise InspectorError(f"Cannot write {path}: that would overwrite the model being read, or its inputs.")
 
 
 def _move_in(drafts: Path, folder: Path, replaced: Path, protected: Sequence[Path]) -> None:

@@ -61,6 +61,9 @@ class Progress:
                 result.set_exception(error)
 
         threading.Thread(target=run, daemon=True).start()
-        while not wait([result], _POLL_SECONDS).done:
+        return self.result_of(result)
+
+    def result_of(self, future: Future[T]) -> T:
+        while not wait([future], _POLL_SECONDS).done:
             self.check()
-        return result.result()
+        return future.result()

@@ -65,7 +65,7 @@ def stage_costs(file: Path, traces_memory: bool) -> Costs:
 
     seconds, megabytes = time.process_time(), resident_megabytes()
     conversion = stage("Opening", lambda: Conversion(file))
-    while not conversion.is_through:
+    while not conversion.work.passes.is_through:
         stage(f"`{conversion.next_pass}`", conversion.apply)
     stage("Writing", lambda: conversion.export(file.with_name("out.onnx"), verify=False))
     return (
@@ -184,7 +184,7 @@ def history_cost(file: Path) -> tuple[float, float]:
         layout = ("NCHW", "NHWC")[sum(step.is_edit for step in conversion.steps) % 2]
         conversion.edit("switch-layout", {"tensors": [graph.inputs[0].name], "to": layout})
     gc.collect()
-    weights = sum(tensor.nbytes for tensor in conversion.source.model.graph.initializers.tensors())
+    weights = sum(tensor.nbytes for tensor in conversion.work.file.model.graph.initializers.tensors())
     return weights / 1e6, resident_megabytes() - start
 
 

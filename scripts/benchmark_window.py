@@ -20,6 +20,8 @@ from large_models import generate
 from PySide6.QtCore import QEventLoop, QPointF, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
+from inspector.backends.base import Choice
+from inspector.conversion.work import Request, Work
 from inspector.graph.diff import Diff
 from inspector.progress import Progress
 from ui.canvas import layout
@@ -30,7 +32,6 @@ from ui.canvas.view import Canvas
 from ui.dialogs.export import ExportDialog
 from ui.jobs import interpreter
 from ui.main_window import MainWindow
-from ui.state.request import Request
 from ui.widgets.theme import apply_theme
 
 SIZES = (5_000, 50_000)
@@ -64,7 +65,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def whole_picture(file: Path) -> Picture:
-    return picture_of(Request(file).load(Progress()).current.model.graph, None, Diff())
+    return picture_of(Work(Request(Choice(file)), Progress()).current.model.graph, None, Diff())
 
 
 def fresh_scene(picture: Picture) -> Scene:
@@ -181,7 +182,7 @@ def between_steps(file: Path) -> None:
     head(f"Moving between the steps of {file.stem}", "Median", "Slowest")
     for title in ("First visit", "Later visits"):
         times = []
-        for step in workspace.conversion.steps:
+        for step in workspace.work.steps:
             loop, start = QEventLoop(), time.perf_counter()
             workspace.view_changed.connect(loop.quit)
             workspace.show_step(step)

@@ -34,7 +34,7 @@ def check(case: Path, folder: Path) -> float:
     for name, (file,) in feeds.items():
         np.save(file, inputs[name])
     try:
-        reply = capture(str(model), feeds, list(expected), str(folder), str(model.with_suffix(".caffemodel")))
+        reply = capture(str(model), feeds, list(expected), str(folder), weights=str(model.with_suffix(".caffemodel")))
     except InspectorError as error:
         print(f"{case.name}: {error}")
         return math.inf

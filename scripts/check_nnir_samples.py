@@ -11,10 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from inspector import Conversion
-from inspector.compare.measure import measure, tolerance_for
+from inspector.backends.onnx.runtime import ONNX_RUNTIME
 from inspector.errors import InspectorError
 from inspector.progress import Progress
-from inspector.workers.runner import ONNX_RUNTIME, Runnable, Stored
+from inspector.workers.measure import measure, tolerance_for
+from inspector.workers.runner import Runner
+from inspector.workers.tensor_files import Stored
 
 
 def check(sample: Path, folder: Path) -> str:
@@ -28,7 +30,7 @@ def check(sample: Path, folder: Path) -> str:
     for name, array in np.load(sample / "inputs.npz").items():
         feeds[name] = Stored(folder / f"{name}.npy")
         np.save(feeds[name].file, array)
-    run = Runnable(ONNX_RUNTIME, folder / "model.onnx").capture(feeds, list(expected), folder / "run", Progress())
+    run = Runner(ONNX_RUNTIME, folder / "model.onnx").run(feeds, list(expected), Progress(), folder=folder / "run")
     errors = []
     for name, wanted in expected.items():
         if name not in run.files:

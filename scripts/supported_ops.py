@@ -2,29 +2,30 @@
 
 from pathlib import Path
 
-from inspector.lowering import DOMAINS, RULES
+from inspector.backends import all_backends
+from inspector.graph.kinds import Kind
+from inspector.lowering.dialects import Dialect
 
 PAGE = Path(__file__).parents[1] / "docs" / "ops.md"
 
 
-def section(domain: str) -> str:
-    rows = []
-    for op, rule in sorted((op, rule) for (owner, op), rule in RULES.items() if owner == domain):
+def section(dialect: Dialect) -> str:
+    rows, random = [], [op for kind, ops in dialect.kinds.items() if Kind.RANDOM in kind for op in ops.split()]
+    for op, rule in sorted(dialect.rules.items()):
         notes = [f"Tolerance {rule.tolerance:g}."] if rule.tolerance else []
-        notes += ["Random: taken from the reference in a comparison."] if rule.is_random else []
+        notes += ["Random: taken from the reference in a comparison."] if op in random else []
         rows.append(f"| {op} | {rule.becomes} | {' '.join(notes)} |\n")
-    return f"\n## {DOMAINS[domain].title} ({len(rows)} ops)\n\n| Op | Becomes | Notes |\n|---|---|---|\n" + "".join(
-        rows
-    )
+    return f"\n## {dialect.title} ({len(rows)} ops)\n\n| Op | Becomes | Notes |\n|---|---|---|\n" + "".join(rows)
 
 
 def page() -> str:
+    dialects = [backend.dialect for backend in all_backends() if backend.dialect]
     return (
         "# Supported ops\n\n"
-        "`scripts/supported_ops.py` generates this page from the rules in `inspector/lowering`.\n\n"
-        "An ONNX source may use any standard op, and ONNX Runtime's `com.microsoft` ops. In a TensorFlow source,\n"
+        "`scripts/supported_ops.py` generates this page from the rules of each backend.\n\n"
+        "An ONNX source may use any standard op, and those that ONNX Runtime adds. In a TensorFlow source,\n"
         "`prune` also resolves function calls, and Switch, Merge and If on a constant.\n"
-    ) + "".join(map(section, sorted(DOMAINS)))
+    ) + "".join(map(section, sorted(dialects, key=lambda each: each.domain)))
 
 
 if __name__ == "__main__":

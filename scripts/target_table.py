@@ -36,7 +36,7 @@ def outcome(conversion: Conversion, target: str) -> str:
             ops = sorted({problem.op for problem in unsupported})
             return f"refused: {', '.join(ops[:3])}{', …' if len(ops) > 3 else ''}"
         with tempfile.TemporaryDirectory() as folder:
-            report = conversion.export(Path(folder, f"out{conversion.target.suffix}"))
+            report = conversion.export(Path(folder, f"out{conversion.work.target.suffix}"))
         return MATCH if report.verdict == MATCH else f"**{report.summary()}**"
     except Exception as error:
         return f"**{type(error).__name__}: {error}**"

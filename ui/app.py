@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from importlib import resources
 from pathlib import Path
 
 from inspector.startup import import_onnx_ir_quickly
@@ -21,7 +20,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         nargs="?",
         type=Path,
         metavar="CONVERTED",
-        help="compare MODEL with this ONNX or MNN model, .npz file or folder of .npy files",
+        help="compare MODEL with this conversion of it, or with these dumped tensors",
     )
     arguments = parser.parse_args(argv)
     if sys.platform == "linux" and not any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"))):
@@ -35,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     from ui.jobs.interpreter import RestingCollector, keep_responsive
     from ui.main_window import MainWindow
+    from ui.widgets.files import RESOURCES
     from ui.widgets.theme import apply_theme
 
     def explain_failure(kind: QtMsgType, context: object, text: str) -> None:
@@ -48,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     qInstallMessageHandler(None)
     application.setOrganizationName("graph-inspector")
     application.setApplicationName("graph-inspector")
-    application.setWindowIcon(QIcon(str(resources.files("resources") / "icons" / "app.svg")))
+    application.setWindowIcon(QIcon(str(RESOURCES / "icons" / "app.svg")))
     apply_theme(application)
     window = MainWindow()
     window.docks.place_window()

@@ -13,7 +13,9 @@ from PySide6.QtWidgets import (
     QTabWidget,
 )
 
-from inspector.errors import SignatureNeeded, SourceNeeded
+from inspector.backends.reading import backends_for
+from inspector.conversion.work import Ability
+from inspector.errors import ModelNeeded, SignatureNeeded
 from inspector.passes.fold_review import Fold
 from ui.actions.menus import Menus
 from ui.actions.node_menu import show_node_menu
@@ -23,6 +25,8 @@ from ui.actions.work.fault_finding import FaultFinding
 from ui.actions.work.opening import Opening
 from ui.actions.work.projects import Projects
 from ui.canvas.area import GraphArea
+from ui.canvas.navigation import Navigation
+from ui.canvas.view import Canvas
 from ui.dialogs.help import Help
 from ui.dialogs.inputs import InputsDialog
 from ui.dialogs.messages import show_dialog, show_error
@@ -49,10 +53,27 @@ from ui.state.workspace import Workspace
 from ui.widgets import TabCorner
 
 TITLE = "Graph Inspector"
-_FORMATS = "ONNX, TensorFlow frozen graph or SavedModel, Keras, Caffe, Paddle"
 
 
 class MainWindow(QMainWindow):
+    """The commands work through these parts of it."""
+
+    workspace: Workspace
+    checks: Checks
+    selection: LayerSelection
+    opening: Opening
+    projects: Projects
+    editing: Editing
+    exports: Exports
+    fault_finding: FaultFinding
+    help: Help
+    canvas: Canvas
+    navigation: Navigation
+    search: SearchBox
+    status: StatusBar
+    docks: Docks
+    summary: SummaryPanel
+
     def __init__(self) -> None:
         super().__init__()
         self.setWindowTitle(TITLE)
@@ -72,7 +93,7 @@ class MainWindow(QMainWindow):
         self.menus = Menus(self)
         self.commands = self.menus.actions
         self.graph_area.add_controls(self.commands)
-        self.welcome = Welcome(self.commands["open"], _FORMATS)
+        self.welcome = Welcome(self.commands["open"], ", ".join(each.title for each in backends_for("source")))
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self.graph_area)
@@ -150,21 +171,21 @@ class MainWindow(QMainWindow):
         self.opening.open(path, converted)
 
     def choose_inputs(self) -> None:
-        if conversion := self.workspace.conversion:
-            dialog = InputsDialog(self, conversion.source.model.graph, conversion.feed)
+        if work := self.workspace.work:
+            dialog = InputsDialog(self, work.source.graph, work.settings.feed)
             show_dialog(dialog, lambda: self.checks.set_feed(dialog.feed))
 
     def compare(self) -> None:
         self.docks.reveal(self.layers)
-        if self.workspace.conversion and self.workspace.shows_only_the_reference:
-            self.workspace.show_step(self.workspace.conversion.current)
+        if self.workspace.work and not self.workspace.can_check:
+            self.workspace.show_step(self.workspace.work.current)
         self.checks.compare()
 
     def report_error(self, error: BaseException) -> None:
         if isinstance(error, SignatureNeeded) and (request := self.workspace.last_attempt):
             self.opening.choose_signature(request, error.choices)
             return
-        if isinstance(error, SourceNeeded):
+        if isinstance(error, ModelNeeded):
             self.projects.relocate(error)
             return
         self.log.appendPlainText(str(error))
@@ -173,10 +194,10 @@ class MainWindow(QMainWindow):
     def _show_model(self) -> None:
         request = self.workspace.request
         assert request is not None
-        remember(self.projects.path or request.path)
+        remember(self.projects.path or request.choice.path)
         against = f" against {request.converted.name}" if request.converted else ""
-        self.setWindowTitle(f"{request.path.name}{against}[*] – {TITLE}")
-        is_ours = request.converted is None
+        self.setWindowTitle(f"{request.choice.path.name}{against}[*] – {TITLE}")
+        is_ours = self.workspace.can(Ability.CONVERT)
         self.menus.offer_passes(is_ours)
         self.faults.setVisible(not is_ours)
         self._passes.setSizes([5800, 4200, 0] if is_ours else [2000, 3500, 4500])
@@ -201,15 +222,16 @@ class MainWindow(QMainWindow):
         shows_folds = view and view.shows_changes and any(isinstance(site.detail, Fold) for site in view.step.sites)
         if self.details.currentWidget() is not self.tensor_panel:
             self.details.setCurrentWidget(self.fold_panel if shows_folds else self.node_panel)
-        self.sites.setVisible(not self.workspace.comparison or bool(view and view.shows_changes))
+        self.sites.setVisible(self.workspace.can(Ability.CONVERT) or bool(view and view.shows_changes))
 
     def _refresh_commands(self) -> None:
         self.setWindowModified(self.projects.has_unsaved_steps)
         is_previewing, is_through = self.workspace.is_previewing, self.workspace.is_through
-        if self.workspace.conversion and self.workspace.conversion.source.missing_weights:
+        work, report = self.workspace.work, self.checks.report
+        if work and not work.can(Ability.RUN):
             self.menus.refresh("weights")
-        elif comparison := self.workspace.comparison:
-            is_repaired = comparison.current.name == "repair" and not any(each.cause for each in self.selection.faults)
+        elif work and not work.can(Ability.CONVERT):
+            is_repaired = work.history.can_undo and not (report and report.fixes)
             self.menus.refresh("export_model" if is_repaired else "repair")
         else:
             self.menus.refresh("apply" if is_previewing else "export_model" if is_through else "preview")

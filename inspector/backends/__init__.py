@@ -1,27 +1,42 @@
-"""A graph becomes a runtime's files."""
+"""One folder for each framework or runtime, with all that we know about it.
 
+Each is loaded on first use, since workers and `--help` come by here too.
+"""
+
+import functools
 import importlib
 from typing import TYPE_CHECKING
 
 from inspector.errors import InspectorError
 
 if TYPE_CHECKING:
+    from inspector.backends.base import Backend
     from inspector.backends.target import Target
 
-# Each is loaded on first use, so that a start pays for one only.
-_HOMES = {
-    "onnx": ("ONNX", "onnx", "TARGET"),
-    "mnn": ("MNN", "mnn", "TARGET"),
-    "mace-cpu": ("MACE CPU", "mace", "CPU"),
-    "mace-gpu": ("MACE GPU", "mace", "GPU"),
-    "nnir": ("NNIR", "nnir", "TARGET"),
+# Each folder, with the names and titles of its targets.
+_FOLDERS: dict[str, dict[str, str]] = {
+    "onnx": {"onnx": "ONNX"},
+    "mnn": {"mnn": "MNN"},
+    "mace": {"mace-cpu": "MACE CPU", "mace-gpu": "MACE GPU"},
+    "nnir": {"nnir": "NNIR"},
+    "tensorflow": {},
+    "caffe": {},
+    "paddle": {},
+    "dump": {},
 }
-TARGET_TITLES = {name: home[0] for name, home in _HOMES.items()}
-TARGET_NAMES = tuple(_HOMES)
+TARGET_TITLES = {name: title for targets in _FOLDERS.values() for name, title in targets.items()}
+TARGET_NAMES = tuple(TARGET_TITLES)
+DEFAULT_TARGET = TARGET_NAMES[0]
+
+
+@functools.cache
+def all_backends() -> tuple["Backend", ...]:
+    return tuple(importlib.import_module(f"{__name__}.{folder}.backend").BACKEND for folder in _FOLDERS)
 
 
 def target_named(name: str) -> "Target":
-    if name not in _HOMES:
-        raise InspectorError(f"There is no target named {name}. The targets: {', '.join(TARGET_NAMES)}.")
-    _, module, member = _HOMES[name]
-    return getattr(importlib.import_module(f"{__name__}.{module}.target"), member)
+    for folder, titles in _FOLDERS.items():
+        if name in titles:
+            targets = importlib.import_module(f"{__name__}.{folder}.target").TARGETS
+            return next(target for target in targets if target.name == name)
+    raise InspectorError(f"There is no target named {name}. The targets: {', '.join(TARGET_NAMES)}.")

@@ -1,39 +1,38 @@
 """Check an export for a runtime that cannot be installed: read the files with our reader, and run what they say."""
 
 from collections.abc import Callable, Mapping
-from pathlib import Path
+from dataclasses import replace
 
 import onnx_ir as ir
 
-from inspector.backends import reading as readers
-from inspector.backends.model_file import Choice
-from inspector.backends.onnx.target.writing import write_onnx
-from inspector.backends.target import Candidate, Placement, Written
+from inspector.backends.base import Choice
+from inspector.backends.onnx.runtime import runner_of
+from inspector.backends.reading import read
+from inspector.backends.subject import Subject
+from inspector.backends.target import Written
 from inspector.errors import InspectorError
 from inspector.graph.boundary import forget_declared_shapes, tensors_by_name
 from inspector.graph.editor import make_weight
 from inspector.graph.nodes import Dims, dependencies, dims, name_of, static_size
-from inspector.graph.origins import origin_of, set_origin, sources_of
+from inspector.graph.origins import Origin, origin_of, set_origin, sources_of
 from inspector.graph.permutations import Perm, inverse, permute
 from inspector.graph.precision import half_of, set_half
 from inspector.graph.shapes import set_shape, set_type
 from inspector.passes import lower
 from inspector.passes.base import run_pass
 from inspector.progress import Progress
-from inspector.workers.runner import ONNX_RUNTIME, Runnable
 
 
 def read_back(
     step: ir.Model,
     written: Written,
-    folder: Path,
     progress: Progress,
     runs_in_half: Callable[[ir.Node], bool] = lambda node: False,
-) -> Candidate:
+) -> Subject:
     """`runs_in_half` tells which of the file's ops keep their inputs and results in float16."""
     progress.report("Reading the export back")
     try:
-        source = readers.read(Choice(written.path), progress)
+        source = read(Choice(written.path), progress)
     except InspectorError as error:
         raise InspectorError(f"The export cannot be read back, so it was not kept: {error}") from error
     if source.remarks:  # what the reader only warns of in another's file is a fault in ours
@@ -45,15 +44,14 @@ def read_back(
     model = lowered.model.clone()
     adapter, halved = _Adapter(step.graph, model.graph), list(filter(runs_in_half, source.model.graph))
     adapter.round_to_half({name_of(value) for node in halved for value in (*dependencies(node), *node.outputs)})
-    adapter.adapt(written.placements)
-    write_onnx(model, folder / "read_back.onnx")
+    adapter.adapt(written.origins)
     note = f"This is a read-back of the written files by our own reader, and not the real {source.framework} runtime"
     runtime = f"a read-back of the {source.framework} files in {{engine}}"
-    return Candidate(model, Runnable(ONNX_RUNTIME, folder / "read_back.onnx"), runtime, (note,))
+    return Subject(model, replace(runner_of(model), notes=(note,)), runtime=runtime)
 
 
 class _Adapter:
-    """Routes each placed tensor of the file through a twin with the step's name, layout and origin."""
+    """Routes the file's tensors through stand-ins with the step's names, layouts and origins."""
 
     def __init__(self, step: ir.Graph, graph: ir.Graph) -> None:
         self._step, self._graph, self._ours = step, graph, tensors_by_name(step)
@@ -74,44 +72,45 @@ class _Adapter:
                 if value.is_graph_output():
                     self._graph.outputs[self._graph.outputs.index(value)] = rounded
 
-    def adapt(self, placements: Mapping[str, Placement]) -> None:
+    def adapt(self, origins: Mapping[str, Origin]) -> None:
         graph, theirs = self._graph, tensors_by_name(self._graph)
         for item in (*theirs.values(), *graph):
             item.name = f"⟨file⟩ {item.name}"
             item.meta.pop("origin", None)
         graph.meta.update(self._step.meta)
         forget_declared_shapes(graph)
-        ends, twins = set(graph.outputs), dict[str, ir.Value]()
+        ends, stand_ins = set(graph.outputs), dict[str, ir.Value]()
         graph.outputs.clear()
-        # Where a copy protects an output, two tensors have one placement, and the output is the one that counts.
-        for name in sorted(placements.keys() & theirs.keys(), key=lambda name: (theirs[name] not in ends, name)):
-            value, (ours, axes) = theirs[name], placements[name]
-            if ours not in twins and not value.is_initializer():
+        # Where a copy protects an output, two tensors have one origin, and the output is the one that counts.
+        for name in sorted(origins.keys() & theirs.keys(), key=lambda name: (theirs[name] not in ends, name)):
+            value, ours, to_theirs = theirs[name], origins[name].tensor, origins[name].axes
+            axes = to_theirs and inverse(to_theirs)
+            if ours not in stand_ins and not value.is_initializer():
                 route = self._enter if value.is_graph_input() else self._pass_through
-                twins[ours] = route(value, self._ours[ours], axes)
+                stand_ins[ours] = route(value, self._ours[ours], axes)
                 if value in ends:
-                    graph.outputs.append(twins[ours])
+                    graph.outputs.append(stand_ins[ours])
         graph.sort()
-        self._describe(twins)
+        self._describe(stand_ins)
 
     def _enter(self, value: ir.Value, ours: ir.Value, axes: Perm | None) -> ir.Value:
-        twin = ir.Value(name=ours.name, type=value.type, shape=ours.shape)
-        self._graph.inputs[self._graph.inputs.index(value)] = twin
-        value.replace_all_uses_with(self._to_theirs(twin, dims(value), axes))
-        return twin
+        stand_in = ir.Value(name=ours.name, type=value.type, shape=ours.shape)
+        self._graph.inputs[self._graph.inputs.index(value)] = stand_in
+        value.replace_all_uses_with(self._to_theirs(stand_in, dims(value), axes))
+        return stand_in
 
     def _pass_through(self, value: ir.Value, ours: ir.Value, axes: Perm | None) -> ir.Value:
         uses = list(value.uses())
-        twin = self._reshape(self._transpose(value, axes), dims(ours))
-        twin.name = ours.name
+        stand_in = self._reshape(self._transpose(value, axes), dims(ours))
+        stand_in.name = ours.name
         if uses:
-            back = self._to_theirs(twin, dims(value), axes)
+            back = self._to_theirs(stand_in, dims(value), axes)
             for node, index in uses:
                 node.replace_input_with(index, back)
-        return twin
+        return stand_in
 
-    def _to_theirs(self, twin: ir.Value, shape: Dims | None, axes: Perm | None) -> ir.Value:
-        turned = self._reshape(twin, permute(shape, axes) if shape and axes else shape)
+    def _to_theirs(self, stand_in: ir.Value, shape: Dims | None, axes: Perm | None) -> ir.Value:
+        turned = self._reshape(stand_in, permute(shape, axes) if shape and axes else shape)
         return self._transpose(turned, axes and inverse(axes))
 
     def _transpose(self, value: ir.Value, axes: Perm | None) -> ir.Value:
@@ -131,17 +130,17 @@ class _Adapter:
         self._graph.append(ir.node(op, inputs, attributes, outputs=[output], name=name))
         return output
 
-    def _describe(self, twins: dict[str, ir.Value]) -> None:
-        """A twin's node answers for the step's nodes since the twins above, whose precision sets its tolerance."""
+    def _describe(self, stand_ins: dict[str, ir.Value]) -> None:
+        """A stand-in's node answers for the step's nodes since those above, whose precision sets its tolerance."""
         above: dict[ir.Value, dict[ir.Node, None]] = {}
         for node in self._step:
             layer = {each: None for value in dependencies(node) for each in above.get(value, ())} | {node: None}
             for value in node.outputs:
-                twin, origin = twins.get(name_of(value)), origin_of(value)
-                if twin is None or origin is None:
+                stand_in, origin = stand_ins.get(name_of(value)), origin_of(value)
+                if stand_in is None or origin is None:
                     above[value] = layer
-                if twin is not None and (maker := twin.producer()) is not None:
-                    set_origin(twin, origin)
+                if stand_in is not None and (maker := stand_in.producer()) is not None:
+                    set_origin(stand_in, origin)
                     maker.name = node.name if value is node.outputs[0] else maker.name
                     maker.meta["sources"] = tuple(name for each in layer for name in sources_of(each))
                     set_half(maker, half_of(node) or ("weights" if any(map(half_of, layer)) else None))

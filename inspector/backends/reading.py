@@ -1,54 +1,44 @@
-"""A file becomes a graph in the source's own ops."""
+"""Find the backend that claims a file, and have it read."""
 
-import importlib
-import pkgutil
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from inspector.backends.caffe import reader as caffe
+from inspector.backends import all_backends
+from inspector.backends.base import Backend, Choice, ModelFile, Reader, Role
 from inspector.backends.contents import what_it_is, why_no_model
-from inspector.backends.mace import reader as mace
-from inspector.backends.model_file import Choice, Reader, Source
-from inspector.backends.nnir import reader as nnir
-from inspector.backends.onnx import reader as onnx
-from inspector.backends.paddle import reader as paddle
 from inspector.backends.soundness import check_sound
-from inspector.backends.tensorflow import reader as tensorflow
 from inspector.errors import InspectorError, SignatureNeeded
 from inspector.files import is_project
 from inspector.progress import Progress
 
-for _name in ("caffe", "mace", "nnir", "paddle", "tensorflow"):  # importing a module registers its rules
-    _rules = importlib.import_module(f"inspector.backends.{_name}.rules")
-    for _module in pkgutil.iter_modules(_rules.__path__, f"{_rules.__name__}."):
-        importlib.import_module(_module.name)
-
-READERS = (
-    caffe.READER,
-    mace.READER,
-    nnir.READER,
-    onnx.READER,
-    *tensorflow.READERS,
-    paddle.READER,
-)
-PATTERNS = tuple(pattern for reader in READERS for pattern in reader.patterns)
-
 _WEIGHTS = ("*.caffemodel", "*.pdiparams", "__params__", "*.data", "*_data", "*.data-*", "saved_model.pb", "__model__")
 
 
-def read(choice: Choice, progress: Progress) -> Source:
+def backends_for(role: Role) -> list[Backend]:
+    return [backend for backend in all_backends() if role in backend.roles]
+
+
+def patterns_for(role: Role) -> list[str]:
+    return [pattern for backend in backends_for(role) for reader in backend.readers for pattern in reader.patterns]
+
+
+def read(choice: Choice, progress: Progress, role: Role = "source") -> ModelFile:
     """Raises `InspectorError` with the cause alone. The caller names the file."""
     try:
         if choice.path.exists() and not (choice.path.is_dir() or choice.path.is_file()):
             raise InspectorError("it is a pipe or a device, not a file.")
-        if not choice.path.is_dir() and (why := why_no_model(choice.path)):
+        if role == "source" and not choice.path.is_dir() and (why := why_no_model(choice.path)):
             raise InspectorError(f"the file {why}")
         try:
-            source = _read(choice, progress)
+            source = _read(choice, *_reader_of(choice.path, role), progress)
         except SignatureNeeded:
             raise
         except InspectorError as error:
-            raise InspectorError(_deeper_cause(choice) or str(error)) from error
+            if role == "source":
+                raise InspectorError(_deeper_cause(choice) or str(error)) from error
+            why = why_no_model(choice.path) if choice.path.is_file() else None
+            raise InspectorError(f"{error} The file {why}" if why else str(error)) from error
         check_sound(source)
         return source
     except OSError as error:
@@ -56,30 +46,32 @@ def read(choice: Choice, progress: Progress) -> Source:
         raise InspectorError(f"{other}{error.strerror or error}.") from error
 
 
-def _read(choice: Choice, progress: Progress) -> Source:
-    reader = _reader_of(choice.path)
+def _read(choice: Choice, backend: Backend, reader: Reader, progress: Progress) -> ModelFile:
     if choice.signature is not None and not reader.takes_signature:
         raise InspectorError("only a SavedModel has signatures to choose from.")
     if choice.weights is not None:
-        if not reader.takes_weights:
+        if not reader.weights:
             raise InspectorError("only Caffe and Paddle models have their weights in a file of your choice.")
         if not (choice.weights.is_file() or choice.weights.is_dir()):
             raise InspectorError(f"the weights file {choice.weights} is missing.")
-    return reader.read(choice, progress)
+    return replace(reader.read(choice, progress), backend=backend)
 
 
-def _reader_of(path: Path) -> Reader:
-    for reader in READERS:
+def _reader_of(path: Path, role: Role) -> tuple[Backend, Reader]:
+    readers = [(backend, reader) for backend in backends_for(role) for reader in backend.readers]
+    for backend, reader in readers:
         if reader.claims(path):
-            return reader
+            return backend, reader
     if path.is_dir():
         raise InspectorError("it is a folder, but not that of a SavedModel or of a Paddle, MACE or NNIR model.")
-    for reader in READERS:
+    for backend, reader in readers:
         if _matches(path, reader.patterns):
-            return reader
+            return backend, reader
     if is_project(path):
         raise InspectorError("it is a project, and a model is needed here.")
-    known = ", ".join(pattern.removeprefix("*") for pattern in PATTERNS)
+    known = ", ".join(pattern.removeprefix("*") for pattern in patterns_for(role))
+    if role == "converted":
+        raise InspectorError(f"it is not {known} or a folder of .npy.")
     raise InspectorError(f"its suffix is not that of a supported format ({known}).")
 
 

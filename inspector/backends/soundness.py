@@ -6,13 +6,13 @@ from typing import Any
 import onnx_ir as ir
 
 from inspector import limits
-from inspector.backends.model_file import Source
+from inspector.backends.base import ModelFile
 from inspector.errors import InspectorError
 from inspector.graph.functions import called_functions
 from inspector.graph.nodes import dims, graphs_of, subgraphs
 
 
-def check_sound(source: Source) -> None:
+def check_sound(source: ModelFile) -> None:
     model = source.model
     limits.check_node_count(_size_when_inlined(model, model.graph, 0, 0, {}))
     graphs = graphs_of(model)

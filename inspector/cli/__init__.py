@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     import_onnx_ir_quickly()  # after parsing, so that --help is quick
-    from inspector.cli import commands
+    from inspector.cli import commands, printing
 
     try:
         return int(getattr(commands, arguments.command)(arguments))
@@ -36,7 +36,9 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         bug = f"something went wrong inside Graph Inspector: {error!r:.300}. INSPECTOR_DEBUG=1 shows where."
         where = "" if isinstance(error, InspectorError) else f"{arguments.model}: "
-        commands.say(f"inspector: {where}{explain(error) or bug}", sys.stderr)
+        if isinstance(error, InspectorError) and error.details:
+            printing.say(error.details, sys.stderr)
+        printing.say(f"inspector: {where}{explain(error) or bug}", sys.stderr)
         return EXIT_BAD_INPUT
     except KeyboardInterrupt:
         return EXIT_INTERRUPTED
@@ -89,8 +91,14 @@ def _parser() -> argparse.ArgumentParser:
         "--weights", type=Path, metavar="FILE", help="of a Caffe or Paddle model (default: the file beside it)"
     )
     model.add_argument(
-        "--feed", type=Path, metavar="FILE", help="inputs to run on: .npz, .npy or an image (default: seeded random)"
+        "--feed",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="FILE",
+        help="a sample (.npz, .npy or an image) or a folder of them; repeatable (default: seeded random ones)",
     )
+    model.set_defaults(source=None, target=None, fp16=False, converted=None, report=[], tolerance=None)
 
     target = argparse.ArgumentParser(add_help=False)
     target.add_argument("model", type=Path, metavar="MODEL", help="a model, or a saved project")
@@ -113,8 +121,11 @@ def _parser() -> argparse.ArgumentParser:
     convert.add_argument("--keep-unsupported", action="store_true", help="export unsupported ops in their own domain")
     convert.add_argument("--no-verify", action="store_true", help="do not run the models")
     compare = commands.add_parser("compare", parents=[model], help="find the faults in another tool's conversion")
-    compare.add_argument("model", type=Path, metavar="MODEL", help="the source model")
-    compare.add_argument("converted", type=Path, metavar="CONVERTED", help=".onnx, .mnn, .npz or a folder of .npy")
+    compare.add_argument("model", type=Path, metavar="MODEL", help="the source model, or the project of a comparison")
+    compare.add_argument(
+        "converted", nargs="?", type=Path, metavar="CONVERTED", help=".onnx, .mnn, .npz or a folder of .npy"
+    )
+    compare.add_argument("--source", type=Path, metavar="MODEL", help="where a project's source is now")
     compare.add_argument("--repair", type=Path, metavar="OUT.onnx", help="write the model with the proven fixes")
     for command in (convert, compare):
         command.add_argument(

@@ -1,67 +1,149 @@
 """The source model's tensors, computed by its own framework."""
 
+import functools
+import threading
+import weakref
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 import numpy as np
 import onnx_ir as ir
 
-from inspector.backends.model_file import Source
-from inspector.backends.onnx.target.writing import write_onnx
-from inspector.compare.feeds import Feed
-from inspector.compare.pairing.pairs import data_dependent, is_plain
-from inspector.files import ScratchFolder
+from inspector.backends import all_backends
+from inspector.backends.base import ModelFile
+from inspector.compare.samples.feed import Sample
+from inspector.compare.stages import OurStages
+from inspector.files import ScratchFolder, in_temporary_folder
 from inspector.graph.boundary import tensors_by_name
+from inspector.graph.data_flow import data_dependent, is_plain
+from inspector.graph.kinds import Kind, kind_of
 from inspector.graph.nodes import is_read, name_of, upstream
+from inspector.graph.origins import Origin
+from inspector.graph.permutations import permute
 from inspector.passes import lower
 from inspector.passes.base import run_pass
 from inspector.progress import Progress
-from inspector.workers.runner import ONNX_RUNTIME, NoFramework, Runnable, Stored
-from inspector.workers.tensor_files import load_tensor
+from inspector.workers.runner import Runner
+from inspector.workers.tensor_files import Stored
+
+_MOST_PARTIAL_RUNS, _POLL_SECONDS = 4, 0.05
 
 
 class Reference:
-    """One run on one feed. Its tensors stay in a temporary folder for as long as this object lives."""
+    """One run of the source on one sample. Its tensors stay in a temporary folder for as long as this object lives."""
 
-    def __init__(self, source: Source, feed: Feed, progress: Progress) -> None:
-        self.source, self.feed = source, feed
-        self._scratch = ScratchFolder()
-        self.folder = self._scratch.path
-        self.inputs: dict[str, Stored] = {}
-        for index, (name, array) in enumerate(feed.arrays(source.model.graph).items()):
-            self.inputs[name] = Stored(self.folder / f"input{index}.npy")
-            np.save(self.inputs[name].file, array)
-        progress.report(f"Running the source in {source.runnable.engine.title}")
-        runnable = source.runnable if isinstance(source.runnable, Runnable) else self._stand_in(progress)
-        capture = runnable.capture(self.inputs, _worth_fetching(source.model), self.folder, progress)
-        self.engine, self.gaps = capture.engine, tuple[str, ...]()
-        if isinstance(source.runnable, NoFramework):
-            self.engine = f"the freshly lowered graph in {capture.engine}"
-            self.gaps = (f"The lowering went unchecked. {source.runnable.reason.removesuffix('.')}",)
-        self.files = capture.files | {name: stored.file for name, stored in self.inputs.items()}
-        self._failures, self._tensors = capture.failures, tensors_by_name(source.model.graph)
+    def __init__(self, source: "Source", sample: Sample, fetch: Collection[str], progress: Progress) -> None:
+        self.sample = sample
+        self.source: Source = weakref.proxy(source)  # a cycle would keep the folder until a garbage collection
+        arrays, runner = sample.arrays(source.graph), source.runner(progress)
+        with in_temporary_folder():
+            self._scratch = ScratchFolder()
+            inputs = {name: self._scratch.path / f"input{index}.npy" for index, name in enumerate(arrays)}
+            for name, file in inputs.items():
+                np.save(file, arrays[name])
+        progress.report(f"Running the source in {runner.worker.title}")
+        feeds = {name: Stored(file) for name, file in inputs.items()}
+        run = runner.run(feeds, fetch, progress, folder=self._scratch.path)
+        self.engine = run.engine if source.file.runner else f"the freshly lowered graph in {run.engine}"
+        self.files: dict[str, Path] = run.files | inputs
+        self.shapes = run.shapes | {name: array.shape for name, array in arrays.items()}
+        self.dtypes = run.dtypes | {name: array.dtype for name, array in arrays.items()}
+        self._failures = run.failures
 
-    def _stand_in(self, progress: Progress) -> Runnable:
-        """Lowering alone keeps every tensor of the source, under its name."""
-        file = self.folder / "lowered.onnx"
-        write_onnx(run_pass(lower.PASS, self.source.model, (), progress).model, file, progress=progress)
-        return Runnable(ONNX_RUNTIME, file)
+    @property
+    def has_outputs(self) -> bool:
+        return all(value.name in self.files or not is_plain(value) for value in self.source.graph.outputs)
+
+    def shape(self, origin: Origin) -> tuple[int, ...]:
+        shape = self.shapes[origin.tensor]
+        return origin.shape or (permute(shape, origin.axes) if origin.axes else shape)
+
+    def stored(self, origin: Origin, dtype: str | None = None) -> Stored:
+        return Stored(self.files[origin.tensor], origin.axes, dtype, origin.shape)
 
     def load(self, name: str) -> np.ndarray | None:
-        return load_tensor(self.files[name]) if name in self.files else None
-
-    def tensor_named(self, name: str) -> ir.Value:
-        return self._tensors[name]
+        return Stored(self.files[name]).load() if name in self.files else None
 
     def why_missing(self, name: str) -> str:
         failure = self._failures.get(name)
         return f"No reference: {failure.reason}" if failure else "No reference: the source does not compute it"
 
 
-def _worth_fetching(model: ir.Model) -> list[str]:
-    """What a step may pair with, and what an op that is not lowered may have to be fed."""
-    graph = model.graph
-    live, varying = upstream(graph.outputs), set(filter(is_plain, data_dependent(model)))
-    names = []
-    for node in graph:
-        may_be_fed = bool(node.domain) and node.op_type != "Identity"
-        if node in live:
-            names += [name_of(value) for value in node.outputs if is_read(value) and (may_be_fed or value in varying)]
-    return [*names, *map(name_of, graph.outputs)]
+class Source:
+    """The model that all else is measured against. Any thread may ask it for a reference.
+
+    It keeps the last reference with all tensors, so that the disk holds one copy of them, and a few with the outputs.
+    """
+
+    def __init__(self, file: ModelFile) -> None:
+        self.file, self.graph, self.stages = file, file.model.graph, OurStages(file)
+        self._lock, self._runner = threading.Lock(), file.runner
+        self._whole: Reference | None = None
+        self._partial: dict[object, Reference] = {}
+        self._runnable: dict[Sample, Sample] = {}
+
+    @functools.cached_property
+    def tensors(self) -> dict[str, ir.Value]:
+        return tensors_by_name(self.graph)
+
+    @functools.cached_property
+    def varying(self) -> set[ir.Value]:
+        return data_dependent(self.file.model)
+
+    def runner(self, progress: Progress) -> Runner:
+        """Where the framework is not at hand, the source is lowered, which keeps every tensor under its name."""
+        if self._runner is None:
+            run_edited = next(each.run_edited for each in all_backends() if each.run_edited)
+            self._runner = run_edited(run_pass(lower.PASS, self.file.model, (), progress).model)
+        return self._runner
+
+    def reference(self, sample: Sample, progress: Progress) -> Reference:
+        """With every tensor that a layer may be paired with."""
+        with self._locked(progress):
+            if self._whole is None or self._whole.sample != self._runnable.get(sample, sample):
+                for each in self._alternatives(sample):
+                    self._whole = None
+                    self._whole = Reference(self, each, self._worth_fetching, progress)
+                    if self._whole.has_outputs:
+                        break
+            assert self._whole is not None
+            self._runnable[sample] = self._whole.sample
+            return self._whole
+
+    def outputs(self, sample: Sample, also: Collection[str], progress: Progress) -> Reference:
+        """With the outputs and these tensors alone."""
+        fetch = tuple(name for name in self._worth_fetching if name in also or self.tensors[name].is_graph_output())
+        with self._locked(progress):
+            if (sample, fetch) not in self._partial:
+                for each in self._alternatives(sample):
+                    if (found := Reference(self, each, fetch, progress)).has_outputs:
+                        break
+                self._runnable[sample] = found.sample
+                self._partial = dict([*self._partial.items(), ((sample, fetch), found)][-_MOST_PARTIAL_RUNS:])
+            return self._partial[sample, fetch]
+
+    def _alternatives(self, sample: Sample) -> list[Sample]:
+        """If none can be run, the sample itself is the one to report on, so it comes last again."""
+        if sample in self._runnable:
+            return [self._runnable[sample]]
+        return [sample, *sample.others, sample] if sample.others else [sample]
+
+    @contextmanager
+    def _locked(self, progress: Progress) -> Iterator[None]:
+        while not self._lock.acquire(timeout=_POLL_SECONDS):
+            progress.check()
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    @functools.cached_property
+    def _worth_fetching(self) -> list[str]:
+        """What a layer may be paired with, and what an op that is not lowered may have to be fed."""
+        live, names = upstream(self.graph.outputs), list[str]()
+        for node in (node for node in self.graph if node in live):
+            may_be_fed = bool(node.domain) and Kind.COPY not in kind_of(node)
+            wanted = (each for each in node.outputs if may_be_fed or (each in self.varying and is_plain(each)))
+            names += map(name_of, filter(is_read, wanted))
+        return list(dict.fromkeys([*names, *map(name_of, self.graph.outputs)]))

@@ -7,8 +7,8 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector import limits
-from inspector.backends import reading as readers
-from inspector.backends.model_file import Choice, Source
+from inspector.backends.base import Choice, ModelFile, Role
+from inspector.backends.reading import read
 from inspector.backends.soundness import check_shapes
 from inspector.conversion.survey import survey
 from inspector.errors import InspectorError
@@ -23,16 +23,17 @@ InputShapes = Mapping[str, Sequence[int | None] | None]
 """Tensors to start at. Each may be given a shape, in which None leaves a dimension dynamic."""
 
 
-def open_source(
+def open_file(
     choice: Choice,
     inputs: InputShapes,
     outputs: Sequence[str],
     fed: Mapping[str, np.ndarray],
     progress: Progress,
-) -> Source:
+    role: Role = "source",
+) -> ModelFile:
     try:
         progress.report(f"Reading {choice.path.name}")
-        source = progress.wait_for(partial(readers.read, choice, progress))
+        source = progress.wait_for(partial(read, choice, progress, role))
         _set_boundary(source, inputs, outputs, fed, progress)
         graph = source.model.graph
         infer_graph(graph, Constants(source.model.opset_imports.get("", 1)), progress)
@@ -45,7 +46,7 @@ def open_source(
 
 
 def _set_boundary(
-    source: Source, inputs: InputShapes, outputs: Sequence[str], fed: Mapping[str, np.ndarray], progress: Progress
+    source: ModelFile, inputs: InputShapes, outputs: Sequence[str], fed: Mapping[str, np.ndarray], progress: Progress
 ) -> None:
     graph = source.model.graph
     tensors = tensors_by_name(graph)
@@ -87,19 +88,20 @@ def _fed_array(fed: Mapping[str, np.ndarray], value: ir.Value) -> np.ndarray | N
     return next((fed[key] for key in (name, name.removesuffix(":0"), "") if key in fed), None)
 
 
-def _learn_shapes(source: Source, inner: list[ir.Value], progress: Progress) -> None:
+def _learn_shapes(source: ModelFile, inner: list[ir.Value], progress: Progress) -> None:
     """An inner tensor's type and shape follow from the part of the model that is about to be cut off."""
     trial = progress.wait_for(source.model.clone)
-    twins = tensors_by_name(trial.graph)
-    trial.graph.outputs.extend(twins[name_of(v)] for v in inner if not v.is_graph_output() and v.producer() is not None)
+    copies = tensors_by_name(trial.graph)
+    trial.graph.outputs.extend(
+        copies[name_of(v)] for v in inner if not v.is_graph_output() and v.producer() is not None
+    )
     source.settle_inputs(trial.graph, {})
     infer_graph(trial.graph, Constants(trial.opset_imports.get("", 1)), progress)
     mark_as_source(trial.graph)
-    survey(trial, source.framework, progress)
+    shaped = tensors_by_name(survey(source, progress, trial).model.graph)
     for value in inner:
-        twin = twins[name_of(value)]
-        shape = dims(twin)
-        value.type = twin.type
+        shape = dims(shaped[name_of(value)])
+        value.type = shaped[name_of(value)].type
         set_shape(value, None if shape is None else [dim if isinstance(dim, int) else None for dim in shape])
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import onnx_ir as ir
 
-from inspector.compare.pairing.pairs import data_dependent
+from inspector.backends.target import Target
 from inspector.compare.reports.report import Unsupported
+from inspector.conversion.steps import Step
+from inspector.graph.data_flow import data_dependent
 from inspector.graph.nodes import all_nodes, dependencies, name_of, upstream
 from inspector.graph.origins import sources_of
-from inspector.lowering import is_foreign, rule_for, why_no_rule
-
-__all__ = ["Cut", "Unsupported", "by_op", "in_source_terms", "refused_nodes", "suggest_cut", "unsupported_nodes"]
+from inspector.lowering import DIALECTS, is_foreign, rule_for, why_no_rule
 
 NOT_LOWERED = "it has not been lowered yet"
 
@@ -29,7 +29,23 @@ def unsupported_nodes(model: ir.Model, reasons: Mapping[str, str]) -> list[Unsup
     return found
 
 
-def refused_nodes(model: ir.Model, reasons: Mapping[str, str]) -> list[Unsupported]:
+def not_lowered(step: Step) -> list[Unsupported]:
+    refusals = [refusal for each in step.history if each.name == "lower" for refusal in each.refusals]
+    return unsupported_nodes(step.model, {refusal.nodes[0]: refusal.reason for refusal in refusals})
+
+
+def unsupported_in_step(step: Step, target: Target) -> list[Unsupported]:
+    """The nodes of a step that the target cannot take."""
+    return not_lowered(step) + _refused_nodes(step.model, target.problems(step.model))
+
+
+def unsupported_in_source(step: Step, target: Target) -> list[Unsupported]:
+    """The source's nodes behind those."""
+    refused = _refused_nodes(step.model, target.problems(step.model))
+    return not_lowered(step) + _in_source_terms(refused, step.nodes, step.history[0].nodes)
+
+
+def _refused_nodes(model: ir.Model, reasons: Mapping[str, str]) -> list[Unsupported]:
     """The ONNX ops and our own that a target refuses."""
     nodes = (
         [node for node in all_nodes(model.graph) if node.name in reasons and not is_foreign(node, model)]
@@ -39,7 +55,7 @@ def refused_nodes(model: ir.Model, reasons: Mapping[str, str]) -> list[Unsupport
     return [Unsupported(name_of(node), node.op_type, reasons[name_of(node)]) for node in nodes]
 
 
-def in_source_terms(
+def _in_source_terms(
     problems: Iterable[Unsupported], nodes: Mapping[str, ir.Node], source: Mapping[str, ir.Node]
 ) -> list[Unsupported]:
     """Each source node once, under its own name and op, though the passes may have made many nodes of it."""
@@ -55,8 +71,8 @@ def in_source_terms(
 
 
 def _function_nodes(model: ir.Model) -> list[ir.Node]:
-    """A TensorFlow call is foreign itself, but an ONNX function can hide a custom op."""
-    return [node for function in model.functions.values() if function.domain != "tensorflow" for node in function]
+    """A call in a framework's own ops is foreign itself, but an ONNX function can hide a custom op."""
+    return [node for function in model.functions.values() if function.domain not in DIALECTS for node in function]
 
 
 def by_op(problems: Iterable[Unsupported]) -> dict[str, list[Unsupported]]:
@@ -68,6 +84,8 @@ def by_op(problems: Iterable[Unsupported]) -> dict[str, list[Unsupported]]:
 
 @dataclass(frozen=True)
 class Cut:
+    """Where to start and end, to leave the unsupported ops out."""
+
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
     kept: int

@@ -1,52 +1,64 @@
-"""Save a conversion's choices, and replay them. A project holds names and numbers, and never code."""
+"""Save the choices that were made, and replay them. A project holds names and numbers, and never code."""
 
 import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
+from inspector.backends.base import Choice, ModelFile
 from inspector.backends.contents import why_no_model
-from inspector.backends.model_file import Source
-from inspector.compare.feeds import Feed, ImageSettings
-from inspector.conversion.conversion import Conversion
+from inspector.compare.samples.feed import Feed
+from inspector.compare.samples.files import ImageSettings
 from inspector.conversion.history import redone_step
-from inspector.conversion.project_format import FORMAT, Choices, Header, Inputs, Model, Project
-from inspector.errors import InspectorError, SourceNeeded
-from inspector.files import PathLike, staged
+from inspector.conversion.project_format import FORMAT, Choices, Converted, Header, Inputs, Model, Project, migrated
+from inspector.conversion.theirs import REPAIR, pins_of
+from inspector.conversion.work import Request, Settings, Work
+from inspector.errors import InspectorError, ModelNeeded
+from inspector.files import staged
 from inspector.progress import Progress
 
 
-def save_project(conversion: Conversion, path: PathLike) -> None:
-    path, choice, feed = Path(path), conversion.choice, conversion.feed
+class Moved(NamedTuple):
+    """Files to use in the place of the saved ones, even if they have changed."""
 
-    def relative(file: Path | None) -> str | None:
-        return None if file is None else _relative(file, path.parent)
+    source: Path | None = None
+    weights: Path | None = None
+    converted: Path | None = None
 
-    inputs = {name: None if shape is None else list(shape) for name, shape in conversion.inputs.items()}
-    is_unchanged = conversion.source.stamps() == conversion.stamps_at_opening  # else the steps are of another model
-    red, green, blue = feed.image.mean
-    with staged(path, conversion.source.all_files) as draft:
+
+def save(work: Work, path: Path) -> None:
+    request, steps, passes, theirs = work.request, work.steps, work.passes, work.theirs
+    choice, feed, folder = request.choice, request.settings.feed, path.parent
+    with staged(path, [file for file in work.read_files if file != work.project]) as draft:
         project = Project(
             format=FORMAT,
             source=Model(
-                path=_relative(choice.path, path.parent),
-                sha256=_fingerprint(conversion.source) if is_unchanged else "",
-                weights=relative(choice.weights),
+                path=_relative(choice.path, folder),
+                sha256=_fingerprint(work.file, work.stamps_at_opening),
+                weights=None if choice.weights is None else _relative(choice.weights, folder),
                 signature=choice.signature,
-                inputs=inputs,
-                outputs=list(conversion.outputs),
+                inputs={name: None if shape is None else list(shape) for name, shape in request.inputs.items()},
+                outputs=list(request.outputs),
             ),
-            target=conversion.target.name,
-            fp16=conversion.fp16,
-            tolerance=conversion.tolerance,
+            converted=None
+            if theirs is None
+            else Converted(
+                path=_relative(theirs.file.path, folder),
+                sha256=_fingerprint(theirs.file, theirs.stamps_at_opening),
+                pins=dict(pins_of(steps[-1])),
+            ),
+            target=request.target,
+            fp16=request.fp16,
+            tolerance=request.settings.tolerance,
             feed=Inputs(
-                file=relative(feed.file),
+                paths=[_relative(each, folder) for each in feed.paths],
                 seed=feed.seed,
                 shapes={name: list(shape) for name, shape in feed.shapes.items()},
-                image_mean=(red, green, blue),
+                image_mean=feed.image.mean,
                 image_scale=feed.image.scale,
                 image_is_bgr=feed.image.is_bgr,
             ),
@@ -56,65 +68,68 @@ def save_project(conversion: Conversion, path: PathLike) -> None:
                     nodes=step.node_count,
                     declined=sorted(step.declined),
                     skipped=step.skipped,
-                    settings=step.action.settings if step.action else None,
+                    settings=step.action.settings,
+                    fixes=[site.id for site in step.sites] if step.name == REPAIR else [],
                 )
-                for step in conversion.steps[1:]
+                for step in steps
+                if step.action
             ],
-            planned=[each.name for each in conversion.planned],
-            disabled=sorted(conversion.disabled),
+            planned=[each.name for each in passes.planned] if passes else [],
+            disabled=sorted(passes.disabled) if passes else [],
         )
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(project), indent=1) + b"\n")
 
 
-def open_project(
-    path: PathLike,
-    *,
-    source: PathLike | None = None,
-    weights: PathLike | None = None,
-    feed: PathLike | None = None,
-    progress: Progress | None = None,
-) -> Conversion:
-    """`source`, `weights` and `feed` replace the saved files. A model that is named so is used even if it changed."""
-    path, progress = Path(path), progress or Progress()
+def replay(path: Path, moved: Moved, feed: Sequence[Path], progress: Progress) -> Work:
+    """`feed`, if there is one, replaces the saved one."""
     project, remarks = _read(path), list[str]()
-    saved, inputs, is_chosen = project.source, project.feed, source is not None or weights is not None
-    model = path.parent / saved.path if source is None else Path(source)
-    if source is None and not model.exists():
-        raise SourceNeeded(f"Cannot open {path}: its model is no longer at {model}.")
+    saved, theirs, inputs = project.source, project.converted, project.feed
+    model = moved.source or _saved_file(path, saved.path, "source")
+    weights = moved.weights
     if weights is None and saved.weights is not None:
         weights = path.parent / saved.weights
         weights = weights if weights.exists() else model.parent / weights.name
-    if feed is None and inputs.file is not None and not (feed := path.parent / inputs.file).exists():
-        remarks.append(f"The project's inputs {feed} are missing, so random ones are used")
-        feed = None
+    if not feed and (missing := [each for each in inputs.paths if not (path.parent / each).exists()]):
+        remarks.append(f"The project's inputs {path.parent / missing[0]} are missing, so random ones are used")
+    elif not feed:
+        feed = [path.parent / each for each in inputs.paths]
     image = ImageSettings(inputs.image_mean, inputs.image_scale, inputs.image_is_bgr)
-    conversion = Conversion(
-        model,
-        inputs=saved.inputs,
-        outputs=saved.outputs,
-        signature=saved.signature,
-        weights=weights,
-        feed=Feed(None if feed is None else Path(feed), inputs.seed, inputs.shapes, image),
-        target=project.target,
-        fp16=project.fp16,
-        progress=progress,
-    )
-    if _fingerprint(conversion.source) != saved.sha256:
-        if not is_chosen:
-            raise SourceNeeded(f"Cannot open {path}: {model} has changed since the project was saved.")
-        remarks.append(f"{model.name} is not the model that the project was saved with")
-    conversion.tolerance = project.tolerance
-    conversion.read_files.append(path)
-    conversion.learn_shapes(progress)
+    settings = Settings(Feed(tuple(feed), inputs.seed, inputs.shapes, image), project.tolerance)
+    converted = None if theirs is None else moved.converted or _saved_file(path, theirs.path, "converted")
+    choice = Choice(model, weights, saved.signature)
+    request = Request(choice, saved.inputs, tuple(saved.outputs), settings, project.target, project.fp16, converted)
+    work = Work(request, progress, learns_shapes=True)
+    work.project = path
+    remarks += _changes(path, work.file, saved.sha256, "source", moved.source or moved.weights)
+    if theirs and work.theirs:
+        remarks += _changes(path, work.theirs.file, theirs.sha256, "converted", moved.converted)
     try:
-        remarks += _replay(conversion, project.steps, progress)[:1]
-        known = {each.name: each for each in conversion.recipe.passes}
-        remarks += [f"The planned pass {name} is not installed" for name in project.planned if name not in known]
-        conversion.plan([known[name] for name in project.planned if name in known], project.disabled)
+        if theirs and theirs.pins:
+            work.pin(theirs.pins)
+        remarks += _replay(work, project.steps, progress)[:1]
+        if work.passes is not None:
+            known = {each.name: each for each in work.passes.recipe.passes}
+            remarks += [f"The planned pass {name} is not installed" for name in project.planned if name not in known]
+            work.passes.plan([known[name] for name in project.planned if name in known], project.disabled)
     except InspectorError as error:
         raise InspectorError(f"Cannot replay {path}: {error}") from error
-    conversion.source = replace(conversion.source, remarks=(*conversion.source.remarks, *remarks))
-    return conversion
+    work.source.file = replace(work.file, remarks=(*work.file.remarks, *remarks))
+    return work
+
+
+def _saved_file(project: Path, saved: str, role: str) -> Path:
+    if not (file := project.parent / saved).exists():
+        what = "model" if role == "source" else "converted model"
+        raise ModelNeeded(f"Cannot open {project}: its {what} is no longer at {file}.", role)
+    return file
+
+
+def _changes(project: Path, file: ModelFile, sha256: str, role: str, chosen: Path | None) -> list[str]:
+    if _fingerprint(file, file.stamps()) == sha256:
+        return []
+    if chosen is None:
+        raise ModelNeeded(f"Cannot open {project}: {file.path} has changed since the project was saved.", role)
+    return [f"{file.path.name} is not the model that the project was saved with"]
 
 
 def _read(path: Path) -> Project:
@@ -122,26 +137,32 @@ def _read(path: Path) -> Project:
         if why := why_no_model(path):
             raise InspectorError(f"Cannot open {path}: the file {why}")
         text = path.read_text("utf-8-sig")
-        if (number := msgspec.json.decode(text, type=Header).format) != FORMAT:
-            raise InspectorError(f"Cannot open {path}: it has format {number}, and this version reads format {FORMAT}.")
-        return msgspec.json.decode(text, type=Project)
+        if (number := msgspec.json.decode(text, type=Header).format) not in range(1, FORMAT + 1):
+            raise InspectorError(f"Cannot open {path}: it has format {number}, and this version reads up to {FORMAT}.")
+        return migrated(msgspec.json.decode(text, type=Project))
     except OSError as error:
         raise InspectorError(f"Cannot open {path}: {error.strerror or error}.") from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InspectorError(f"Cannot open {path}: it is not a project in UTF-8 JSON. {error}.") from error
 
 
-def _replay(conversion: Conversion, steps: Sequence[Choices], progress: Progress) -> list[str]:
+def _replay(work: Work, steps: Sequence[Choices], progress: Progress) -> list[str]:
     """Returns where it went otherwise than when it was saved."""
     differences = []
     for saved in steps:
         if saved.settings is not None:
-            step = conversion.edit(saved.name, saved.settings, progress=progress)
+            step = work.edit(saved.name, saved.settings, progress)
+        elif work.passes is not None:
+            made = redone_step(
+                work.current, work.passes.recipe.named(saved.name), saved.skipped, saved.declined, progress
+            )
+            step = work.passes.accept(made, progress=progress)
+        elif saved.name == REPAIR:
+            step = work.repair(progress)
         else:
-            action = conversion.recipe.named(saved.name)
-            made = redone_step(conversion.current, action, saved.skipped, saved.declined, progress)
-            step = conversion.accept(made, progress=progress)
-        if (step.node_count, step.declined) != (saved.nodes, set(saved.declined)):
+            raise InspectorError(f"A comparison has no pass named {saved.name}.")
+        fixes = [site.id for site in step.sites] if step.name == REPAIR else []
+        if (step.node_count, step.declined, fixes) != (saved.nodes, set(saved.declined), saved.fixes):
             differences.append(f"From {step.label} on, the replay differs from the project as it was saved")
     return differences
 
@@ -152,8 +173,10 @@ def _relative(file: Path, folder: Path) -> str:
     return Path(os.path.relpath(file, folder) if file.drive == folder.drive else file).as_posix()
 
 
-def _fingerprint(source: Source) -> str:
-    """Of the contents alone, so that the files may be renamed."""
+def _fingerprint(source: ModelFile, stamps_at_opening: object) -> str:
+    """Of the contents alone, so that the files may be renamed. Empty if they have changed since they were read."""
+    if source.stamps() != stamps_at_opening:
+        return ""
     digests = []
     for file in dict.fromkeys(file.resolve() for file in source.all_files if file.is_file()):
         with file.open("rb") as stream:

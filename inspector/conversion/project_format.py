@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 had no comparisons, and one feed file where there is now a list."""
 
 Size = Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
 
@@ -20,6 +21,8 @@ class Header(_Part):
 
 
 class Model(_Part):
+    """The source, and how it was opened."""
+
     path: str
     """Relative to the project's folder, with forward slashes, as are the other paths."""
     sha256: str
@@ -29,8 +32,20 @@ class Model(_Part):
     outputs: list[str] = []
 
 
+class Converted(_Part):
+    """The other tool's model, in a comparison."""
+
+    path: str
+    sha256: str
+    pins: dict[str, str | None] = {}
+
+
 class Inputs(_Part):
+    """The feed."""
+
+    paths: list[str] = []
     file: str | None = None
+    """Format 1 only."""
     seed: Annotated[int, msgspec.Meta(ge=0)] = 0
     shapes: dict[str, list[Size]] = {}
     image_mean: tuple[float, float, float] = (0, 0, 0)
@@ -48,9 +63,13 @@ class Choices(_Part):
     skipped: bool = False
     settings: dict[str, Any] | None = None
     """Of an edit."""
+    fixes: list[str] = []
+    """The sites of a repair, which are found and proven again."""
 
 
 class Project(Header):
+    """The whole file."""
+
     source: Model
     target: str
     steps: list[Choices]
@@ -59,3 +78,11 @@ class Project(Header):
     fp16: bool = False
     feed: Inputs = msgspec.field(default_factory=Inputs)
     tolerance: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    converted: Converted | None = None
+
+
+def migrated(project: Project) -> Project:
+    """From any earlier format."""
+    if project.format == 1 and (file := project.feed.file) is not None:
+        project.feed.paths, project.feed.file = [file], None
+    return project

@@ -1,7 +1,7 @@
 """The states that a model goes through, and which pass comes next."""
 
 import functools
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import onnx_ir as ir
@@ -32,6 +32,18 @@ class Step:
     failure: str | None = None
     """Why the pass crashed. The model is then the previous step's."""
     action: Pass | None = field(default=None, repr=False)
+    pins: Mapping[str, str | None] | None = None
+    """Set for another tool's model as it is in its file: the pairs that the user has fixed or broken."""
+
+    @property
+    def edited_from(self) -> "Step | None":
+        """The step whose graph this one changed. Another tool's graph shares no node with the source's."""
+        return self.previous if self.pins is None else None
+
+    @property
+    def is_theirs(self) -> bool:
+        """Whether it is another tool's model, as given or changed since."""
+        return any(each.pins is not None for each in self.history)
 
     @functools.cached_property
     def diff(self) -> Diff:

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import onnx_ir as ir
 
-from inspector.compare.feeds import default_shapes
+from inspector.compare.samples.sizes import shapes_at
 from inspector.conversion.macs import macs_of
+from inspector.conversion.survey import in_onnx_ops
 from inspector.graph.functions import OWN_DOMAIN, standard_op
 from inspector.graph.nodes import all_graphs, all_nodes, dims, name_of, shape_text, static_size
 from inspector.passes.base import run_pass
 from inspector.passes.fix_shapes import fix_shapes
-from inspector.passes.recipe import lowering_for
 from inspector.progress import Progress
 
 Shapes = Mapping[str, Sequence[int]]
@@ -44,14 +44,13 @@ class Summary:
         return ", ".join(f"{name} at {shape_text(shape)}" for name, shape in self.assumed.items())
 
 
-def summarise(model: ir.Model, framework: str, fed: Shapes, progress: Progress) -> Summary:
+def summarise(model: ir.Model, fed: Shapes, progress: Progress) -> Summary:
     """`fed` has the shapes of the inputs that the comparison runs on. `model` is not changed."""
     weights = [tensor for graph in all_graphs(model.graph) for tensor in graph.initializers.tensors()]
     parameters = sum(each.size for each in weights if not (each.dtype.is_integer() and each.size <= _LONGEST_SETTING))
     trial, assumed = model, dict[str, Sequence[int]]()
     if any(node.domain not in ("", OWN_DOMAIN) for node in all_nodes(model.graph)):
-        for step in lowering_for(framework):
-            trial = run_pass(step, trial, (), progress).model
+        trial = in_onnx_ops(model, progress)
     counts = list(map(macs_of, trial.graph))
     if None in counts and (assumed := _open_shapes(trial.graph, fed)):
         fixing = fix_shapes(lambda value, _: assumed.get(value.name or ""))
@@ -63,7 +62,7 @@ def summarise(model: ir.Model, framework: str, fed: Shapes, progress: Progress) 
 
 def _open_shapes(graph: ir.Graph, fed: Shapes) -> dict[str, Sequence[int]]:
     """An input that an edit has added or reordered is not the one that is fed, and takes the default sizes."""
-    defaults, shapes = default_shapes(graph), {}
+    defaults, shapes = shapes_at(graph), {}
     for value in graph.inputs:
         name, declared = name_of(value), dims(value)
         shape = fed[name] if name in fed and _fits(fed[name], declared) else defaults.get(name)

@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from inspector.graph.editor import Editor
 from inspector.graph.nodes import dims, element_type, graph_of, name_of, numpy_type
-from inspector.graph.op_kinds import input_positions
+from inspector.graph.onnx_ops import input_positions
 from inspector.graph.origins import add_sources, set_origin, transposed_origin
 from inspector.graph.permutations import is_identity, permute
 from inspector.graph.shapes import infer_node, set_shape

@@ -21,7 +21,7 @@ from inspector.graph.nodes import (
     static_size,
     subgraphs,
 )
-from inspector.graph.op_kinds import QUANTISERS, RANDOM, input_positions
+from inspector.graph.onnx_ops import QUANTISERS, RANDOM, input_positions
 
 MAX_EVALUATED_ELEMENTS = 2**28
 

@@ -20,7 +20,7 @@ from inspector.graph.nodes import (
     numpy_type,
     present_inputs,
 )
-from inspector.graph.op_kinds import input_positions
+from inspector.graph.onnx_ops import input_positions
 from inspector.graph.origins import add_sources, origin_of, set_origin
 from inspector.graph.shapes import infer_graph
 from inspector.names import Names

@@ -26,7 +26,7 @@ from inspector.graph.nodes import (
     static_size,
     subgraphs,
 )
-from inspector.graph.op_kinds import BROADCASTING, COMPARISONS, SAME_TYPE_UNARY, schema_of
+from inspector.graph.onnx_ops import BROADCASTING, COMPARISONS, SAME_TYPE_UNARY, schema_of
 from inspector.progress import Progress
 
 _symbols = itertools.count()

@@ -1,43 +1,52 @@
 """Source ops become ONNX ops."""
 
-import contextlib
 from collections.abc import Iterable
 
-import numpy as np
 import onnx_ir as ir
 
-from inspector.backends.tensorflow.rules.types import DOMAIN as TENSORFLOW
 from inspector.errors import Refused
-from inspector.graph.editor import Editor, Scope
-from inspector.graph.nodes import attribute, input_of, is_op, is_read, name_of, upstream
-from inspector.graph.op_kinds import CHANNELS_FIRST, schema_of
+from inspector.graph.editor import Editor
+from inspector.graph.nodes import attribute, input_of, is_op, is_read, name_of
+from inspector.graph.onnx_ops import CHANNELS_FIRST, names, schema_of
 from inspector.graph.origins import set_origin, transposed_origin
 from inspector.graph.permutations import inverse
 from inspector.graph.shapes import ShapeError
 from inspector.lowering.context import KernelCache, Lowering
-from inspector.lowering.registry import DOMAINS, RULES, Rule
+from inspector.lowering.dialects import DIALECTS, Rule
 
 OPSET = 18
 
-_RUNTIME_DOMAINS = ("com.microsoft",)
+_RUNTIME_DOMAINS = ("com.microsoft", "com.microsoft.nchwc")
+_RUNTIME_OPS = names(
+    "Affine Crop DynamicSlice ImageScaler LayerNormalization MeanVarianceNormalization ParametricSoftplus Scale "
+    "ScaledTanh SimplifiedLayerNormalization ThresholdedRelu"
+)
+"""ONNX Runtime has these in ONNX's own domain, in opsets that lack them."""
 
 
 def rule_for(node: ir.Node) -> Rule | None:
-    return RULES.get((node.domain, node.op_type))
+    return DIALECTS[node.domain].rules.get(node.op_type) if node.domain in DIALECTS else None
+
+
+def is_channels_last(domains: Iterable[str]) -> bool:
+    """Whether the images of one of these dialects usually are."""
+    return any(DIALECTS[domain].is_channels_last for domain in domains if domain in DIALECTS)
 
 
 def is_foreign(node: ir.Node, model: ir.Model) -> bool:
     """Whether an op is unknown to ONNX Runtime: a source op that is not lowered yet, or somebody's custom op."""
-    if node.domain in DOMAINS:
+    if node.domain in DIALECTS:
         return True
     if node.domain in _RUNTIME_DOMAINS or node.op_identifier() in model.functions:
+        return False
+    if not node.domain and node.op_type in _RUNTIME_OPS:
         return False
     return schema_of(node.op_type, model.opset_imports.get(node.domain, 1), node.domain) is None
 
 
 def why_no_rule(node: ir.Node) -> str:
-    if node.domain in DOMAINS:
-        return DOMAINS[node.domain].why_no_rule(node.op_type)
+    if node.domain in DIALECTS:
+        return DIALECTS[node.domain].why_no_rule(node.op_type)
     if node.domain:
         return f"{node.op_type} is a custom op of the domain {node.domain}"
     return f"{node.op_type} is not an op of this ONNX opset"
@@ -48,7 +57,7 @@ def lower_node(editor: Editor, node: ir.Node, kernels: KernelCache) -> None:
     rule = rule_for(node)
     if rule is None:
         raise Refused(why_no_rule(node))
-    builder = Lowering(editor, node, DOMAINS[node.domain].inputs(node), kernels)
+    builder = Lowering(editor, node, DIALECTS[node.domain].inputs(node), kernels)
     try:
         lowered = rule.lower(builder)
         results = [lowered] if isinstance(lowered, ir.Value) else list(lowered)
@@ -86,20 +95,3 @@ def _take_place(builder: Lowering, results: list[ir.Value | None]) -> None:
     for each in created:
         editor.release(each.outputs[0])
     editor.remove(node)
-
-
-def evaluate(model: ir.Model, names: Iterable[str]) -> dict[str, np.ndarray]:
-    """The constant ones among these tensors, in a graph that may not be lowered yet."""
-    editor, wanted, kernels = Editor(Scope(model.clone())), set(names), KernelCache()
-    graph = editor.model.graph
-    values = [*graph.initializers.values(), *(value for node in graph for value in node.outputs)]
-    graph.outputs[:] = [value for value in values if value.name in wanted]
-    needed = upstream(graph.outputs)
-    for node in [node for node in graph if node in needed]:
-        if is_op(node, "Switch", domain=TENSORFLOW):  # whichever output is live holds its input
-            for output in node.outputs:
-                editor.replace(output, input_of(node))
-        else:
-            with contextlib.suppress(Refused):
-                lower_node(editor, node, kernels)
-    return {name_of(value): array for value in graph.outputs if (array := editor.constants.get(value)) is not None}

@@ -13,7 +13,7 @@ from inspector.graph.builder import Builder
 from inspector.graph.constants import Constants
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import attribute, input_of, is_op, only_reader, present_inputs, produced_by, why_shared
-from inspector.graph.op_kinds import ACTIVATIONS
+from inspector.graph.onnx_ops import ACTIVATIONS
 from inspector.graph.origins import add_sources, set_origin
 from inspector.passes.base import Findings, Match, Pass, refuse
 from inspector.passes.fold_review import Fold, Statistics

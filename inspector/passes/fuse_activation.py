@@ -13,7 +13,7 @@ from inspector.graph.constants import Constants
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.functions import OWN_DOMAIN
 from inspector.graph.nodes import input_of, is_op, numpy_type, why_shared
-from inspector.graph.op_kinds import schema_of
+from inspector.graph.onnx_ops import schema_of
 from inspector.passes.base import Findings, Match, Pass, refuse
 
 HOSTS = ("Conv", "ConvTranspose", "BatchNormalization")

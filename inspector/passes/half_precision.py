@@ -9,7 +9,7 @@ import onnx_ir as ir
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import element_type, graph_of, input_of, is_op, name_of, subgraphs
-from inspector.graph.op_kinds import QUANTISERS, RANDOM, schema_of
+from inspector.graph.onnx_ops import QUANTISERS, RANDOM, schema_of
 from inspector.graph.origins import origin_of, set_origin, sources_of
 from inspector.graph.precision import LARGEST_HALF, Half, half_of, largest_finite, set_half
 from inspector.graph.shapes import set_type

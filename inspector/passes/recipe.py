@@ -2,15 +2,12 @@
 
 from dataclasses import dataclass
 
-from inspector.backends.tensorflow import fuse_atrous
 from inspector.errors import InspectorError
 from inspector.passes import (
     fold_batch_norm,
     fold_constants,
     fuse_bias,
     fuse_padding,
-    lower,
-    prune,
     recognise_batch_norm,
     simplify,
     transposes,
@@ -53,12 +50,6 @@ _REPEATED = (
 )
 
 
-def lowering_for(framework: str) -> tuple[Pass, ...]:
-    if framework in ("TensorFlow", "Keras"):
-        return prune.PASS, fuse_atrous.PASS, lower.PASS
-    return (prune.PASS,) if framework == "ONNX" else (prune.PASS, lower.PASS)
-
-
-def recipe_for(framework: str) -> Recipe:
-    """The passes that all targets share."""
-    return Recipe((*lowering_for(framework), recognise_batch_norm.PASS), _REPEATED)
+def recipe_for(lowering: tuple[Pass, ...]) -> Recipe:
+    """The passes that all targets share, after those that turn the source's ops into ONNX's."""
+    return Recipe((*lowering, recognise_batch_norm.PASS), _REPEATED)

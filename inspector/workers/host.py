@@ -1,6 +1,7 @@
 """The main loop of a worker process."""
 
 import contextlib
+import errno
 import importlib
 import json
 import os
@@ -9,6 +10,7 @@ import sys
 import threading
 
 from inspector.errors import InspectorError, first_line
+from inspector.workers.memory import forget
 
 
 def serve(module: str) -> None:
@@ -21,12 +23,19 @@ def serve(module: str) -> None:
         importlib.import_module(module)
     while True:
         function, arguments = json.loads(requests.get())
+        if function is None:
+            forget()
+            continue
         try:
             reply = {"result": getattr(importlib.import_module(module), function)(**arguments)}
         except MemoryError:
-            reply = {"error": "it ran out of memory.", "is_for_user": False}
+            reply = {"error": "it ran out of memory.", "kind": "framework"}
+        except OSError as error:
+            is_unreadable = error.filename is not None and error.errno in (errno.ENOENT, errno.EACCES)
+            reason = first_line(error) if is_unreadable else error.strerror or first_line(error)
+            reply = {"error": reason, "kind": "framework" if is_unreadable else "disk"}
         except Exception as error:
-            reply = {"error": first_line(error), "is_for_user": isinstance(error, InspectorError)}
+            reply = {"error": first_line(error), "kind": "input" if isinstance(error, InspectorError) else "framework"}
         print(json.dumps(reply), file=replies, flush=True)
 
 

@@ -1,48 +1,42 @@
-"""Run a model in its framework, in a worker process, and capture its tensors."""
+"""Run a model in its framework, in a worker process: compute these tensors, with those others fed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from inspector.files import ScratchFolder
 from inspector.progress import Progress
+from inspector.workers.measure import Difference
+from inspector.workers.results import Expectation
+from inspector.workers.sketch import Sketch
+from inspector.workers.tensor_files import Stored
 from inspector.workers.worker import Worker
-
-ONNX_RUNTIME = Worker("ONNX Runtime", "inspector.backends.onnx.worker")
-CAFFE_INTERPRETER = Worker("our NumPy interpreter of Caffe", "inspector.backends.caffe.worker")
-PADDLE = Worker("Paddle", "inspector.backends.paddle.worker")
-MNN = Worker("MNN", "inspector.backends.mnn.worker")
-TENSORFLOW = Worker("TensorFlow", "inspector.backends.tensorflow.worker")
-
-
-class NoFramework(NamedTuple):
-    """A model whose own framework is not at hand. Its freshly lowered graph stands in, so no verdict is `match`."""
-
-    reason: str
-    """A sentence that says what is missing, and what to do about it."""
-    engine: Worker = ONNX_RUNTIME
-
-
-class Stored(NamedTuple):
-    """A tensor in a .npy file, to be read in this axis order and dtype."""
-
-    file: Path
-    axes: Sequence[int] | None = None
-    dtype: str | None = None
 
 
 class Failure(NamedTuple):
+    """Why a tensor was not computed."""
+
     reason: str
     is_models_fault: bool
     """False if the framework merely lacks the op, or if the failure is further up."""
 
 
 @dataclass(frozen=True)
-class Capture:
+class Run:
+    """What one run of a model gave."""
+
     engine: str
     """The framework and its version."""
+    shapes: dict[str, tuple[int, ...]]
+    """Of every tensor that was computed."""
+    dtypes: dict[str, np.dtype]
     files: dict[str, Path]
+    differences: list[Difference | None]
+    """One for each expectation."""
+    sketches: dict[str, Sketch]
     failures: dict[str, Failure]
     outputs: list[str]
     """The outputs that the file declares, where its format does."""
@@ -50,32 +44,62 @@ class Capture:
 
 
 @dataclass(frozen=True)
-class Runnable:
-    engine: Worker
+class Runner:
+    """A model's file, and the worker that runs it."""
+
+    worker: Worker
     file: Path
     settings: Mapping[str, Any] = field(default_factory=dict)
     scratch: ScratchFolder | None = None
     """Holds `file`, if that is temporary."""
+    can_be_fed: bool = True
+    """False if its tensors were computed elsewhere."""
+    tolerance: float = 0.0
+    """The least that its tensors need, where its kernels are only approximate."""
+    notes: tuple[str, ...] = ()
+    """What a report should say about this way of running."""
+    prepare: Callable[[Progress], None] = lambda progress: None
+    """Writes `file`, if that is put off until it is needed."""
 
-    def capture(self, feeds: Mapping[str, Stored], fetch: Iterable[str], folder: Path, progress: Progress) -> Capture:
-        """Compute the tensors in `fetch`, which must be in running order, into `folder`.
+    def run(
+        self,
+        feeds: Mapping[str, Stored],
+        fetch: Iterable[str],
+        progress: Progress,
+        *,
+        folder: Path | None = None,
+        expectations: Sequence[Expectation] = (),
+        sketches: bool = False,
+        as_written: bool = False,
+    ) -> Run:
+        """Compute the tensors in `fetch`, which must be in running order. They are stored only if there is a `folder`.
 
         Any tensor can be fed. Its readers then see the fed value, while fetching it gives what its producer computes.
+        With `as_written`, the file must also run whole and untouched.
         """
-        folder.mkdir(parents=True, exist_ok=True)
-        reply = self.engine.call(
+        self.prepare(progress)
+        if folder is not None:
+            folder.mkdir(parents=True, exist_ok=True)
+        reply = self.worker.call(
             "capture",
             progress,
-            model=str(self.file.resolve()),
-            feeds={name: [str(stored.file), stored.axes, stored.dtype] for name, stored in feeds.items()},
+            model=self.file.resolve(),
+            feeds=dict(feeds),
             fetch=list(dict.fromkeys(fetch)),
-            folder=str(folder),
+            folder=folder,
+            expectations=expectations,
+            sketches=sketches,
             **self.settings,
+            **({"as_written": True} if as_written else {}),
         )
-        return Capture(
+        return Run(
             reply["engine"],
-            {name: folder / file for name, file in reply["files"].items()},
+            {name: tuple(shape) for name, shape in reply["shapes"].items()},
+            {name: np.dtype(dtype) for name, dtype in reply["dtypes"].items()},
+            {name: Path(folder or "", file) for name, file in reply["files"].items()},
+            [each and Difference(*each) for each in reply["differences"]],
+            {name: Sketch.unpacked(packed) for name, packed in reply["sketches"].items()},
             {name: Failure(*failure) for name, failure in reply["failures"].items()},
-            reply.get("outputs", []),
-            reply.get("whole_run_error"),
+            reply["outputs"],
+            reply["whole_run_error"],
         )

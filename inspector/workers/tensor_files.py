@@ -1,50 +1,65 @@
 """Tensors travel between processes as .npy files, which are never pickled."""
 
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-
-def load_tensor(file: Path | str, axes: Sequence[int] | None = None, dtype: str | None = None) -> np.ndarray:
-    array = np.load(file, mmap_mode="r")
-    array = array if dtype is None else array.astype(dtype, copy=False)
-    return array if axes is None else array.transpose(axes)
+from inspector.errors import InspectorError
 
 
-def save_tensor(file: Path, tensor: Any) -> bool:
-    """False for what is no plain tensor, such as a sequence or a resource handle."""
+class Stored(NamedTuple):
+    """A tensor in a .npy file, to be read in this axis order, dtype and shape."""
+
+    file: Path | str
+    axes: Sequence[int] | None = None
+    dtype: str | None = None
+    shape: Sequence[int] | None = None
+    nudge: float = 0.0
+    """By how much of its own size each element is moved up, on average."""
+
+    def load(self) -> np.ndarray:
+        array = np.load(self.file, mmap_mode="r").view(np.ndarray)
+        array = array if self.dtype is None else array.astype(self.dtype, copy=False)
+        array = array if self.axes is None else array.transpose(self.axes)
+        array = array if self.shape is None else array.reshape(self.shape)
+        return _nudged(array, self.nudge) if self.nudge else array
+
+
+def _nudged(array: np.ndarray, share: float) -> np.ndarray:
+    """Whole numbers stay, since masks and counts have no rounding in them."""
+    if array.dtype.kind != "f" or np.array_equal(array, np.rint(array)):
+        return array
+    steps = np.random.default_rng(0).random(array.shape, np.float32) * np.float32(2 * share)
+    with np.errstate(all="ignore"):
+        moved = np.asarray(array + np.abs(array) * steps).astype(array.dtype)
+    return np.where(np.isfinite(moved), moved, array)
+
+
+def as_array(tensor: Any) -> np.ndarray | None:
+    """None for what is no plain tensor, such as a sequence or a resource handle."""
     if not isinstance(tensor, np.ndarray | np.generic | bytes | str):
-        return False
+        return None
     array = np.asarray(tensor)
     if array.dtype.kind in "OS":
         texts = [item.decode(errors="replace") if isinstance(item, bytes) else item for item in array.flat]
-        if not all(isinstance(text, str) for text in texts):
-            return False
-        array = np.array(texts, str).reshape(array.shape)
-    elif array.dtype.name == "bfloat16":
-        array = array.astype(np.float32)
-    elif array.dtype.kind == "V":
-        return False
-    np.save(file, array, allow_pickle=False)
-    return True
+        return np.array(texts, str).reshape(array.shape) if all(isinstance(text, str) for text in texts) else None
+    if array.dtype.name == "bfloat16":
+        return array.astype(np.float32)
+    return None if array.dtype.kind == "V" else array
 
 
-class Results:
-    """What a worker's `capture` collects."""
-
-    def __init__(self, folder: str) -> None:
-        self._folder = Path(folder)
-        self.files: dict[str, str] = {}
-        self.failures: dict[str, tuple[str, bool]] = {}
-
-    def add(self, name: str, tensor: Any) -> None:
-        file = self.files.get(name, f"{len(self.files)}.npy")
-        if save_tensor(self._folder / file, tensor):
-            self.files[name] = file
-        else:
-            self.failures[name] = ("it is not a plain tensor", False)
-
-    def reply(self, engine: str, **more: Any) -> dict[str, Any]:
-        return {"engine": engine, "files": self.files, "failures": self.failures, **more}
+def read_arrays(file: Path) -> dict[str, np.ndarray]:
+    """An .npz by name, or an .npy under the name ""."""
+    try:
+        loaded = np.load(file, allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return {"": loaded}
+        with loaded:
+            return dict(loaded)
+    except OSError as error:
+        raise InspectorError(f"{error.strerror or error}.") from error
+    except (ValueError, EOFError, zipfile.BadZipFile) as error:
+        raise InspectorError("it is not an .npz or .npy file of plain arrays, or an image.") from error

@@ -8,10 +8,12 @@ import queue
 import subprocess
 import sys
 import threading
+from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, unwritable_temporary_folder
 from inspector.files import ScratchFolder
 from inspector.progress import Progress
 from inspector.workers.watchdog import Watchdog
@@ -25,6 +27,7 @@ _ENVIRONMENT = {
 }
 _START = "import sys; sys.path.append(sys.argv[1]); from inspector.workers.host import serve; serve(sys.argv[2])"
 _POLL_SECONDS = 0.05
+_LINES_KEPT = 20
 
 
 class Worker:
@@ -34,6 +37,7 @@ class Worker:
         self.title, self._module = title, module
         self._process: subprocess.Popen[str] | None = None
         self._replies: queue.Queue[str] = queue.Queue()
+        self._last_words: Callable[[], str] = str
         self._one_call = threading.Lock()
         self._one_process = threading.Lock()
         self._scratch: ScratchFolder | None = None
@@ -51,12 +55,14 @@ class Worker:
                     [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2]), self._module],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    stderr=subprocess.DEVNULL,
+                    stderr=subprocess.PIPE,
                     text=True,
+                    errors="replace",
                     env=os.environ | _ENVIRONMENT | folders,
                 )
                 self._replies = queue.Queue()
                 threading.Thread(target=_relay, args=(self._process.stdout, self._replies), daemon=True).start()
+                self._last_words = _keep_last_lines(self._process.stderr)
             return self._process
 
     def stop(self) -> None:
@@ -75,15 +81,25 @@ class Worker:
             progress.check()
         try:
             progress.check()
-            reply = self._exchange(json.dumps([function, arguments]), progress)
+            reply = self._exchange(json.dumps([function, arguments], default=os.fspath), progress)
         finally:
             self._one_call.release()
-        if "error" in reply:
-            raise InspectorError(reply["error"] if reply["is_for_user"] else f"{self.title} failed: {reply['error']}")
-        return reply["result"]
+        if "error" not in reply:
+            return reply["result"]
+        if reply["kind"] == "disk":
+            raise unwritable_temporary_folder(reply["error"])
+        raise InspectorError(reply["error"] if reply["kind"] == "input" else f"{self.title} failed: {reply['error']}")
+
+    def let_go(self) -> None:
+        """Have it drop the models that it has loaded, unless it is at work for somebody else."""
+        if self._one_call.acquire(blocking=False):
+            with contextlib.suppress(OSError, ValueError):
+                if (process := self._process) is not None:
+                    print(json.dumps([None, None]), file=process.stdin, flush=True)
+            self._one_call.release()
 
     def _exchange(self, request: str, progress: Progress) -> dict[str, Any]:
-        process, replies = self.start(), self._replies
+        process, replies, last_words = self.start(), self._replies, self._last_words
         watchdog = Watchdog(process.pid)
         try:
             with contextlib.suppress(OSError, ValueError):  # a dead process shows below, as an empty reply
@@ -93,12 +109,32 @@ class Worker:
                 with contextlib.suppress(queue.Empty):
                     if line := replies.get(timeout=_POLL_SECONDS):
                         return json.loads(line)
-                    raise InspectorError(f"{self.title} crashed or ran out of memory (exit code {process.wait()}).")
+                    crash = InspectorError(f"{self.title} crashed or ran out of memory (exit code {process.wait()}).")
+                    crash.details = last_words()
+                    raise crash
                 if why := watchdog.why_hung():
                     raise InspectorError(f"{self.title} {why}.")
         except BaseException:
             self.stop()  # its late reply must not be taken for the next call's
             raise
+
+
+def _keep_last_lines(stream: IO[str] | None) -> Callable[[], str]:
+    """Returns what gives them, once the process has ended."""
+    lines: deque[str] = deque(maxlen=_LINES_KEPT)
+
+    def keep() -> None:
+        with stream or contextlib.nullcontext():
+            for line in stream or ():
+                lines.append(line[:400].rstrip())
+
+    def last_words() -> str:
+        reader.join(1)
+        return "\n".join(lines.copy())
+
+    reader = threading.Thread(target=keep, daemon=True)
+    reader.start()
+    return last_words
 
 
 def _relay(lines: IO[str], replies: queue.Queue[str]) -> None:

@@ -242,11 +242,11 @@ def test_a_report_never_replaces_the_model(copy_of, refusal):
 def test_the_window_shows_the_message_and_keeps_its_model_and_steps(user, copy_of):
     user.do("open", sample_path("residual_net.onnx"))
     user.do("apply")
-    step, (file, path) = user.window.workspace.conversion.current, copy_of("net.caffemodel")
+    step, (file, path) = user.window.workspace.work.current, copy_of("net.caffemodel")
     file.write_bytes(LFS)
     user.do("open", path)
     assert "net.caffemodel is a Git LFS pointer" in user.message()
-    assert user.window.workspace.conversion.current is step and user.window.commands["apply"].isEnabled()
+    assert user.window.workspace.work.current is step and user.window.commands["apply"].isEnabled()
 
 
 def test_a_short_run_of_the_fuzzer_finds_no_crash(models, tmp_path):

@@ -15,8 +15,10 @@ from tf_models import array, fused_batch_norm, save
 
 from inspector import Comparison, Conversion, InspectorError
 from inspector.compare.causes.descriptions import describe_error
-from inspector.compare.feeds import Feed, ImageSettings
+from inspector.compare.samples.feed import Feed
+from inspector.compare.samples.files import ImageSettings
 from inspector.passes import linear_layers
+from inspector.progress import Progress
 
 IMAGE = array(2, 8, 8, 3)  # square maps, on which a wrong axis order fits the shapes
 KERNELS = {
@@ -260,8 +262,12 @@ def test_the_step_and_site_that_broke_our_own_pipeline(net, tmp_path, monkeypatc
 
 def test_an_image_with_mean_scale_and_bgr(net, tmp_path):
     Image.new("RGB", (9, 5), (10, 20, 30)).save(tmp_path / "picture.png")
-    graph = Conversion(net.save(net.op("Relu", net.input(1, 3, 4, 6)))).source.model.graph
-    fed = Feed(tmp_path / "picture.png", image=ImageSettings((1, 2, 3), 0.5, is_bgr=True)).arrays(graph)["x"]
+    graph = Conversion(net.save(net.op("Relu", net.input(1, 3, 4, 6)))).work.file.model.graph
+    fed = (
+        Feed((tmp_path / "picture.png",), image=ImageSettings((1, 2, 3), 0.5, is_bgr=True))
+        .samples(graph)[0]
+        .arrays(graph)["x"]
+    )
     assert (fed.shape, fed[0, :, 0, 0].tolist()) == ((1, 3, 4, 6), [14.5, 9, 3.5])
 
 
@@ -278,7 +284,9 @@ def test_a_faulty_kernel_can_be_seen_beside_the_one_it_should_be(source_file, tm
     comparison = Comparison(source_file, conversion_of_source(tmp_path, [("c", "kernel-flipped")]))
     node = next(node for node in comparison.current.model.graph if node.name == "c")
     flipped_back = node.inputs[1].const_value.numpy()[:, :, ::-1, ::-1]
-    np.testing.assert_allclose(comparison.expected_weight(node, 1), flipped_back, rtol=1e-5)
+    np.testing.assert_allclose(
+        comparison.work.expected_weight(comparison.current, node, 1, Progress()), flipped_back, rtol=1e-5
+    )
 
 
 def compared(tmp_path, build):
@@ -314,9 +322,18 @@ def test_random_ids_reach_the_whole_table(tmp_path):
     assert compared(tmp_path, build).verdict == "mismatch"
 
 
-def test_relu_for_relu6_is_no_match_even_if_the_input_stays_low(tmp_path):
+def test_relu_for_relu6_is_found_on_a_sample_of_large_values(tmp_path):
     def build(net, is_source):
         x = net.input(3, 4)
+        return [net.op("Sin", net.op("Clip", x, np.float32(0), np.float32(6)) if is_source else net.op("Relu", x))]
+
+    (fault,) = compared(tmp_path, build).faults
+    assert (fault.cause, "0 to 255" in fault.sample) == ("activation", True)
+
+
+def test_relu_for_relu6_is_no_match_even_if_the_input_stays_low(tmp_path):
+    def build(net, is_source):
+        x = net.op("Tanh", net.input(3, 4))
         return [net.op("Exp", net.op("Clip", x, np.float32(0), np.float32(6)) if is_source else net.op("Relu", x))]
 
     report = compared(tmp_path, build)

@@ -8,10 +8,10 @@ import onnx_ir as ir
 import pytest
 
 from inspector import Conversion, Step
-from inspector.compare.measure import measure
 from inspector.graph.editor import Editor, Scope
 from inspector.passes.base import Match, Pass, run_pass
 from inspector.progress import Progress
+from inspector.workers.measure import measure
 
 
 @pytest.fixture
@@ -101,10 +101,10 @@ def test_a_layer_that_cannot_run_is_a_fault_and_the_rest_is_still_checked(conver
 
 def test_errors_under_the_tolerance_that_add_up_are_a_fault(net):
     y = net.input(2, 3)
-    for _ in range(150):
-        y = net.op("Mul", y, np.full(3, 1.01, "f"))
+    for _ in range(400):
+        y = net.op("Mul", y, np.full(3, 1.001, "f"))
     conversion = Conversion(net.save(y))
-    report = sabotage(conversion, lambda editor, nodes: [scale_weights(editor, n, 1 + 9e-5) for n in nodes.values()])
+    report = sabotage(conversion, lambda editor, nodes: [scale_weights(editor, n, 1 + 3.3e-6) for n in nodes.values()])
     assert blamed(report) == [y]
 
 

@@ -77,7 +77,7 @@ def test_a_fixed_shape_reaches_the_export_and_the_random_input(block, net):
 
 
 def test_switching_the_layout_and_back(block, net):
-    want = run_onnx(block.source.path, net.feeds)["tanh"]
+    want = run_onnx(block.work.file.path, net.feeds)["tanh"]
     block.run_all()
     block.edit("switch-layout", {"tensors": ["x", "tanh"], "to": "NHWC"})
     report, got = exported(block, net, {"x": net.feeds["x"].transpose(0, 2, 3, 1).copy()})
@@ -106,7 +106,7 @@ def test_a_target_with_static_shapes_keeps_an_edited_input(block, net, kind, set
     block.run_all()
     save_project(block, net.folder / "work.giproj")
     replayed = open_project(net.folder / "work.giproj")
-    assert (list(replayed.current.model.graph.inputs[0].shape), replayed.source.remarks) == (shape, ())
+    assert (list(replayed.current.model.graph.inputs[0].shape), replayed.work.file.remarks) == (shape, ())
     assert replayed.export(net.folder / "out").verdict == "match"
 
 
@@ -116,7 +116,7 @@ def test_a_target_that_would_lose_an_edit_is_not_taken(block):
     edited = block.edit("bypass", {"node": cast.name})
     with pytest.raises(InspectorError, match=r"\(Bypass node\) would be lost"):
         block.set_target("nnir")
-    assert (block.current, block.target.name) == (edited, "onnx")
+    assert (block.current, block.work.target.name) == (edited, "onnx")
 
 
 @pytest.mark.parametrize(
@@ -143,8 +143,10 @@ def test_an_edit_that_cannot_be_made_leaves_no_step(block, kind, settings, messa
 
 
 def test_passes_can_be_reordered_disabled_and_repeated(block):
-    named = block.recipe.named
-    block.plan([named(name) for name in ("simplify", "fold-batch-norm", "prune", "simplify")], ["fold-batch-norm"])
+    named = block.work.passes.recipe.named
+    block.work.passes.plan(
+        [named(name) for name in ("simplify", "fold-batch-norm", "prune", "simplify")], ["fold-batch-norm"]
+    )
     block.run_all()
     assert [step.name for step in block.steps[1:]] == ["simplify", "prune", "simplify"]
     assert "BatchNormalization" in [node.op_type for node in block.current.model.graph]
@@ -192,5 +194,5 @@ def test_the_documented_pass_runs_from_an_entry_point_and_is_checked(net, square
 
 def test_a_pass_that_cannot_be_loaded_shows_as_failed(block, install):
     install("broken_passes", "import nothing_of_this_name")
-    conversion = Conversion(block.source.path)
+    conversion = Conversion(block.work.file.path)
     assert "nothing_of_this_name" in conversion.run_all().failure

@@ -9,7 +9,7 @@ from oracle import assert_same, run_onnx
 from tf_models import array, save
 
 from inspector import Conversion, InspectorError, open_project, save_project
-from inspector.compare.feeds import Feed
+from inspector.compare.samples.feed import Feed
 from inspector.progress import Progress
 
 KERNELS = array(3, 3, 3, 4), array(3, 3, 4, 5)
@@ -44,7 +44,7 @@ def test_a_cut_before_the_lowering_has_its_shape_and_replays(frozen, tmp_path, t
     save_project(conversion, tmp_path / "cut.giproj")
     for each in (conversion, open_project(tmp_path / "cut.giproj")):
         assert list(each.current.model.graph.inputs[0].shape)[1:] == [6, 8, 4]
-    out = tmp_path / f"out{conversion.target.suffix}"
+    out = tmp_path / f"out{conversion.work.target.suffix}"
     assert conversion.export(out).verdict == "match"
     if target == "onnx":
         onnx.checker.check_model(out, full_check=True)
@@ -54,7 +54,7 @@ def test_a_cut_before_the_lowering_has_its_shape_and_replays(frozen, tmp_path, t
 
 def test_a_layout_switch_before_the_lowering_gets_static_shapes(frozen, tmp_path):
     conversion = Conversion(frozen, target="nnir")
-    conversion.learn_shapes(Progress())
+    conversion.work.passes.restart(conversion.work.with_shapes(conversion.current, Progress()))
     conversion.edit("switch-layout", {"tensors": ["y0:0"], "to": "NCHW"})
     assert list(conversion.run_all().model.graph.outputs[0].shape) == [1, 5, 3, 4]
     assert conversion.export(tmp_path / "out").verdict == "match"
@@ -73,7 +73,7 @@ def test_a_size_that_the_feed_cannot_give_a_cut_is_no_mismatch(frozen):
     conversion.edit("cut", {"inputs": ["middle:0"]})
     conversion.edit("fix-shape", {"input": "middle:0", "shape": [3, 6, 8, 4]})
     conversion.run_all()
-    with pytest.raises(InspectorError, match=r"fixed at 3×6×8×4, and on random input .* it is 1×6×8×4"):
+    with pytest.raises(InspectorError, match=r"fixed at 3×6×8×4, and on random 1 .* it is 1×6×8×4"):
         conversion.compare()
 
 
@@ -142,6 +142,6 @@ def test_an_edit_in_a_branch_that_may_not_have_run_is_no_match(tmp_path):
     verdicts = []
     for flag in (True, False):
         np.savez(file := tmp_path / f"{flag}.npz", x=array(2, 3), flag=flag)
-        conversion.feed = Feed(file)
+        conversion.work.set_feed(Feed((file,)), Progress())
         verdicts.append(conversion.compare().verdict)
     assert verdicts == ["mismatch", "incomplete"]

@@ -7,7 +7,7 @@ import pytest
 from caffe_models import write_block
 
 from inspector import Conversion, InspectorError, open_project, save_project
-from inspector.compare.feeds import Feed
+from inspector.compare.samples.feed import Feed
 from ui.panels.welcome import sample_path
 
 # As format 1 was first released. It must open whole for ever: add a migration rather than change this text.
@@ -38,22 +38,22 @@ def test_a_moved_folder_replays_to_the_same_file(saved, cli, tmp_path):
     code, said = cli("convert", folder / "my.giproj", tmp_path / "after.onnx")
     assert code == 0 and "random input (seed 3)" in said and "--finish runs the rest" in said
     assert (tmp_path / "after.onnx").read_bytes() == (tmp_path / "before.onnx").read_bytes()
-    assert open_project(folder / "my.giproj").upcoming[:2] == saved[0].upcoming[:2]
+    assert open_project(folder / "my.giproj").work.passes.upcoming[:2] == saved[0].work.passes.upcoming[:2]
     assert cli("convert", folder / "my.giproj", tmp_path / "after.onnx", "--finish")[0] == 0
     assert "Cast" in [node.op_type for node in onnx.load(tmp_path / "after.onnx").graph.node]
 
 
 def test_a_moved_or_changed_source_is_named_and_can_be_relocated(saved, cli, tmp_path):
     conversion, project = saved
-    moved = conversion.source.path.rename(tmp_path / "renamed.onnx")
+    moved = conversion.work.file.path.rename(tmp_path / "renamed.onnx")
     code, said = cli("convert", project, tmp_path / "out.onnx")
     assert code == 2 and "no longer at" in said and "--source" in said
-    assert open_project(project, source=moved).source.remarks == ()
+    assert open_project(project, source=moved).work.file.remarks == ()
     model = onnx.load(moved)
     model.doc_string = "retrained"
-    onnx.save(model, conversion.source.path)
+    onnx.save(model, conversion.work.file.path)
     assert "has changed since" in cli("convert", project, tmp_path / "out.onnx")[1]
-    assert "is not the model that" in open_project(project, source=conversion.source.path).source.remarks[0]
+    assert "is not the model that" in open_project(project, source=conversion.work.file.path).work.file.remarks[0]
 
 
 def test_an_export_does_not_overwrite_the_project(saved, cli):
@@ -73,7 +73,7 @@ def test_another_feed_sets_the_sizes_that_a_target_fixes(net, cli):
 def test_other_weights_are_used_when_they_are_named(tmp_path):
     save_project(Conversion(write_block(tmp_path)), tmp_path / "my.giproj")
     (tmp_path / "new.bin").write_bytes((tmp_path / "net.caffemodel").read_bytes().replace(b"unused", b"others"))
-    assert "is not the model" in open_project(tmp_path / "my.giproj", weights=tmp_path / "new.bin").source.remarks[0]
+    assert "is not the model" in open_project(tmp_path / "my.giproj", weights=tmp_path / "new.bin").work.file.remarks[0]
 
 
 def test_format_1_opens_whole(saved):
@@ -83,18 +83,18 @@ def test_format_1_opens_whole(saved):
     )
     conversion = open_project(project)
     assert [node.op_type for node in conversion.current.model.graph] == ["Pad", "Conv", "Relu"]
-    assert (conversion.source.remarks, conversion.steps[1].skipped, conversion.next_pass) == (
+    assert (conversion.work.file.remarks, conversion.steps[1].skipped, conversion.next_pass) == (
         (),
         True,
         "half-precision",
     )
-    assert (conversion.tolerance, conversion.feed.seed) == (0.01, 5)
+    assert (conversion.tolerance, conversion.work.settings.feed.seed) == (0.01, 5)
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format": 1', '"format": 2', "it has format 2"),
+        ('"format": 2', '"format": 3', "it has format 3"),
         ('"prune"', '"os.system"', "no pass named os.system"),
         ('"seed": 3', '"seed": "3"', r"Expected `int`, got `str` - at `\$.feed.seed`"),
         ('"to"', '"progress"', "do not fit"),
@@ -109,7 +109,7 @@ def test_a_bad_project_names_its_cause(saved, old, new, message):
 
 def test_a_source_that_changed_while_it_was_open_is_not_vouched_for(saved):
     conversion, project = saved
-    shutil.copy(sample_path("residual_net_broken.onnx"), conversion.source.path)
+    shutil.copy(sample_path("residual_net_broken.onnx"), conversion.work.file.path)
     save_project(conversion, project)
     with pytest.raises(InspectorError, match="has changed"):
         open_project(project)
@@ -119,7 +119,7 @@ def test_a_planned_pass_that_is_not_installed_is_left_out(saved):
     project = json.loads(saved[1].read_text())
     saved[1].write_text(json.dumps(project | {"planned": ["square", "simplify"], "disabled": ["square"]}))
     conversion = open_project(saved[1])
-    assert (conversion.next_pass, conversion.source.remarks) == (
+    assert (conversion.next_pass, conversion.work.file.remarks) == (
         "simplify",
         ("The planned pass square is not installed",),
     )

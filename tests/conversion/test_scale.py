@@ -15,7 +15,7 @@ from onnx import helper, numpy_helper
 from window_user import user_fixture  # noqa: F401
 
 from inspector import Conversion, InspectorError, Pass
-from inspector.backends.onnx.target import saving
+from inspector.backends.onnx import saving
 from inspector.backends.protobuf import wire
 from inspector.errors import Cancelled
 from inspector.graph.cloning import clone_model
@@ -80,7 +80,7 @@ def test_small_external_weights_keep_no_file_open(external):
     conversion = Conversion(external)
     conversion.run_all()
     conversion.export(external.with_name("out.onnx"), verify=False)
-    assert [tensor.raw for tensor in conversion.source.model.graph.initializers.tensors()] == [None] * 6
+    assert [tensor.raw for tensor in conversion.work.file.model.graph.initializers.tensors()] == [None] * 6
 
 
 @pytest.mark.parametrize("passes_run", [False, True])
@@ -151,10 +151,10 @@ def test_cancel_ends_a_pass_that_never_checks():
 def test_steps_share_the_weights_that_they_do_not_change(tmp_path):
     onnx.save(scaled_layers(), tmp_path / "m.onnx")
     conversion = Conversion(tmp_path / "m.onnx")
-    conversion.plan(conversion.planned * 2, ())
+    conversion.work.passes.plan(conversion.work.passes.planned * 2, ())
     conversion.run_all()
     held = {id(t): t.nbytes for step in conversion.steps for t in step.model.graph.initializers.tensors()}
-    weights = sum(tensor.nbytes for tensor in conversion.source.model.graph.initializers.tensors())
+    weights = sum(tensor.nbytes for tensor in conversion.work.file.model.graph.initializers.tensors())
     assert weights < sum(held.values()) <= 2 * weights
 
 

@@ -5,7 +5,8 @@ import onnx
 import onnx_ir as ir
 import pytest
 
-from inspector.conversion.conversion import Conversion
+from inspector import Conversion
+from inspector.conversion.exports import foreseen_problems
 from inspector.conversion.history import run_step
 from inspector.conversion.summary import summarise
 from inspector.passes import fuse_activation
@@ -15,10 +16,10 @@ from ui.panels.welcome import sample_path
 
 def summaries(path, runs=False, **options):
     conversion = Conversion(path, **options)
-    conversion.survey()
+    foreseen_problems(conversion.work, Progress())
     if runs:
         conversion.run_all()
-    return [summarise(step.model, conversion.source.framework, {}, Progress()) for step in conversion.steps]
+    return [summarise(step.model, {}, Progress()) for step in conversion.steps]
 
 
 @pytest.mark.parametrize(
@@ -50,9 +51,9 @@ def two_convolutions(net, **options):
 
 def test_dynamic_sizes_are_those_of_the_feed_also_after_fusing(net):
     conversion = Conversion(two_convolutions(net, declared=["n", 3, "h", "w"]))
-    conversion.survey()
+    foreseen_problems(conversion.work, Progress())
     steps = run_step(conversion.current, fuse_activation.PASS, (), Progress()).history
-    found = [summarise(step.model, "ONNX", {"x": (2, 3, 10, 5)}, Progress()) for step in steps]
+    found = [summarise(step.model, {"x": (2, 3, 10, 5)}, Progress()) for step in steps]
     assert found[-1].ops == {"FusedConv": 2}
     assert {(each.macs_text, each.assumed_text) for each in found} == {(f"{2 * 50 * 4 * 7 * 9:,}", "x at 2×3×10×5")}
 
@@ -79,10 +80,10 @@ def test_a_size_that_depends_on_the_data_makes_it_a_lower_bound(net):
 def test_external_weights_are_not_read(net, monkeypatch):
     path = two_convolutions(net, declared=["n", 3, "h", "w"])
     onnx.save(onnx.load(path), path, save_as_external_data=True, size_threshold=0)
-    model, read = Conversion(path).source.model, []
+    model, read = Conversion(path).work.file.model, []
     assert all(isinstance(each, ir.ExternalTensor) for each in model.graph.initializers.tensors())
     monkeypatch.setattr(ir.ExternalTensor, "_load", lambda tensor: read.append(tensor.name))
-    summary = summarise(model, "ONNX", {"x": (1, 3, 8, 6)}, Progress())
+    summary = summarise(model, {"x": (1, 3, 8, 6)}, Progress())
     assert (summary.parameters, summary.macs, read) == (4 * 7 * 9, 48 * 4 * 7 * 9, [])
 
 

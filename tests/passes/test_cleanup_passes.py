@@ -72,7 +72,7 @@ def test_shape_arithmetic_folds_and_dynamic_sizes_stay_dynamic(net):
     result = net.convert(net.op("Reshape", x, target))
     other = {"x": net.array(4, 3, 7, 5)}
     assert result.ops == {"Reshape": 1}
-    assert_same(run_onnx(result.path, other), run_onnx(result.conversion.source.path, other))
+    assert_same(run_onnx(result.path, other), run_onnx(result.conversion.work.file.path, other))
     assert [d.dim_param for d in onnx.load(result.path).graph.input[0].type.tensor_type.shape.dim] == ["n", "", "h", ""]
 
 

@@ -38,7 +38,7 @@ def assert_computes_the_same(net, model, tolerance=1e-5):
 
 
 def opened(net, *outputs, **options):
-    return Conversion(net.save(*outputs, **options)).source.model
+    return Conversion(net.save(*outputs, **options)).work.file.model
 
 
 def residual(net):

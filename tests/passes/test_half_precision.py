@@ -39,7 +39,7 @@ def test_an_unticked_site_stays_float32_and_keeps_its_tolerance(net):
     report = conversion.export(net.folder / "out.onnx")
     assert (report.verdict, weight_types(net.folder / "out.onnx")) == ("match", ["float16", "float32"])
     tolerances = {layer.source: layer.tolerance for layer in report.layers}
-    assert tolerances == {"first": 5e-3, "relu": 5e-3, "last": 1e-4}
+    assert tolerances == {"first": 5e-3, "relu": 5e-3, "last": 64 * np.finfo("f").eps}
 
 
 def test_a_weight_that_overflows_stays_float32_and_an_activation_is_a_fault(net, cli):

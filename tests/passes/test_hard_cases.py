@@ -11,7 +11,7 @@ from inspector import Conversion
 
 
 def assert_same_on(result, feeds):
-    assert_same(run_onnx(result.path, feeds), run_onnx(result.conversion.source.path, feeds))
+    assert_same(run_onnx(result.path, feeds), run_onnx(result.conversion.work.file.path, feeds))
 
 
 def branches(net, then, otherwise):

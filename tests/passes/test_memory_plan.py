@@ -70,13 +70,13 @@ def test_a_tensor_that_a_branch_reads_stays_live(net):
     late = net.op("Exp", net.op("Neg", early))
     branches = {name: net.subgraph(lambda: [net.op("Add", early, late)]) for name in ("then_branch", "else_branch")}
     choice = net.op("If", net.input(name="c", value=np.array(True)), name="choice", **branches)
-    plan, _ = planned(Conversion(net.save(choice)).source.model)
+    plan, _ = planned(Conversion(net.save(choice)).work.file.model)
     assert plan.nodes[plan.lifetimes[0].last] == "choice"
 
 
 def test_a_dynamic_batch_counts_as_one_and_other_unknown_sizes_are_left_out(net):
     known = net.op("Tanh", net.input(2, 5, declared=["N", 5]))
-    plan, outcome = planned(Conversion(net.save(known, net.op("NonZero", known, name="found"))).source.model)
+    plan, outcome = planned(Conversion(net.save(known, net.op("NonZero", known, name="found"))).work.file.model)
     assert plan.before == 20
     assert plan.remark == "A dynamic batch counts as 1. The figures leave out 1 tensor."
     assert "the size of found is known only at run time" in outcome.refusals[0].reason
@@ -84,12 +84,14 @@ def test_a_dynamic_batch_counts_as_one_and_other_unknown_sizes_are_left_out(net)
 
 def test_with_no_known_size_there_is_no_plan(tmp_path):
     net = Net(tmp_path)
-    plan, outcome = planned(Conversion(net.save(net.op("Tanh", net.input(2, 5, declared=[2, "W"])))).source.model)
+    plan, outcome = planned(Conversion(net.save(net.op("Tanh", net.input(2, 5, declared=[2, "W"])))).work.file.model)
     assert (plan, len(outcome.refusals)) == (None, 1)
 
 
 def test_tiles_have_their_own_image_size_and_weights_and_buffers_have_no_block(net):
-    model = Conversion(net.save(net.op("Conv", net.input(1, 6, 8, 10), net.array(9, 6, 3, 3), name="y"))).source.model
+    model = Conversion(
+        net.save(net.op("Conv", net.input(1, 6, 8, 10), net.array(9, 6, 3, 3), name="y"))
+    ).work.file.model
     for each in (winograd.PASS, images.PASS):
         model = run_pass(each, model, (), Progress()).model
     assert {each.tensor: each.extent[:2] for each in planned(model, plan_memory.IN_IMAGES)[0].lifetimes} == {

@@ -15,11 +15,12 @@ from random_graphs import RandomNet, ints
 
 from inspector import Conversion
 from inspector.backends import TARGET_NAMES, target_named
-from inspector.backends.onnx.target.writing import write_onnx
+from inspector.backends.onnx.writing import write_onnx
 from inspector.conversion.history import run_step
 from inspector.graph.editor import Scope
 from inspector.graph.nodes import dims
-from inspector.graph.origins import GRAPH_INPUT, origin_of, set_origin
+from inspector.graph.origins import origin_of, set_origin
+from inspector.passes import prune
 from inspector.passes.base import Match, find_sites
 from inspector.passes.recipe import recipe_for
 from inspector.progress import Progress
@@ -97,9 +98,7 @@ class Trial:
             for value in values:
                 assert_shape_is_true(value, got[value.name], sizes)
                 if origin := origin_of(value):
-                    want = expected[
-                        origin.node if origin.index == GRAPH_INPUT else self.tensors[origin.node, origin.index]
-                    ]
+                    want = expected[origin.tensor]
                     want = want.transpose(origin.axes) if origin.axes else want
                     self.compare(got[value.name], want, f"{value.name} does not hold {origin}")
 
@@ -122,7 +121,7 @@ class Trial:
 
 def passes_of(target, shapes, fp16):
     """By a label that tells the targets' own passes apart."""
-    common, target = recipe_for("ONNX"), target_named(target)
+    common, target = recipe_for((prune.PASS,)), target_named(target)
     recipe = target.recipe(common, lambda value, _: shapes.get(value.name), fp16 and target.half_precision is not None)
     chosen = [each for each in recipe.passes if each not in target.before_lowering]
     return {each.name if each in common.passes else f"{target.name}: {each.name}": each for each in chosen}
@@ -216,5 +215,5 @@ def test_a_slice_of_a_dynamic_axis_is_not_taken_for_a_no_op(tmp_path, opset, axe
     net, bounds = Net(tmp_path, opset), {"starts": ints(0), "ends": ints(-1), **axes}
     cut = RandomNet.op_with(net, 10, "Slice", net.input(5, 3, declared=["rows", "columns"]), bounds)
     trial = Trial(net, net.op("Relu", cut))
-    assert trial.apply(recipe_for("ONNX").named("simplify")) == 0
+    assert trial.apply(recipe_for((prune.PASS,)).named("simplify")) == 0
     assert dims(trial.step.nodes[cut].outputs[0])[1] == "columns"

@@ -25,6 +25,8 @@ from onnx_models import Net
 
 from inspector import Conversion, InspectorError, open_project, save_project
 from inspector.backends.tensorflow.reader.schema import GraphDef
+from inspector.conversion.exports import foreseen_problems
+from inspector.progress import Progress
 from ui.panels.welcome import sample_path
 
 SECONDS_EACH = 30
@@ -136,9 +138,9 @@ def attempt(path, out):
     except InspectorError:
         return "refused"
     try:
-        conversion.survey()
+        foreseen_problems(conversion.work, Progress())
         conversion.run_all()
-        conversion.export(out, verify=False, keep_unsupported=conversion.target.name == "onnx")
+        conversion.export(out, verify=False, keep_unsupported=conversion.work.target.name == "onnx")
     except InspectorError:
         return "opened"
     return "a pass failed" if any(step.failure for step in conversion.steps) else "converted"

@@ -6,6 +6,8 @@ from onnx import helper, numpy_helper
 from oracle import Exported, assert_same, run_onnx
 
 from inspector import Conversion
+from inspector.compare.samples.feed import Feed
+from inspector.progress import Progress
 
 
 def save_text(path, text, opset=18, **weights):
@@ -94,7 +96,7 @@ class Net:
         conversion.run_all(**recipe)
         exported = self.check(conversion, tolerance)
         np.savez(self.folder / "feed.npz", **self.feeds)
-        conversion.feed = Conversion(conversion.source.path, feed=self.folder / "feed.npz").feed
+        conversion.work.set_feed(Feed.of(self.folder / "feed.npz"), Progress())
         report = conversion.compare()
         assert (report.verdict, report.faults) == ("match", [])
         return exported

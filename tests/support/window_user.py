@@ -56,7 +56,7 @@ class User:
         self.wait()
 
     def go_to_pass(self, name):
-        while self.window.workspace.conversion.next_pass != name:
+        while self.window.workspace.passes.next_pass != name:
             self.do("apply")
 
     def on_screen(self, box, canvas=None):

@@ -68,7 +68,7 @@ def test_scrolling_zooms_and_a_selection_out_of_sight_is_followed(user, net):
 def show_images(user, path):
     user.do("open", path)
     workspace = user.window.workspace
-    workspace.show_step(run_step(workspace.conversion.current, images.PASS, (), Progress()))
+    workspace.show_step(run_step(workspace.work.current, images.PASS, (), Progress()))
     user.wait()
     return workspace
 

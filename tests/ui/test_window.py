@@ -1,6 +1,7 @@
 """The window, driven through its own actions and widgets."""
 
 import json
+import time
 import xml.etree.ElementTree
 
 import numpy as np
@@ -75,7 +76,7 @@ def opened(user):
 
 
 def test_skip_undo_redo_and_earlier_steps(opened):
-    window, conversion = opened.window, opened.window.workspace.conversion
+    window, conversion = opened.window, opened.window.workspace.work
     opened.do("skip")
     opened.do("run_all")
     assert "dropout" in window.canvas.scene.index and not marks(window)
@@ -99,7 +100,7 @@ def test_the_view_keeps_its_place_across_steps(opened):
     window.search.setText("layer2.a.conv")
     opened.qtbot.keyClick(window.search, Qt.Key.Key_Return)
     opened.wait()
-    anchor = window.canvas.nearest_box(window.workspace.conversion.current.diff.changed.keys() | {"layer2.a.conv"})
+    anchor = window.canvas.nearest_box(window.workspace.work.current.diff.changed.keys() | {"layer2.a.conv"})
     place = opened.on_screen(anchor)
     opened.do("run_all")
     assert (opened.on_screen(anchor) - place).manhattanLength() < 30
@@ -190,11 +191,11 @@ def test_the_inputs_dialog(opened, tmp_path):
     dialog.seed.setValue(7)
     dialog.accept()
     opened.wait()
-    assert (window.layers.table.rows[-1].shape, "seed 7" in window.layers.subject.text()) == ((5, 10), True)
+    assert (window.layers.table.rows[-1].shape, "seed 7" in window.layers.scope.text()) == ((5, 10), True)
     np.save(tmp_path / "mine.npy", np.ones((2, 3, 48, 64), "f"))
     opened.do("inputs")
     dialog = window.findChildren(InputsDialog)[-1]
-    dialog.file.setText(str(tmp_path / "mine.npy"))
+    dialog.files.setPlainText(str(tmp_path / "mine.npy"))
     dialog.accept()
     opened.wait()
     assert window.layers.table.rows[-1].shape == (2, 10)
@@ -221,7 +222,10 @@ def test_drop_and_recent_files(user):
 def test_cancel_keeps_the_earlier_export_and_the_next_job_works(opened, tmp_path, monkeypatch):
     (tmp_path / "out.onnx").write_text("earlier")
     monkeypatch.setattr(
-        "inspector.conversion.conversion.verify", lambda *arguments: [arguments[4].check() for _ in iter(int, 1)]
+        "inspector.conversion.work.check",
+        lambda *arguments, **options: [
+            arguments[3].report("Running the source") or time.sleep(0.01) for _ in iter(int, 1)
+        ],
     )
     opened.do("export_model")
     dialog = opened.window.findChild(ExportDialog)
@@ -270,7 +274,7 @@ def test_the_ends_can_be_set_from_a_node_and_in_a_dialog(opened):
     dialog.inputs.setPlainText("stem.relu=1,16,8,6")
     dialog.accept()
     opened.wait()
-    assert list(window.workspace.conversion.source.model.graph.outputs[0].shape) == [1, 32, 4, 3]
+    assert list(window.workspace.work.file.model.graph.outputs[0].shape) == [1, 32, 4, 3]
 
 
 def test_a_saved_model_with_several_signatures_asks(user, tmp_path):

@@ -60,7 +60,7 @@ def test_the_broken_sample_is_explained_repaired_and_exported(compared, tmp_path
     for name in ("preview", "apply", "skip", "run_all", "undo", "show_changes", "find_breaking_step"):
         assert not window.commands[name].isEnabled(), name
     table.sortByColumn(7, Qt.SortOrder.AscendingOrder)
-    ratios = [float(text.replace("∞", "inf")) for text in cells(table, "SNR dB") if text]
+    ratios = [float(text.replace("∞", "inf").removesuffix(" dB")) for text in cells(table, "local SNR") if text]
     assert ratios == sorted(ratios) and ratios[0] < 20
 
     assert window.menus.next_button.defaultAction() is window.commands["repair"]
@@ -179,7 +179,7 @@ def test_a_dump_is_compared_on_the_chosen_input(user, tmp_path, command):
     np.savez(tmp_path / "inputs.npz", **FEEDS)
     user.do("open", SOURCE)
     user.do("inputs")
-    window.findChild(InputsDialog).file.setText(str(tmp_path / "inputs.npz"))
+    window.findChild(InputsDialog).files.setPlainText(str(tmp_path / "inputs.npz"))
     window.findChild(InputsDialog).accept()
     user.wait()
     user.do(command, tmp_path / ("dump.npz" if command == "compare_with" else "dump"))
@@ -275,9 +275,9 @@ def test_image_settings(user, tmp_path):
     Image.new("RGB", (20, 10), (200, 100, 50)).save(tmp_path / "orange.png")
     user.do("open", SOURCE)
     user.do("inputs")
-    dialog, conversion = user.window.findChild(InputsDialog), user.window.workspace.conversion
+    dialog, conversion = user.window.findChild(InputsDialog), user.window.workspace.work
     assert not dialog.mean.isEnabled()
-    dialog.file.setText(str(tmp_path / "orange.png"))
+    dialog.files.setPlainText(str(tmp_path / "orange.png"))
     dialog.mean.setText("1, 2")
     dialog.accept()
     assert "one number or three" in dialog.error.text()
@@ -286,5 +286,7 @@ def test_image_settings(user, tmp_path):
     dialog.order.setCurrentText("BGR")
     dialog.accept()
     user.wait()
-    assert conversion.feed.arrays(conversion.source.model.graph)["image"][0, :, 0, 0] == pytest.approx([-1, 0, 2])
-    assert "orange.png" in user.window.layers.subject.text()
+    assert conversion.work.settings.feed.arrays(conversion.work.file.model.graph)["image"][0, :, 0, 0] == pytest.approx(
+        [-1, 0, 2]
+    )
+    assert "orange.png" in user.window.layers.scope.text()

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QMessageBox
 from window_user import user_fixture  # noqa: F401
 
-from inspector.compare.feeds import Feed
+from inspector.compare.samples.feed import Feed
 from ui.dialogs.edits import AttributeDialog, LayoutDialog, ShapeDialog
 from ui.dialogs.passes import PassesDialog
 from ui.panels.welcome import sample_path
@@ -32,7 +32,7 @@ def press(user, button, file=None):
 
 
 def names(user):
-    return [step.name for step in user.window.workspace.conversion.steps[1:]]
+    return [step.name for step in user.window.workspace.work.steps[1:]]
 
 
 def test_unsaved_steps_are_asked_about_saved_and_replayed(opened, tmp_path):
@@ -41,7 +41,7 @@ def test_unsaved_steps_are_asked_about_saved_and_replayed(opened, tmp_path):
     opened.go_to_pass("fold-batch-norm")
     opened.click_row(window.sites.table, 0, tick=True)
     opened.do("apply")
-    steps, nodes = names(opened), list(window.workspace.conversion.current.nodes)
+    steps, nodes = names(opened), list(window.workspace.work.current.nodes)
     assert window.isWindowModified() and not window.close()
     press(opened, Button.Cancel)
     assert window.isVisible()
@@ -52,7 +52,7 @@ def test_unsaved_steps_are_asked_about_saved_and_replayed(opened, tmp_path):
     (tmp_path / "residual_net.onnx").rename(tmp_path / "moved.onnx")
     opened.do("open", tmp_path / "mine.giproj")
     assert "no longer at" in press(opened, Button.Open, tmp_path / "moved.onnx")
-    assert (names(opened), list(window.workspace.conversion.current.nodes)) == (steps, nodes)
+    assert (names(opened), list(window.workspace.work.current.nodes)) == (steps, nodes)
     opened.do("save")
     assert "moved.onnx" in (tmp_path / "mine.giproj").read_text() and window.close()
 
@@ -78,7 +78,7 @@ def test_edits_are_steps_with_a_diff_a_comparison_and_undo(opened):
     for command, node in (("bypass", "dropout"), ("start_after", "stem.relu"), ("add_output", "head.conv")):
         workspace.select(node)
         opened.do(command)
-    graph = workspace.conversion.current.model.graph
+    graph = workspace.work.current.model.graph
     assert [each.name for each in (*graph.inputs, *graph.outputs)] == ["stem.relu", "logits", "head.conv"]
     assert window.layers.verdict.text().startswith("✓ Match")
 
@@ -94,7 +94,7 @@ def test_the_shape_and_the_layout_of_the_input(opened):
     window.findChild(LayoutDialog).accept()
     opened.wait()
     opened.do("compare")
-    assert window.workspace.conversion.current.model.graph.inputs[0].shape.numpy() == (2, 48, 64, 3)
+    assert window.workspace.work.current.model.graph.inputs[0].shape.numpy() == (2, 48, 64, 3)
     assert window.layers.verdict.text().startswith("✓ Match")
 
 
@@ -125,23 +125,23 @@ def test_a_late_cancel_shows_the_step_that_there_is(opened):
     workspace.select("dropout")
     opened.wait()
     cancel_too_late(opened, "bypass")
-    assert workspace.view.step is workspace.conversion.current and names(opened) == ["bypass"]
+    assert workspace.view.step is workspace.work.current and names(opened) == ["bypass"]
     cancel_too_late(opened, "undo")
     opened.do("apply")
     assert names(opened) == ["prune"] and workspace.is_surveyed
 
 
 def test_other_inputs_keep_the_steps_and_the_order_of_a_target_with_static_shapes(opened):
-    window, conversion = opened.window, opened.window.workspace.conversion
+    window, conversion = opened.window, opened.window.workspace.work
     stepping.set_target(window.workspace, "mace-gpu", False)
     opened.wait()
     opened.go_to_pass("winograd")
     opened.click_row(window.sites.table, 0, tick=True)
     opened.do("apply")
-    conversion.plan([conversion.recipe.named("simplify"), *conversion.planned], ())
-    before = names(opened), conversion.current.declined, conversion.planned
+    conversion.passes.plan([conversion.passes.recipe.named("simplify"), *conversion.passes.planned], ())
+    before = names(opened), conversion.current.declined, conversion.passes.planned
     for feed in (Feed(seed=1), Feed(shapes={"image": (2, 3, 48, 64)})):
         window.checks.set_feed(feed)
         opened.wait()
-        assert (names(opened), conversion.current.declined, conversion.planned) == before
+        assert (names(opened), conversion.current.declined, conversion.passes.planned) == before
     assert conversion.current.declined and conversion.current.model.graph.inputs[0].shape[0] == 2

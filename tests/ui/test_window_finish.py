@@ -154,7 +154,7 @@ def test_the_layout_is_remembered_and_can_be_reset(user, net):
     again.docks.place_window()
     again.show()
     assert again.height() == height and not again.timeline.isVisible()
-    user.do("open", window.workspace.request.path)
+    user.do("open", window.workspace.request.choice.path)
     passes = again.findChild(QDockWidget, "Passes")
     assert (again.dockWidgetArea(passes), passes.isVisible()) == (Qt.DockWidgetArea.RightDockWidgetArea, True)
     assert not again.details.isVisible()

@@ -7,7 +7,7 @@ import pytest
 from PySide6.QtCore import QPointF, Qt
 from window_user import LEFT, user_fixture  # noqa: F401
 
-from inspector.compare.reports.report import error_text
+from inspector.compare.reports.numbers import error_text
 from ui.canvas.groups import fold, groups_of
 from ui.canvas.painting import rectangle
 from ui.canvas.picture import Box, Link, Picture
@@ -119,7 +119,7 @@ def test_a_node_in_a_body_is_edited_as_a_step(user, show):
     assert not window.commands["end_at"].isEnabled()
     user.do("bypass")
     assert boxes(window)["cosine"].mark == "removed" and crumbs(window)[1] == "choose: then_branch"
-    assert set(window.workspace.conversion.current.diff.changed) == {"choose"}
+    assert set(window.workspace.work.current.diff.changed) == {"choose"}
 
 
 def test_a_fold_is_reviewed_while_another_body_is_on_screen(user, net):

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import QMessageBox
 from window_user import user_fixture  # noqa: F401
 
 from inspector import Conversion, InspectorError, save_project
-from inspector.workers.runner import ONNX_RUNTIME
+from inspector.backends.onnx.runtime import ONNX_RUNTIME
 from ui.panels.welcome import sample_path
 
 SAMPLE = sample_path("residual_net.onnx")
@@ -142,7 +142,7 @@ def test_models_that_were_open_before_are_let_go(user, net):
             user.go_to_pass("fold-batch-norm")
             user.do("run_all")
             user.export(net.folder / f"out{index}.onnx")
-        conversion = user.window.workspace.conversion
+        conversion = user.window.workspace.work
         alive.update([conversion, *conversion.steps])
         QCoreApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         counts.append(len(user.window.findChildren(QObject)))
@@ -154,7 +154,7 @@ def test_an_unexpected_exception_shows_its_details_and_the_work_survives(user, m
     user.do("open", SAMPLE)
     user.do("apply")
     with monkeypatch.context() as patch:
-        patch.setattr(Conversion, "compare", lambda *arguments, **options: {}["<b>key"])
+        patch.setattr("inspector.conversion.work.Work.check", lambda *arguments, **options: {}["<b>key"])
         user.do("compare")
     (box,) = [box for box in user.window.findChildren(QMessageBox) if box.isVisible()]
     assert "Traceback" in box.detailedText() and "KeyError('<b>key')" in user.message()
@@ -164,6 +164,6 @@ def test_an_unexpected_exception_shows_its_details_and_the_work_survives(user, m
 
 
 def test_an_unexpected_exception_in_the_terminal_is_not_taken_for_a_mismatch(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(Conversion, "export", lambda *arguments, **options: 1 / 0)
+    monkeypatch.setattr("inspector.cli.commands.export_model", lambda *arguments, **options: 1 / 0)
     code, said = cli("convert", SAMPLE, tmp_path / "out.onnx")
     assert code == 2 and "ZeroDivisionError" in said and "Traceback" not in said

@@ -2,25 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
-from ui.canvas.views import is_foreign
+from inspector.conversion.work import Ability
 
-Window = Any
-"""The main window, which imports the commands."""
+if TYPE_CHECKING:
+    from ui.main_window import MainWindow as Window  # it imports the commands
 
 
 @dataclass(frozen=True)
 class Command:
+    """One entry of a menu: what it does, and when it can."""
+
     id: str
     title: str
-    run: Callable[[Window], object]
-    enabled: Callable[[Window], object] = lambda window: True
+    run: Callable[["Window"], object]
+    enabled: Callable[["Window"], object] = lambda window: True
     keys: str = ""
     tip: str = ""
     short_title: str = ""
     """For a button."""
-    checked: Callable[[Window], object] | None = None
+    checked: Callable[["Window"], object] | None = None
     submenu: str = ""
 
     @property
@@ -32,30 +34,33 @@ Menu = list[Command | None]
 """None is a separator."""
 
 
-def has_model(window: Window) -> bool:
+def has_model(window: "Window") -> bool:
     return window.workspace.view is not None
 
 
-def can_edit(window: Window) -> bool:
+def can_edit(window: "Window") -> bool:
     return has_model(window) and not window.workspace.is_editing
 
 
-def can_run(window: Window) -> bool:
-    return has_model(window) and not window.workspace.conversion.source.missing_weights
+def can_run(window: "Window") -> bool:
+    return window.workspace.can(Ability.RUN)
 
 
-def can_save(window: Window) -> bool:
-    return can_edit(window) and not window.workspace.comparison
+def can_convert(window: "Window") -> bool:
+    return can_edit(window) and can_run(window) and window.workspace.can(Ability.CONVERT)
 
 
-def has_pairs(window: Window) -> bool:
-    return can_edit(window) and is_foreign(window.workspace.view.step)
+def can_check(window: "Window") -> bool:
+    return can_edit(window) and window.workspace.can_check
 
 
-def has_layer(window: Window) -> bool:
+def can_pin(window: "Window") -> bool:
+    return can_check(window) and window.workspace.can(Ability.PIN)
+
+
+def can_export(window: "Window") -> bool:
+    return can_check(window) and window.workspace.can(Ability.EXPORT)
+
+
+def has_layer(window: "Window") -> bool:
     return can_edit(window) and window.selection.layer is not None and bool(window.selection.layer.converted)
-
-
-def has_graph(window: Window) -> bool:
-    """A dump of tensors has none, and the source's is no conversion."""
-    return has_pairs(window) if window.workspace.comparison else can_edit(window) and can_run(window)

@@ -1,16 +1,21 @@
 """The Compare menu."""
 
-from ui.actions.base import Command, Menu, Window, can_edit, can_run, has_layer, has_pairs
+from typing import TYPE_CHECKING
+
+from ui.actions.base import Command, Menu, can_convert, can_edit, can_pin, can_run, has_layer
 from ui.state import stepping
 
+if TYPE_CHECKING:
+    from ui.main_window import MainWindow as Window
 
-def _has_faults(window: Window) -> bool:
+
+def _has_faults(window: "Window") -> bool:
     return bool(window.selection.faults)
 
 
-def _can_repair(window: Window) -> bool:
-    is_latest = has_pairs(window) and window.workspace.view.step is window.workspace.conversion.current
-    return is_latest and any(layer.cause for layer in window.selection.faults)
+def _can_repair(window: "Window") -> bool:
+    work, view, report = window.workspace.work, window.workspace.view, window.checks.report
+    return bool(can_edit(window) and work and view and view.step is work.current and report and report.fixes)
 
 
 COMPARE: Menu = [
@@ -38,7 +43,7 @@ COMPARE: Menu = [
         lambda w: w.fault_finding.choose_converted(),
         lambda w: can_edit(w) and can_run(w),
         "Ctrl+Shift+L",
-        "Compare the source with an ONNX or MNN model from any tool, or with an .npz of its tensors",
+        "Compare the source with another tool's conversion of it, or with an .npz of its tensors",
         "Compare with…",
     ),
     Command(
@@ -53,7 +58,7 @@ COMPARE: Menu = [
         "pin",
         "&Pin a pair…",
         lambda w: w.fault_finding.pin(),
-        has_pairs,
+        can_pin,
         "F6",
         "Say which source tensor a converted tensor stands for",
     ),
@@ -61,7 +66,7 @@ COMPARE: Menu = [
         "break_pair",
         "&Break this pair",
         lambda w: w.fault_finding.break_pair(),
-        lambda w: has_pairs(w) and has_layer(w),
+        lambda w: can_pin(w) and has_layer(w),
         "Shift+F6",
         "Leave the selected tensor unpaired",
     ),
@@ -96,7 +101,7 @@ COMPARE: Menu = [
         "find_breaking_step",
         "&Find the step that broke it",
         lambda w: w.fault_finding.find_breaking_step(),
-        lambda w: can_edit(w) and (not w.workspace.comparison) and w.workspace.conversion.current.previous,
+        lambda w: can_convert(w) and w.workspace.work and w.workspace.work.current.previous,
         "F9",
         "Bisect the steps, and then the sites, for the first fault",
     ),

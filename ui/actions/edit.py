@@ -1,11 +1,15 @@
 """The Edit menu."""
 
-from ui.actions.base import Command, Menu, Window, can_edit, has_model
-from ui.canvas.views import earlier_self
+from typing import TYPE_CHECKING
+
+from ui.actions.base import Command, Menu, can_edit, has_model
 from ui.state import stepping
 
+if TYPE_CHECKING:
+    from ui.main_window import MainWindow as Window
 
-def _can_cut(window: Window) -> bool:
+
+def _can_cut(window: "Window") -> bool:
     return window.editing.can_cut
 
 
@@ -14,7 +18,7 @@ EDIT: Menu = [
         "undo",
         "&Undo step",
         lambda w: stepping.undo(w.workspace),
-        lambda w: can_edit(w) and earlier_self(w.workspace.conversion.current),
+        lambda w: can_edit(w) and w.workspace.work and w.workspace.work.history.can_undo,
         "Ctrl+Z",
         "Undo the last step",
         "Back",
@@ -23,7 +27,7 @@ EDIT: Menu = [
         "redo",
         "&Redo step",
         lambda w: stepping.redo(w.workspace),
-        lambda w: can_edit(w) and w.workspace.conversion.can_redo,
+        lambda w: can_edit(w) and w.workspace.work and w.workspace.work.history.can_redo,
         "Ctrl+Shift+Z",
         "Take the undone step again",
     ),

@@ -1,27 +1,26 @@
 """The Export menu."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 from inspector.backends import TARGET_TITLES
 from ui.actions.base import (
     Command,
     Menu,
-    Window,
-    can_edit,
-    can_run,
-    has_graph,
+    can_check,
+    can_convert,
+    can_export,
     has_layer,
 )
+from ui.actions.work.exports import Exports
+
+if TYPE_CHECKING:
+    pass
 
 
-def _can_export(window: Window) -> bool:
-    return can_edit(window) and can_run(window) and not window.workspace.shows_only_the_reference
-
-
-def _export(name: str, title: str, tip: str, run: Callable[[Any], object]) -> Command:
+def _export(name: str, title: str, tip: str, run: Callable[[Exports], object]) -> Command:
     return Command(
-        f"export_{name}", title, lambda w: run(w.exports), _can_export, f"Ctrl+Shift+E, {name[0].upper()}", tip
+        f"export_{name}", title, lambda w: run(w.exports), can_check, f"Ctrl+Shift+E, {name[0].upper()}", tip
     )
 
 
@@ -30,7 +29,7 @@ def _export_to(target: str) -> Command:
         f"export_{target}",
         f"Model for {TARGET_TITLES[target]}…",
         lambda w: w.exports.model(target),
-        lambda w: has_graph(w) and not w.workspace.comparison,
+        can_convert,
         f"Ctrl+Shift+E, {list(TARGET_TITLES).index(target) + 1}",
         f"Write the model for {TARGET_TITLES[target]}, and check what was written",
     )
@@ -41,7 +40,7 @@ EXPORT: Menu = [
         "export_model",
         "&Model…",
         lambda w: w.exports.model(),
-        has_graph,
+        can_export,
         "Ctrl+E",
         "Write the model, and check the written file",
         "Export model…",
@@ -66,7 +65,7 @@ EXPORT: Menu = [
         "export_reproduction",
         "Minimal &reproduction of this layer…",
         lambda w: w.exports.reproduction(w.selection.layer),
-        lambda w: has_graph(w) and has_layer(w),
+        lambda w: can_export(w) and has_layer(w),
         "Ctrl+Shift+E, R",
         "Write the selected layer with its inputs and expected outputs",
     ),

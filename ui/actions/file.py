@@ -1,6 +1,6 @@
 """The File menu."""
 
-from ui.actions.base import Command, Menu, can_edit, can_save
+from ui.actions.base import Command, Menu, can_edit
 
 FILE: Menu = [
     Command(
@@ -11,7 +11,7 @@ FILE: Menu = [
         "Open a &folder…",
         lambda w: w.opening.choose_folder(),
         keys="Ctrl+Shift+O",
-        tip="Open a SavedModel or a Paddle model",
+        tip="Open a model that is a folder",
     ),
     Command(
         "weights",
@@ -19,7 +19,7 @@ FILE: Menu = [
         lambda w: w.opening.choose_weights(),
         lambda w: w.workspace.last_attempt,
         "Ctrl+Shift+W",
-        "Open a Caffe or Paddle model again, with a weights file of your choice",
+        "Open the model again, with a weights file of your choice",
     ),
     Command(
         "boundary",
@@ -34,15 +34,15 @@ FILE: Menu = [
         "save",
         "Save the &project",
         lambda w: w.projects.save(),
-        can_save,
+        can_edit,
         "Ctrl+S",
-        "Save the steps, to replay them later",
+        "Save the steps, the inputs and the pins, to replay them later",
     ),
     Command(
         "save_as",
         "Save the project &as…",
         lambda w: w.projects.save(asks=True),
-        can_save,
+        can_edit,
         "Ctrl+Shift+S",
         "Save the steps under another name",
     ),

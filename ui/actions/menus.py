@@ -1,16 +1,21 @@
 """Menus and the toolbar, built from the commands."""
 
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QMainWindow, QMenu, QMenuBar, QToolBar, QToolButton, QWidget
+from PySide6.QtWidgets import QMenu, QMenuBar, QToolBar, QToolButton, QWidget
 
 from ui.actions import MENUS
 from ui.actions.base import Command, Menu
 from ui.widgets import holding, icons, keys_text, row, theme
 
+if TYPE_CHECKING:
+    from ui.main_window import MainWindow
+
 
 class Menus(QObject):
-    def __init__(self, window: QMainWindow) -> None:
+    def __init__(self, window: "MainWindow") -> None:
         super().__init__(window)
         self._window = window
         self.actions: dict[str, QAction] = {}

@@ -1,17 +1,22 @@
 """The commands of the Navigate menu."""
 
-from ui.actions.base import Command, Menu, Window
+from typing import TYPE_CHECKING
+
+from ui.actions.base import Command, Menu
+
+if TYPE_CHECKING:
+    from ui.main_window import MainWindow as Window
 
 
-def _has_groups(window: Window) -> bool:
+def _has_groups(window: "Window") -> bool:
     return window.workspace.view is not None and bool(window.workspace.view.groups.titles)
 
 
-def _has_selection(window: Window) -> bool:
+def _has_selection(window: "Window") -> bool:
     return window.navigation.box is not None
 
 
-def _is_in_a_body(window: Window) -> bool:
+def _is_in_a_body(window: "Window") -> bool:
     return window.workspace.view is not None and bool(window.workspace.view.path)
 
 

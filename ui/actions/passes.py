@@ -1,19 +1,24 @@
 """The Passes menu."""
 
-from ui.actions.base import Command, Menu, Window, can_edit, can_run, can_save, has_model
+from typing import TYPE_CHECKING
+
+from ui.actions.base import Command, Menu, can_convert, can_edit
 from ui.state import stepping
 
+if TYPE_CHECKING:
+    from ui.main_window import MainWindow as Window
 
-def _has_next_pass(window: Window) -> bool:
-    return can_edit(window) and bool(window.workspace.conversion.upcoming)
+
+def _has_next_pass(window: "Window") -> bool:
+    return can_edit(window) and bool(window.workspace.passes and window.workspace.passes.upcoming)
 
 
-def _has_passes_to_run(window: Window) -> bool:
+def _has_passes_to_run(window: "Window") -> bool:
     return can_edit(window) and not window.workspace.is_through
 
 
-def _has_sites(window: Window) -> bool:
-    return has_model(window) and window.workspace.view.shows_changes and bool(window.workspace.view.step.sites)
+def _has_sites(window: "Window") -> bool:
+    return (view := window.workspace.view) is not None and view.shows_changes and bool(view.step.sites)
 
 
 PASSES: Menu = [
@@ -56,7 +61,7 @@ PASSES: Menu = [
         "arrange_passes",
         "Arran&ge the passes…",
         lambda w: w.editing.arrange_passes(),
-        lambda w: can_save(w) and can_run(w),
+        can_convert,
         "Ctrl+Shift+P",
         "Reorder, disable or repeat the passes that are still to come",
     ),

@@ -1,13 +1,17 @@
 """The View menu."""
 
-from ui.actions.base import Command, Menu, Window, can_edit, has_model
-from ui.canvas.views import earlier_self
+from typing import TYPE_CHECKING
+
+from ui.actions.base import Command, Menu, can_edit, has_model
 from ui.widgets import theme
 
+if TYPE_CHECKING:
+    from ui.main_window import MainWindow as Window
 
-def _toggle_changes(window: Window) -> None:
-    view = window.workspace.view
-    window.workspace.show_step(view.step, not view.shows_changes)
+
+def _toggle_changes(window: "Window") -> None:
+    if view := window.workspace.view:
+        window.workspace.show_step(view.step, not view.shows_changes)
 
 
 def _theme(name: str) -> Command:
@@ -53,20 +57,20 @@ VIEW: Menu = [
         "show_changes",
         "Show &changes",
         _toggle_changes,
-        lambda w: can_edit(w) and earlier_self(w.workspace.view.step),
+        lambda w: can_edit(w) and w.workspace.view and w.workspace.view.step.edited_from,
         "Ctrl+D",
         "Switch between what the pass changed and the graph that it leaves",
         "Changes",
-        lambda w: has_model(w) and w.workspace.view.shows_changes,
+        lambda w: w.workspace.view and w.workspace.view.shows_changes,
     ),
     Command(
         "side_by_side",
         "&Side by side",
         lambda w: w.workspace.toggle_side_by_side(),
-        lambda w: can_edit(w) and w.workspace.view.step.previous,
+        lambda w: can_edit(w) and w.workspace.view and w.workspace.view.step.previous,
         "Ctrl+B",
         "Show the source, or the graph before the pass, on the left",
-        checked=lambda w: has_model(w) and w.workspace.view.beside,
+        checked=lambda w: w.workspace.view and w.workspace.view.beside,
     ),
     None,
     _panel("Passes", 1, "the passes and their sites"),

@@ -13,7 +13,6 @@ from ui.canvas.legend import Legend
 from ui.canvas.navigation import Navigation
 from ui.canvas.notice import Notice
 from ui.canvas.painting import MARKS
-from ui.canvas.views import earlier_self
 from ui.state.checks import Checks
 from ui.state.layer_selection import LayerSelection
 from ui.state.workspace import Workspace
@@ -63,7 +62,7 @@ class GraphArea(QWidget):
         step = view.step
         prefix = "Preview: " if is_preview else f"Step {len(step.history) - 1}: " if step.previous else ""
         if not view.shows_changes and step.previous:
-            prefix = "With " if is_preview else "After " if earlier_self(step) else ""
+            prefix = "With " if is_preview else "After " if step.edited_from else ""
         self.title.show_text(prefix + step.title, theme.ACCENT if is_preview else theme.TEXT)
         has_counts = view.shows_changes and bool(view.drawing.diff)
         for mark, label in self.counts.items():

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
-from inspector.compare.reports.report import Layer, Report, error_text
+from inspector.compare.reports.numbers import error_text
+from inspector.compare.reports.report import Layer, Report
 from inspector.passes.base import counted
 from inspector.progress import Progress
 from ui.canvas.tints import BANDS, Band, band_of, has_local_errors

@@ -13,7 +13,7 @@ from ui.canvas.linking import CanvasLink
 from ui.canvas.navigation import Navigation
 from ui.canvas.painting import Highlights, OpenGroup
 from ui.canvas.view import Canvas
-from ui.canvas.views import View, is_foreign
+from ui.canvas.views import View
 from ui.jobs.lane import Lane
 from ui.state.checks import Checks
 from ui.state.workspace import Workspace
@@ -72,7 +72,7 @@ class Graphs(QSplitter):
 
     def _pick_beside(self, box: str | None) -> None:
         twin, view = self.link.twin_of(self.beside, box), self._workspace.view
-        if view is not None and view.shows_changes and not is_foreign(view.step) and view.draws(box):
+        if view is not None and view.shows_changes and not view.step.is_theirs and view.draws(box):
             self._workspace.select(box, reveal=False)  # ids hold across a pass, and a removed node has its site
         else:
             self._workspace.select(twin, reveal=False, beside=box)
@@ -124,16 +124,16 @@ class Graphs(QSplitter):
         self.link.level(self.canvas, selected, self.link.twin_of(self.canvas, selected))
 
     def _titles(self, view: View, beside: View) -> tuple[str, str]:
-        if comparison := self._workspace.comparison:
+        if view.step.is_theirs and (request := self._workspace.request):
             repaired = ", repaired" if view.step.name == "repair" else ""
-            return f"{beside.step.title}: {comparison.source.path.name}", f"{comparison.converted.name}{repaired}"
+            return f"{beside.step.title}: {request.choice.path.name}", f"{view.step.history[1].title}{repaired}"
         return ("Before", "After") if view.shows_changes else (beside.step.title, f"After {view.step.title}")
 
     def _twins(self, view: View) -> dict[str, str]:
         if view.beside is None:
             return {}
         paired = {view.box_of(node): view.beside.box_of(twin) for node, twin in self._checks.source_nodes.items()}
-        if is_foreign(view.step):
+        if view.step.is_theirs:
             return paired
         same = {box: box for box in view.scene.index}
         return same if view.shows_changes else same | paired
@@ -175,7 +175,7 @@ class Graphs(QSplitter):
         self.canvas.show_highlights(replace(self._findings, selected=selected, site=site, trace=trace, group=group))
         if beside is None:
             return
-        if view.shows_changes and not is_foreign(view.step):
+        if view.shows_changes and not view.step.is_theirs:
             same = beside.box_of(workspace.selected_beside or workspace.selected or "")
             self.beside.show_highlights(Highlights(same or None, set(map(beside.box_of, nodes))))
         else:

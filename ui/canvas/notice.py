@@ -24,8 +24,8 @@ class Notice(QWidget):
         workspace.opened.connect(self._refresh)
 
     def _refresh(self) -> None:
-        assert self._workspace.conversion is not None
-        source = self._workspace.conversion.source
+        assert self._workspace.work is not None
+        source = self._workspace.work.file
         lines = [f"This model can only be looked at: {source.missing_weights}"] if source.missing_weights else []
         self.text.setText("\n".join(f"{line}." for line in (*lines, *source.remarks)))
         self.setVisible(bool(self.text.text()))

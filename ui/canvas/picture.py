@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import onnx_ir as ir
 
 from inspector.graph.diff import Diff, NodeChange
+from inspector.graph.kinds import kind_of
 from inspector.graph.nodes import dependencies, dims, name_of, optional_input, shape_text, subgraphs, type_text
 from inspector.graph.origins import origin_of
 from inspector.graph.permutations import channels_first
@@ -206,7 +207,7 @@ def _box(
         lines[_MAX_LINES - 1 :] = [(f"and {len(lines) - _MAX_LINES + 1} more", False)]
     label = _label(node.outputs[0]) if node.outputs else ""
     name = name_of(node)
-    return Box(name, node.op_type, name, family_colour(node.op_type), tuple(lines), mark, False, label)
+    return Box(name, node.op_type, name, family_colour(kind_of(node)), tuple(lines), mark, False, label)
 
 
 def _how_changed(earlier: ir.Node, index: int, value: ir.Value | None, is_rescaled: bool) -> str:

@@ -66,7 +66,7 @@ class View:
         if self.path:  # a function's nodes are not among the step's
             graph = self.drawing.before if before else self.drawing.graph
             return next((node for node in graph or () if node.name == name), None)
-        step = earlier_self(self.step) if before else self.step
+        step = self.step.edited_from if before else self.step
         return step.nodes.get(name or "") if step else None
 
     def draws(self, box: str | None) -> bool:
@@ -85,19 +85,10 @@ class View:
         return self.folded.holders.get(name, name)
 
 
-def earlier_self(step: Step) -> Step | None:
-    """The step that this one was edited from. Another tool's graph shares no node ids with the source."""
-    return None if step.name == "converted" else step.previous
-
-
-def is_foreign(step: Step) -> bool:
-    return any(each.name == "converted" for each in step.history)
-
-
 def view_of(step: Step, shows_changes: bool, side_by_side: bool, outline: Outline | None, progress: Progress) -> View:
     """With no `outline`, a large graph is collapsed. A body that the step lacks is left."""
     progress.report("Laying out the graph")
-    earlier, path = earlier_self(step), outline.path if outline else ()
+    earlier, path = step.edited_from, outline.path if outline else ()
     while (graph := graph_at(step.model, path)) is None:
         path = path[:-1]
     shows_changes = shows_changes and earlier is not None
@@ -107,7 +98,7 @@ def view_of(step: Step, shows_changes: bool, side_by_side: bool, outline: Outlin
     picture = picture_of(graph, before, diff, rescaled, progress)
     outline = replace(outline, path=path) if outline else Outline(is_collapsed=len(picture.boxes) > LARGE)
     beside = None
-    if side_by_side and earlier and before is not None and not is_foreign(step):
+    if side_by_side and earlier and before is not None and not step.is_theirs:
         left, picture = split_overlay(picture, before, graph)
         drawing = Drawing(left, groups_of(left), before, path=path)
         beside = View(earlier, False, drawing, outline, *_laid_out(drawing, outline, True, progress))
@@ -124,7 +115,7 @@ def view_of(step: Step, shows_changes: bool, side_by_side: bool, outline: Outlin
 
 def refolded(view: View, outline: Outline, shows_changes: bool, progress: Progress) -> View:
     """The same graph with other groups open."""
-    beside = view.beside and refolded(view.beside, outline, shows_changes and not is_foreign(view.step), progress)
+    beside = view.beside and refolded(view.beside, outline, shows_changes and not view.step.is_theirs, progress)
     folded, scene = _laid_out(view.drawing, outline, shows_changes, progress)
     return _warmed(replace(view, outline=outline, folded=folded, scene=scene, beside=beside))
 

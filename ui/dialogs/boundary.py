@@ -5,17 +5,17 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QComboBox, QDialog, QDialogButtonBox, QPlainTextEdit, QWidget
 
-from inspector.backends.model_file import Source
+from inspector.backends.base import ModelFile
 from inspector.cli import named_shape
+from inspector.conversion.work import Request
 from inspector.graph.nodes import name_of
-from ui.state.request import Request
 from ui.widgets import Label, column, row, theme
 
 
 class BoundaryDialog(QDialog):
     """Once accepted, `request` says how to reopen the model."""
 
-    def __init__(self, parent: QWidget, source: Source, request: Request) -> None:
+    def __init__(self, parent: QWidget, source: ModelFile, request: Request) -> None:
         super().__init__(parent)
         self.setWindowTitle("Start and end")
         self.resize(560, 400)
@@ -54,7 +54,7 @@ class BoundaryDialog(QDialog):
         )
 
     def _start_afresh(self, signature: str) -> None:
-        self.request = replace(self.request, signature=signature)
+        self.request = replace(self.request, choice=replace(self.request.choice, signature=signature))
         self.inputs.clear()
         self.outputs.clear()
 

@@ -16,12 +16,11 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from inspector.backends.onnx.target import TARGET as ONNX
-from inspector.backends.onnx.target.opsets import NEWEST_EXPORT_OPSET, OLDEST_EXPORT_OPSET
 from inspector.compare.reports.report import Report
-from inspector.conversion.conversion import Conversion
+from inspector.conversion.exports import export_model
 from inspector.conversion.problems import by_op
 from inspector.conversion.steps import Step
+from inspector.conversion.work import Ability, Work
 from inspector.passes.base import counted
 from inspector.progress import Progress
 from ui.dialogs.target_picker import TargetPicker
@@ -36,9 +35,9 @@ _FAULTS_SHOWN = 5
 class ExportDialog(QDialog):
     def __init__(self, parent: QWidget, workspace: Workspace, checks: Checks, folder: Path) -> None:
         super().__init__(parent)
-        assert workspace.conversion is not None
-        self._workspace, self._checks, self._conversion = workspace, checks, workspace.conversion
-        self._step, self.folder = workspace.accepted_step or self._conversion.current, folder
+        assert workspace.work is not None
+        self._workspace, self._checks, self._work = workspace, checks, workspace.work
+        self._step, self.folder = workspace.accepted_step or self._work.current, folder
         self._target, self._is_running = "", False
         self._confirmed: Path | None = None
         self.setWindowTitle("Export the model")
@@ -46,9 +45,9 @@ class ExportDialog(QDialog):
         self.picker, self.destination = TargetPicker(workspace, "Half precision"), QLineEdit()
         self.finish, self.verify = QCheckBox(), QCheckBox("Check what was written, layer by layer")
         self.keep_unsupported = QCheckBox("Keep unsupported ops, for a runtime with custom ops")
-        self.opset = QSpinBox(minimum=OLDEST_EXPORT_OPSET - 1, maximum=NEWEST_EXPORT_OPSET)
+        self.opset = QSpinBox()
         self.opset.setSpecialValueText("as it is")
-        self.finish.setChecked(self._step is self._conversion.current)
+        self.finish.setChecked(self._step is self._work.current)
         self.verify.setChecked(True)
         self.browse = QPushButton("Choose…", autoDefault=False)
         self._form = QFormLayout(verticalSpacing=8)
@@ -82,34 +81,38 @@ class ExportDialog(QDialog):
             lane.cancel()
 
     def _refresh(self) -> None:
-        conversion, workspace = self._conversion, self._workspace
-        if self._target != conversion.target.name:
-            self._target = conversion.target.name
+        work, workspace = self._work, self._workspace
+        if self._target != work.target.name:
+            self._target = work.target.name
             self._suggest_destination()
-        if self._step not in conversion.steps:
-            self._step = conversion.current
+            if opsets := work.target.opsets:
+                self.opset.setRange(opsets[0] - 1, opsets[-1])
+        if self._step not in work.steps:
+            self._step = work.current
         is_idle = not self._is_running and not workspace.is_editing
         for widget in (self.export_button, self.destination, self.browse, self.finish, self.verify, self.opset):
             widget.setEnabled(is_idle)
-        self.picker.setEnabled(is_idle and bool(conversion.recipe.passes))
+        self.picker.setEnabled(is_idle and work.can(Ability.CONVERT))
         self.close_button.setText("Cancel" if self._is_running else "Close")
-        self._form.setRowVisible(self._opset_row, conversion.target is ONNX)
-        self.keep_unsupported.setVisible(conversion.target is ONNX and bool(workspace.problems))
-        self.finish.setVisible(not workspace.is_through or self._step is not conversion.current)
+        self._form.setRowVisible(self._opset_row, bool(work.target.opsets))
+        self.keep_unsupported.setVisible(work.target.takes_custom_ops and bool(workspace.problems))
+        self.finish.setVisible(
+            work.can(Ability.CONVERT) and (not workspace.is_through or self._step is not work.current)
+        )
         self.finish.setText(f"Go on to the end of the passes, instead of writing {self._step.label}")
         if self._is_running and (activity := workspace.lane.activity or self._checks.lane.activity):
             self.verdict.show_text(f"{activity}…", theme.MUTED)
 
     def _suggest_destination(self) -> None:
-        target, source = self._conversion.target, self._conversion.source.path
+        target, source = self._work.target, self._work.file.path
         name = f"{source.stem}_converted{target.suffix}" if target.suffix else f"{source.stem}_{target.name}"
         self.destination.setText(str(self.folder / name))
 
     def _show_problems(self) -> None:
-        problems, title = self._workspace.problems, self._conversion.target.title
+        problems, title = self._workspace.problems, self._work.target.title
         if self._is_running:
             return
-        if missing := self._conversion.target.why_unavailable():
+        if missing := self._work.target.why_unavailable():
             self._say(f"{title} is not available", theme.WARNING, [missing])
         elif problems:
             lines = [
@@ -127,7 +130,7 @@ class ExportDialog(QDialog):
         self.details.setPlainText("\n".join(lines))
 
     def _browse(self) -> None:
-        target, start = self._conversion.target, self.destination.text()
+        target, start = self._work.target, self.destination.text()
         if target.suffix:
             name = QFileDialog.getSaveFileName(self, "Export", start, f"{target.title} model (*{target.suffix})")[0]
         else:
@@ -140,7 +143,7 @@ class ExportDialog(QDialog):
 
     @property
     def path(self) -> Path:
-        path, suffix = Path(self.destination.text().strip()).absolute(), self._conversion.target.suffix
+        path, suffix = Path(self.destination.text().strip()).absolute(), self._work.target.suffix
         return path if not suffix or path.suffix.lower() == suffix else path.with_name(path.name + suffix)
 
     def _start(self) -> None:
@@ -156,20 +159,20 @@ class ExportDialog(QDialog):
         self.folder, self._is_running = path.parent, True
         self._say("Exporting…", theme.MUTED, [])
         if self.finish.isChecked() and not self.finish.isHidden():
-            stepping.run_all(self._workspace, lambda: self._write(self._conversion.current, path), self._stopped)
+            stepping.run_all(self._workspace, lambda: self._write(self._work.current, path), self._stopped)
         else:
             self._write(self._step, path)
         self._refresh()
 
     def _write(self, step: Step, path: Path) -> None:
-        is_onnx, verify, self._step = self._conversion.target is ONNX, self.verify.isChecked(), step
-        opset = self.opset.value() if is_onnx and self.opset.value() >= OLDEST_EXPORT_OPSET else None
-        keep = is_onnx and self.keep_unsupported.isChecked()
+        target, verify, self._step = self._work.target, self.verify.isChecked(), step
+        opset = self.opset.value() if self.opset.value() in target.opsets else None
+        keep = target.takes_custom_ops and self.keep_unsupported.isChecked()
 
-        def work(conversion: Conversion, progress: Progress) -> Report:
-            return conversion.export(path, step, verify=verify, opset=opset, keep_unsupported=keep, progress=progress)
+        def write(work: Work, progress: Progress) -> Report:
+            return export_model(work, path, step, progress, verify, opset, keep)
 
-        self._checks.run(step, work, lambda report: self._done(path, report), self._stopped)
+        self._checks.run(step, write, lambda report: self._done(path, report), self._stopped)
 
     def _done(self, path: Path, report: Report) -> None:
         self._is_running, self._confirmed = False, None

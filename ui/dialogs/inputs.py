@@ -1,4 +1,4 @@
-"""What to run the models on: sizes for the dynamic dimensions, and random data or a file."""
+"""What to run the models on: sizes for the dynamic dimensions, and random data or files."""
 
 import math
 import re
@@ -12,16 +12,21 @@ from PySide6.QtWidgets import (
     QFileDialog,
     QGridLayout,
     QLineEdit,
+    QPlainTextEdit,
     QPushButton,
     QRadioButton,
     QSpinBox,
     QWidget,
 )
 
-from inspector.compare.feeds import IMAGE_SUFFIXES, Feed, ImageSettings, default_shapes
+from inspector.compare.samples.feed import Feed
+from inspector.compare.samples.files import SUFFIXES, ImageSettings, is_image
+from inspector.compare.samples.sizes import shapes_at
 from inspector.errors import InspectorError
 from inspector.graph.nodes import dims, name_of, shape_text, static_size, type_text
 from ui.widgets import Label, column, holding, row, theme
+
+_FILES = "One a line: an .npz by input name, an .npy, an image, or a folder of these. Each file is a sample."
 
 
 class InputsDialog(QDialog):
@@ -33,25 +38,37 @@ class InputsDialog(QDialog):
         self.setMinimumWidth(560)
         self._graph, self.feed = graph, feed
         self.shapes: dict[str, QLineEdit] = {}
-        self.random, self.from_file = QRadioButton("Random data, with seed"), QRadioButton("From a file")
+        self.random, self.from_file = QRadioButton("A few random samples, with seed"), QRadioButton("From files")
         self.seed = QSpinBox(maximum=2**31 - 1, value=feed.seed)
-        self.file = QLineEdit(str(feed.file or ""), placeholderText=".npz by input name, .npy, or an image")
+        self.files = QPlainTextEdit("\n".join(map(str, feed.paths)), placeholderText=_FILES, tabChangesFocus=True)
+        self.files.setLineWrapMode(QPlainTextEdit.LineWrapMode.NoWrap)
+        self.files.setFixedHeight(5 * self.fontMetrics().height())
         self.error = Label(colour=theme.BAD, wrap=True)
-        (self.from_file if feed.file else self.random).setChecked(True)
-        browse = QPushButton("Browse…", autoDefault=False)
-        browse.clicked.connect(self._browse)
-        self.file.textChanged.connect(lambda: self.from_file.setChecked(True))
+        (self.from_file if feed.paths else self.random).setChecked(True)
+        self.add_files, self.add_folder = (
+            QPushButton(f"Add {what}…", autoDefault=False) for what in ("files", "a folder")
+        )
+        self.add_files.clicked.connect(self._add_files)
+        self.add_folder.clicked.connect(self._add_folder)
+        self.files.textChanged.connect(lambda: self.from_file.setChecked(True))
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         buttons.addButton("Compare", QDialogButtonBox.ButtonRole.AcceptRole).setProperty("primary", True)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         hint = Label(
-            "An export keeps its dynamic sizes, except for MACE and NNIR, which take these.", theme.MUTED, wrap=True
+            "These are the first sample's. An export keeps its dynamic sizes, unless its target needs fixed ones.",
+            theme.MUTED,
+            wrap=True,
         )
-        data = (Label("Data", bold=True), row(self.random, self.seed, None), row(self.from_file, self.file, browse))
+        data = (
+            Label("Data", bold=True),
+            row(self.random, self.seed, None),
+            row(self.from_file, None, self.add_files, self.add_folder),
+            self.files,
+        )
         shapes = (Label("Shapes", bold=True), self._shape_rows(), hint)
         self.image = self._image_settings(feed.image)
-        self.file.textChanged.connect(self._enable_image_settings)
+        self.files.textChanged.connect(self._enable_image_settings)
         self.from_file.toggled.connect(self._enable_image_settings)
         self._enable_image_settings()
         self.setLayout(
@@ -59,7 +76,7 @@ class InputsDialog(QDialog):
         )
 
     def _shape_rows(self) -> QGridLayout:
-        grid, shapes = QGridLayout(), {**default_shapes(self._graph), **self.feed.shapes}
+        grid, shapes = QGridLayout(), {**shapes_at(self._graph), **self.feed.shapes}
         grid.setHorizontalSpacing(16)
         for position, value in enumerate(self._graph.inputs):
             name = name_of(value)
@@ -81,7 +98,7 @@ class InputsDialog(QDialog):
         return holding(column(Label("Image", bold=True), fields, Label(hint, theme.MUTED, wrap=True)))
 
     def _enable_image_settings(self) -> None:
-        self.image.setEnabled(self.from_file.isChecked() and Path(self.file.text()).suffix.lower() in IMAGE_SUFFIXES)
+        self.image.setEnabled(any(is_image(path) or path.is_dir() for path in self._paths))
 
     def _chosen_image_settings(self) -> ImageSettings:
         if not self.image.isEnabled():
@@ -95,20 +112,30 @@ class InputsDialog(QDialog):
         first, second, third = (mean * 3)[:3]
         return ImageSettings((first, second, third), scale, self.order.currentText() == "BGR")
 
-    def _browse(self) -> None:
-        patterns = " ".join(f"*{suffix}" for suffix in (".npz", ".npy", *IMAGE_SUFFIXES))
-        if name := QFileDialog.getOpenFileName(self, "Inputs to run on", self.file.text(), f"Inputs ({patterns})")[0]:
-            self.file.setText(name)
+    @property
+    def _paths(self) -> tuple[Path, ...]:
+        lines = self.files.toPlainText().splitlines() if self.from_file.isChecked() else ()
+        return tuple(Path(line.strip()) for line in lines if line.strip())
+
+    def _add_files(self) -> None:
+        patterns = " ".join(f"*{suffix}" for suffix in SUFFIXES)
+        for name in QFileDialog.getOpenFileNames(self, "Samples to run on", "", f"Samples ({patterns})")[0]:
+            self.files.appendPlainText(name)
+
+    def _add_folder(self) -> None:
+        if name := QFileDialog.getExistingDirectory(self, "A folder of samples"):
+            self.files.appendPlainText(name)
 
     def accept(self) -> None:
         try:
             shapes = {
                 name_of(v): self._shape_of(v) for v in self._graph.inputs if self.shapes[name_of(v)].text().strip()
             }
-            file = Path(self.file.text()) if self.from_file.isChecked() else None
-            feed = Feed(file, self.seed.value(), shapes, image=self._chosen_image_settings())
-            if feed.file is not None:
-                feed.arrays(self._graph)
+            usual = shapes_at(self._graph)
+            if not self._paths and shapes == usual:  # left alone, they give way to what the models can run
+                shapes = {}
+            feed = Feed(self._paths, self.seed.value(), shapes, image=self._chosen_image_settings())
+            feed.input_shapes(self._graph)
         except InspectorError as error:
             self.error.setText(str(error))
             return

@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QFileDialog, QMessageBox, QWidget
 
-from inspector.errors import explain
+from inspector.errors import InspectorError, explain
 
 
 def show_message(
@@ -40,7 +40,7 @@ def ask_for_path(parent: QWidget, title: str, suggested: Path, kind: str) -> Pat
 
 def show_error(parent: QWidget, error: BaseException) -> None:
     if sentence := explain(error):
-        show_message(parent, sentence)
+        show_message(parent, sentence, error.details if isinstance(error, InspectorError) else "")
     else:
         text = f"Something went wrong inside Graph Inspector. Your model and its steps are still open.\n\n{error!r}"
         show_message(parent, text, "".join(traceback.format_exception(error)), QMessageBox.Icon.Critical)

@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QListWidget, QListWidgetItem, QMenu, QPushButton, QWidget
 
-from inspector.conversion.history import History
+from inspector.conversion.passes import Passes
 from inspector.passes.base import Pass
 from ui.widgets import Label, column, row, theme, tooltip
 from ui.widgets.copying import offer_copying
@@ -16,22 +16,22 @@ _NONE_LEFT = "Every pass has run. Add one to run it again."
 
 
 class PassesDialog(QDialog):
-    def __init__(self, parent: QWidget, history: History) -> None:
+    def __init__(self, parent: QWidget, remaining: Passes) -> None:
         super().__init__(parent)
         self.setWindowTitle("Arrange the passes")
         self.resize(460, 440)
-        self._recipe, self._disabled = history.recipe, history.disabled
+        self._recipe, self._disabled = remaining.recipe, remaining.disabled
         self.list = QListWidget()
         self.list.setDragDropMode(QListWidget.DragDropMode.InternalMove)
         offer_copying(self.list)
         self.list.setSpacing(2)
-        for each in history.planned:
-            self._insert(self.list.count(), each, each.name not in history.disabled)
+        for each in remaining.planned:
+            self._insert(self.list.count(), each, each.name not in remaining.disabled)
         self.up, self.down, self.remove, add = (
             QPushButton(title, autoDefault=False) for title in ("Move up", "Move down", "Remove", "Add")
         )
         self.additions = QMenu(self)
-        for each in history.recipe.passes:
+        for each in remaining.recipe.passes:
             self.additions.addAction(each.title, partial(self._add, each))
         add.setMenu(self.additions)
         self.up.clicked.connect(partial(self._move, -1))
@@ -42,7 +42,7 @@ class PassesDialog(QDialog):
         buttons.addButton("Use this order", QDialogButtonBox.ButtonRole.AcceptRole).setProperty("primary", True)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
-        hint = Label(_HINT if history.planned else _NONE_LEFT, theme.MUTED, wrap=True)
+        hint = Label(_HINT if remaining.planned else _NONE_LEFT, theme.MUTED, wrap=True)
         middle = row(self.list, column(self.up, self.down, add, self.remove, None))
         self.setLayout(column(hint, middle, buttons, margins=(16, 14, 16, 14), spacing=10))
 

@@ -3,6 +3,7 @@
 from PySide6.QtWidgets import QCheckBox, QComboBox, QSizePolicy, QWidget
 
 from inspector.backends import TARGET_TITLES
+from inspector.conversion.work import Ability
 from ui.state import stepping
 from ui.state.workspace import Workspace
 from ui.widgets import row
@@ -29,9 +30,9 @@ class TargetPicker(QWidget):
         stepping.set_target(self._workspace, self.target.currentData(), self.half.isChecked())
 
     def _refresh(self) -> None:
-        conversion, is_editing = self._workspace.conversion, self._workspace.is_editing
-        self.setEnabled(conversion is not None and bool(conversion.recipe.passes) and not is_editing)
-        if conversion is not None and not is_editing:
-            self.target.setCurrentIndex(self.target.findData(conversion.target.name))
-            self.half.setChecked(conversion.fp16)
-            self.half.setEnabled(conversion.target.half_precision is not None)
+        work, is_editing = self._workspace.work, self._workspace.is_editing
+        self.setEnabled(work is not None and work.can(Ability.CONVERT) and work.can(Ability.RUN) and not is_editing)
+        if work is not None and not is_editing:
+            self.target.setCurrentIndex(self.target.findData(work.target.name))
+            self.half.setChecked(work.fp16)
+            self.half.setEnabled(work.target.half_precision is not None)

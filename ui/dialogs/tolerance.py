@@ -8,7 +8,7 @@ from ui.widgets import Label, column, row, theme
 
 
 class ToleranceDialog(QDialog):
-    """Once accepted, `tolerance` holds the choice. None leaves it to each layer's type."""
+    """Once accepted, `tolerance` holds the choice. None leaves each layer its own."""
 
     def __init__(self, parent: QWidget, tolerance: float | None) -> None:
         super().__init__(parent)
@@ -18,7 +18,8 @@ class ToleranceDialog(QDialog):
         self.number = QLineEdit("" if tolerance is None else f"{tolerance:g}", placeholderText="automatic")
         self.error = Label(colour=theme.BAD, wrap=True)
         hint = (
-            "A layer's error is max |a − b| over max |reference|. Leave this empty for a tolerance that fits its type."
+            "A layer's error is max |a − b| over max |reference|. Leave this empty, and each layer gets the "
+            "tolerance that its own arithmetic needs."
         )
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         buttons.addButton("Compare", QDialogButtonBox.ButtonRole.AcceptRole).setProperty("primary", True)

@@ -2,7 +2,8 @@
 
 from PySide6.QtWidgets import QListWidgetItem, QWidget
 
-from inspector.compare.reports.report import Layer, Report, error_text
+from inspector.compare.reports.numbers import error_text
+from inspector.compare.reports.report import Layer, Report
 from ui.state.layer_selection import LayerSelection
 from ui.widgets import Label, column, empty_state, row, sentence_list, theme, tooltip
 
@@ -47,4 +48,5 @@ class FaultsPanel(QWidget):
 
 def _text(fault: Layer) -> str:
     error = error_text(fault.error if fault.local_error is None else fault.local_error)
-    return f"✕ {fault.source}\n{fault.note or f'Its error is {error}'}"
+    extent = "accumulated" if fault.local_error is None else "local"
+    return f"✕ {fault.source}\n{fault.note or f'Its {extent} error is {error}'}"

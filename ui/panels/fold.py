@@ -8,7 +8,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QScrollArea, QStackedWidget
 
-from inspector.compare.reports.report import error_text
+from inspector.compare.reports.numbers import error_text
 from inspector.graph.constants import Constants
 from inspector.graph.nodes import input_of
 from inspector.passes.fold_review import Fold, FoldWarning

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Callable, Mapping
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QResizeEvent
-from PySide6.QtWidgets import QPushButton, QSplitter, QStackedWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QPushButton, QSplitter, QStackedWidget, QWidget
 
-from inspector.compare.reports.report import Layer, Report, error_text
+from inspector.compare.reports.numbers import error_text
+from inspector.compare.reports.report import Layer, Report
+from inspector.conversion.work import Ability
 from inspector.graph.nodes import shape_text
 from ui.panels.error_plot import ErrorPlot
 from ui.state.checks import Checks
@@ -16,7 +19,7 @@ from ui.widgets import ElidedLabel, Label, column, empty_state, flat_button, hol
 from ui.widgets.tables import Column, Table
 
 _WORST_LAST = {"ok": 0, "inherited": 1, "unchecked": 2, "fault": 3}
-_ROOM_NEEDED = {"cosine": 1280, "max abs": 1180, "shape": 1120, "SNR dB": 1000}
+_ROOM_NEEDED = {"accum. cosine": 1750, "accum. max abs": 1620, "shape": 1400, "local SNR": 1250, "tolerance": 1100}
 _ROOM_FOR_CAUSES = 170
 _UNSURE = "\nThis pair is a guess. Right-click to pin it or break it."
 
@@ -30,7 +33,7 @@ def _number_column(title: str, field: str, width: int, text: Callable[[float | N
 def _snr_text(layer: Layer) -> str:
     if layer.snr is None or layer.snr == math.inf:
         return "∞" if layer.snr or (layer.local_error == 0 and layer.status != "unchecked") else ""
-    return f"{layer.snr:.1f}"
+    return f"{layer.snr:.1f} dB"
 
 
 def _status(layer: Layer) -> str:
@@ -47,11 +50,13 @@ _COLUMNS = [
         hint=lambda layer: layer.converted + (_UNSURE if layer.is_unsure else ""),
     ),
     Column("shape", lambda layer: "" if layer.shape is None else shape_text(layer.shape), 14),
-    _number_column("max abs", "max_abs", 8),
-    _number_column("cosine", "cosine", 8, lambda number: "" if number is None else f"{number:.6f}"),
-    _number_column("accum.", "error", 7),
-    _number_column("local", "local_error", 7),
-    Column("SNR dB", _snr_text, 7, sort_key=lambda layer: math.inf if layer.snr is None else layer.snr),
+    _number_column("accum. max abs", "max_abs", 13),
+    _number_column("accum. cosine", "cosine", 12, lambda number: "" if number is None else f"{number:.6f}"),
+    _number_column("accum. error", "error", 11),
+    _number_column("local error", "local_error", 10),
+    _number_column("tolerance", "tolerance", 9),
+    Column("local SNR", _snr_text, 9, sort_key=lambda layer: math.inf if layer.snr is None else layer.snr),
+    Column("sample", lambda layer: (layer.sample or "").partition(" (")[0], 10, hint=lambda layer: layer.sample or ""),
     Column(
         "status",
         _status,
@@ -78,6 +83,7 @@ class LayersPanel(QStackedWidget):
         super().__init__()
         self._workspace, self._checks, self._selection = workspace, checks, selection
         self._report: Report | None = None
+        self._shown: Report | None = None
         self.table = Table(
             _COLUMNS, sortable=True, tint=lambda layer: theme.BAD_TINT if layer.status == "fault" else None
         )
@@ -86,12 +92,17 @@ class LayersPanel(QStackedWidget):
         self.subject, self.verdict = ElidedLabel(colour=theme.MUTED), Label(bold=True)
         settings = (flat_button(actions["inputs"]), flat_button(actions["tolerance"]))
         self.table.addActions([actions[name] for name in ("pin", "break_pair", "export_reproduction")])
-        self.heading: QWidget = holding(row(self.subject, *settings, self.verdict, margins=(0, 0, 14, 6)))
         self._message, self._start = empty_state(), QPushButton("Compare layers")
         self._message.setMargin(4)
         self._start.clicked.connect(actions["compare"].trigger)
         results = QSplitter()
-        results.addWidget(holding(column(self.table, self.note, spacing=0)))
+        self.scope, self.samples = ElidedLabel(colour=theme.MUTED), QComboBox()
+        self.samples.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.samples.setToolTip("The sample that the rows and the Tensor panel show. The verdict is on all of them")
+        self.samples.activated.connect(lambda: checks.show_sample(self.samples.currentData()))
+        self.scope.pad(12, 0, 12, 2)
+        results.addWidget(holding(column(self.scope, self.table, self.note, spacing=0)))
+        self.heading: QWidget = holding(row(self.subject, self.samples, *settings, self.verdict, margins=(0, 0, 14, 6)))
         results.addWidget(self.plot)
         results.setSizes([7500, 2500])
         self.addWidget(holding(column(None, self._message, row(None, self._start, None), None)))
@@ -109,7 +120,8 @@ class LayersPanel(QStackedWidget):
         """In a small window, the names and the causes take the place of figures that say less."""
         has_causes = any(layer.cause for layer in self.table.rows)
         room = self.width() - (_ROOM_FOR_CAUSES if has_causes else 0)
-        hidden = [title for title, needed in _ROOM_NEEDED.items() if room < needed] + ([] if has_causes else ["cause"])
+        hidden = [title for title, needed in _ROOM_NEEDED.items() if room < needed] + ["cause"] * (not has_causes)
+        hidden += ["sample"] * (self.samples.count() < 3)
         for position, each in enumerate(_COLUMNS):
             self.table.setColumnHidden(position, each.title in hidden)
 
@@ -123,31 +135,44 @@ class LayersPanel(QStackedWidget):
         self.note.setVisible(bool(self.note.text()))
 
     def _refresh(self) -> None:
-        report, conversion, lane = self._checks.report, self._workspace.conversion, self._checks.lane
+        report, shown = self._checks.report, self._checks.shown
         self.setCurrentIndex(int(report is not None))
-        if report is None and conversion is not None:
-            framework = conversion.source.runnable.engine.title
-            idle = f"Run the source in {framework} and this step in ONNX Runtime, and compare every layer."
-            if self._workspace.shows_only_the_reference:
-                idle = "This is the source, which the other model is compared with."
-            if conversion.source.missing_weights:
-                idle = "Without its weights the model cannot run. File > Choose weights names their file."
-            self._message.setText(f"{lane.activity or 'Comparing'}…" if lane.is_busy else idle)
-            self._start.setVisible(not lane.is_busy and not conversion.source.missing_weights)
-            self.subject.show_text(f"On {conversion.feed}", theme.MUTED)
-            self.verdict.setText("")
-        if report is self._report:
-            return
+        if report is None:
+            self._explain_the_wait()
+        elif report is not self._report:
+            self._show_verdict(report)
         self._report = report
-        self.table.show_rows(report.layers if report else ())
-        self.plot.show_layers(report.layers if report else ())
-        if report is not None:
-            sign, colour = theme.VERDICT[report.verdict]
-            runtime = "" if (report.runtime or "ONNX").startswith("ONNX") else f" in {report.runtime}"
-            own = f", within {conversion.tolerance:g}" if conversion and conversion.tolerance else ""
-            self.subject.show_text(
-                f"{report.reference} against {report.step}{runtime}, on {report.feed}{own}", theme.MUTED
-            )
-            self.verdict.show_text(f"{sign} {report.summary()}", colour)
-            self._choose_columns()
-            self._highlight()
+        self.samples.setVisible(report is not None and len(report.samples) > 1)
+        self.samples.setCurrentIndex(max(self.samples.findData(self._checks.sample), 0))
+        if shown is not self._shown:
+            self._shown = shown
+            self.table.show_rows(shown.layers if shown else ())
+            self.plot.show_layers(shown.layers if shown else ())
+            if shown is not None:
+                self._choose_columns()
+                self._highlight()
+
+    def _explain_the_wait(self) -> None:
+        if (work := self._workspace.work) is None:
+            return
+        lane, runner = self._checks.lane, work.file.runner
+        idle = f"Run the source{f' in {runner.worker.title}' if runner else ''} and this step, and compare every layer."
+        if not work.can(Ability.RUN):
+            idle = "Without its weights the model cannot run. File > Choose weights names their file."
+        elif not self._workspace.can_check:
+            idle = "This is the source, which the other model is compared with."
+        self._message.setText(f"{lane.activity or 'Comparing'}…" if lane.is_busy else idle)
+        self._start.setVisible(not lane.is_busy and work.can(Ability.RUN))
+        self.subject.show_text(f"On {work.settings.feed}", theme.MUTED)
+        self.verdict.setText("")
+
+    def _show_verdict(self, report: Report) -> None:
+        (sign, colour), work = theme.VERDICT[report.verdict], self._workspace.work
+        own = f", within {work.settings.tolerance:g}" if work and work.settings.tolerance else ""
+        self.subject.show_text(f"{report.reference} against {report.step} in {report.runtime}{own}", theme.MUTED)
+        self.verdict.show_text(f"{sign} {report.headline}{', other axis order' * bool(report.reordered)}", colour)
+        self.scope.show_text("; ".join([f"On {report.feed}", *report.provisos]), theme.MUTED)
+        self.samples.clear()
+        self.samples.addItem("Worst sample", None)
+        for name in report.samples:
+            self.samples.addItem(self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, 190), name)

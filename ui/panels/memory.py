@@ -10,7 +10,7 @@ from ui.panels.memory_chart import MemoryChart
 from ui.state.workspace import Workspace
 from ui.widgets import ElidedLabel, Label, column, holding, row, theme, tooltip
 
-_PREVIEW = "A preview, not written to the file: a runtime such as MACE plans its memory itself at load."
+_PREVIEW = "A preview, not written to the file: a runtime plans its memory itself at load."
 _KEY = "A bar is a tensor's lifetime, filled for the share of its block that it uses."
 _HINT = "Click a bar to select its node. Scroll to zoom."
 _FIGURES = {

@@ -18,7 +18,7 @@ from inspector.progress import Progress
 from ui.canvas.groups import op_counts
 from ui.canvas.painting import MARKS
 from ui.canvas.picture import input_id, output_id
-from ui.canvas.views import View, is_foreign
+from ui.canvas.views import View
 from ui.jobs.lane import Lane
 from ui.state.workspace import Workspace
 from ui.widgets import theme
@@ -114,7 +114,7 @@ def _page(view: View, selected: str | None, remarks: list[tuple[str, QColor]], p
             _section("Attributes", _attributes(shown, old, change)),
             _section("Inputs", _inputs(shown, old, change)),
             _section("Outputs", _outputs(shown)),
-            _section("Came from", sources if view.step.previous and not is_foreign(view.step) else ()),
+            _section("Came from", sources if view.step.previous and not view.step.is_theirs else ()),
         ]
     )
 
@@ -190,9 +190,9 @@ def _outputs(node: ir.Node) -> Iterator[tuple[str, str]]:
         if value.uses() or value.is_graph_output() or index == 0:
             yield f"#{index}", f"{escape(name_of(value))}<br>{_tensor(value)}"
             origin = origin_of(value)
-            if origin is not None and (origin.node != node.name or origin.axes):
+            if origin is not None and (origin.tensor != value.name or origin.axes):
                 order = f", axes {list(origin.axes)}" if origin.axes else ""
-                yield "stands for", escape(f"{origin.node}{order}")
+                yield "stands for", escape(f"{origin.tensor}{order}")
             yield from _ends(value, with_producer=False)
 
 

@@ -47,9 +47,9 @@ class ProblemsPanel(QStackedWidget):
             self._workspace.open(replace(request, inputs=inputs, outputs=cut.outputs or request.outputs))
 
     def _refresh(self) -> None:
-        problems, conversion = self._workspace.problems, self._workspace.conversion
+        problems, work = self._workspace.problems, self._workspace.work
         is_known = self._workspace.is_surveyed
-        title = conversion.target.title if conversion else ""
+        title = work.target.title if work else ""
         self._empty.setText(f"Every op of this model can be converted for {title}." if is_known else "Working it out…")
         self.tree.clear()
         for op, group in by_op(problems).items():
@@ -68,8 +68,8 @@ class ProblemsPanel(QStackedWidget):
         self.setCurrentIndex(int(bool(problems)))
         self._lane.cancel()
         self._show_cut(None)
-        if conversion and problems:
-            self._lane.submit(lambda progress: suggest_cut(conversion.source.model, problems), self._show_cut)
+        if work and problems:
+            self._lane.submit(lambda progress: suggest_cut(work.steps[0].model, problems), self._show_cut)
 
     def _show_cut(self, cut: Cut | None) -> None:
         self._cut = cut

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QListWidgetItem, QWidget
 
-from inspector.compare.reports.report import error_text
+from inspector.compare.reports.numbers import error_text
 from inspector.passes.base import Site
 from ui.state.checks import Checks
 from ui.state.workspace import Workspace
@@ -66,8 +66,8 @@ class SitesPanel(QWidget):
         self.table.viewport().update()
 
     def _refresh(self) -> None:
-        view, conversion = self._workspace.view, self._workspace.conversion
-        if view is None or conversion is None:
+        view, work = self._workspace.view, self._workspace.work
+        if view is None or work is None:
             return
         step = view.step
         sites, refusals = (step.sites, step.refusals) if view.shows_changes else ((), ())
@@ -75,7 +75,11 @@ class SitesPanel(QWidget):
         self.table.setVisible(bool(sites))
         self._empty.setVisible(not sites)
         unchanged = "This pass was skipped." if step.skipped else "This pass finds nothing to change."
-        idle = "Select a pass to see where it applies." if conversion.recipe.passes else "There are no passes to run."
+        idle = (
+            "Select a pass to see where it applies."
+            if work.passes and work.passes.recipe.passes
+            else "There are no passes to run."
+        )
         self._empty.setText(unchanged if view.shows_changes else idle)
         self.refusals.clear()
         for refusal in refusals[:_MOST_REFUSALS]:

@@ -100,13 +100,13 @@ class SummaryPanel(QWidget):
         return summary.ops[op] if summary else 0
 
     def _refresh(self) -> None:
-        conversion, view = self._workspace.conversion, self._workspace.view
-        if not self.isVisible() or conversion is None or view is None or self._workspace.is_editing:
+        work, view = self._workspace.work, self._workspace.view
+        if not self.isVisible() or work is None or view is None or self._workspace.is_editing:
             return
-        steps = [*conversion.steps, *([view.step] if self._workspace.is_previewing else [])]
-        known = self._summaries if conversion.feed == self._feed else {}
+        steps = [*work.steps, *([view.step] if self._workspace.is_previewing else [])]
+        known = self._summaries if work.settings.feed == self._feed else {}
         self._summaries = {step.model: known[step.model] for step in steps if step.model in known}
-        self._feed, feed, source = conversion.feed, conversion.feed, conversion.source
+        self._feed, feed, source = work.settings.feed, work.settings.feed, work.source
         compared = [steps[0], view.step.previous or view.step, view.step]
         self._counted = [self._summaries.get(step.model) for step in compared]
         self.steps.show_rows(steps, view.step)
@@ -115,14 +115,14 @@ class SummaryPanel(QWidget):
         if waiting is None:
             return
 
-        def work(progress: Progress) -> Summary:
-            return summarise(waiting, source.framework, feed.input_shapes(source.model.graph), progress)
+        def count(progress: Progress) -> Summary:
+            return summarise(waiting, feed.input_shapes(source.graph), progress)
 
         def done(summary: Summary) -> None:
             self._summaries[waiting] = summary
             self._refresh()
 
-        self.lane.replace(work, done)
+        self.lane.replace(count, done)
 
     def _show_ops(self) -> None:
         ops = {op for summary in self._counted if summary for op in summary.ops} if all(self._counted) else set()

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QWidget
 
+from inspector.conversion.passes import Passes
 from inspector.conversion.steps import Step
 from inspector.passes.base import Pass, counted
-from ui.canvas.views import earlier_self
 from ui.jobs.lane import Lane
 from ui.state.workspace import Workspace
 from ui.widgets import Label, column, row, theme
@@ -17,12 +17,13 @@ _LARGEST_FORECAST = 20_000
 _OTHER_STEPS = {
     "source": "The model as it is in the file.",
     "converted": "The other tool's model, as it is in its file.",
-    "repair": "The proven fixes, applied.",
 }
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One row of the list."""
+
     sign: str
     colour: QColor
     title: str
@@ -72,10 +73,10 @@ class Timeline(QWidget):
             self._refresh()
 
     def _update_forecast(self) -> None:
-        conversion, (start, counts) = self._workspace.conversion, self._forecast
-        if conversion is None or self._workspace.is_editing:
+        passes, (start, counts) = self._workspace.passes, self._forecast
+        if passes is None or self._workspace.is_editing:
             return
-        step, upcoming, foreseen = conversion.current, conversion.upcoming, self._foreseen
+        step, upcoming, foreseen = passes.current, passes.upcoming, self._foreseen
         if step is start and upcoming == foreseen:
             return
         self._foreseen = upcoming
@@ -97,38 +98,39 @@ class Timeline(QWidget):
 
         self.lane.cancel()
         if step.node_count <= _LARGEST_FORECAST:
-            self.lane.submit(lambda progress: conversion.forecast(step, upcoming, progress), done)
+            self.lane.submit(lambda progress: passes.forecast(step, upcoming, progress), done)
 
     def _refresh(self) -> None:
-        conversion, view = self._workspace.conversion, self._workspace.view
-        if conversion is None or view is None:
+        work, view = self._workspace.work, self._workspace.view
+        if work is None or view is None:
             return
-        self._title.setText("Steps" if self._workspace.comparison else "Passes")
-        entries = [
-            _taken(step, step.action.summary if step.action else _OTHER_STEPS[step.name]) for step in conversion.steps
-        ]
-        counts = dict(enumerate(self._forecast[1] if self._forecast[0] is conversion.current else ()))
+        self._title.setText("Passes" if work.passes else "Steps")
+        entries = [_taken(step, step.action.summary if step.action else _OTHER_STEPS[step.name]) for step in work.steps]
+        entries += self._to_come(work.passes, view.step) if work.passes else []
+        shown = next((entry for entry in entries if entry.step is view.step or entry.is_next), None)
+        self.table.show_rows(entries, shown)
+
+    def _to_come(self, passes: Passes, on_screen: Step) -> list[Entry]:
+        counts, entries = dict(enumerate(self._forecast[1] if self._forecast[0] is passes.current else ())), []
         if self._workspace.is_previewing:
-            counts[0] = len(view.step.sites)
-        for position, each in enumerate(conversion.upcoming):
+            counts[0] = len(on_screen.sites)
+        for position, each in enumerate(passes.upcoming):
             figure = "" if position not in counts else counted(counts[position], "site") if counts[position] else "none"
-            is_optional = each in conversion.recipe.optional
+            is_optional = each in passes.recipe.optional
             hint = each.summary + (" Run all leaves it out." if is_optional else "")
             sign, colour = ("▶", theme.ACCENT) if position == 0 else ("○", theme.MUTED)
             entries.append(
                 Entry(sign, colour, each.title, "optional" if is_optional else figure, hint, None, position == 0)
             )
-        entries += [
+        return entries + [
             Entry("–", theme.MUTED, each.title, "disabled", "Passes > Arrange the passes enables it again.")
-            for each in conversion.planned
-            if each.name in conversion.disabled
+            for each in passes.planned
+            if each.name in passes.disabled
         ]
-        shown = next((entry for entry in entries if entry.step is view.step or entry.is_next), None)
-        self.table.show_rows(entries, shown)
 
 
 def _taken(step: Step, summary: str) -> Entry:
-    if step.previous is None or earlier_self(step) is None:
+    if step.previous is None or step.edited_from is None:
         return Entry("●", theme.TEXT, step.title, counted(step.node_count, "node"), summary, step)
     if step.failure or step.skipped:
         sign, colour, figure = ("✕", theme.BAD, "failed") if step.failure else ("–", theme.MUTED, "skipped")

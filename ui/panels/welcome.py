@@ -1,6 +1,5 @@
 """What the window shows before a model is open."""
 
-from importlib import resources
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt, Signal
@@ -8,6 +7,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from ui.widgets import ElidedLabel, Label, column, holding, row, theme
+from ui.widgets.files import RESOURCES
 
 SAMPLES = {
     "mobile_net.pb": "TensorFlow, MobileNet-style, with one batch norm that cannot fold",
@@ -19,7 +19,7 @@ _MOST_RECENT = 6
 
 
 def sample_path(name: str) -> Path:
-    return Path(str(resources.files("resources") / "samples" / name))
+    return RESOURCES / "samples" / name
 
 
 def recent_files() -> list[Path]:

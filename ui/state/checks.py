@@ -1,17 +1,17 @@
-"""The comparisons of the open model's steps. Once the source has been run, they follow the step on screen."""
+"""The checks of the open model's steps. Once the source has been run, they follow the step on screen."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from PySide6.QtCore import QObject, Signal
 
-from inspector.compare.feeds import Feed
 from inspector.compare.reports.report import Layer, Report
+from inspector.compare.samples.feed import Feed
 from inspector.compare.sites import layers_of_sites
-from inspector.conversion.conversion import Conversion
 from inspector.conversion.steps import Step
+from inspector.conversion.work import Ability, Work
 from inspector.passes import half_precision
 from inspector.passes.fold_review import Fold
 from inspector.progress import Progress
@@ -19,32 +19,60 @@ from ui.jobs.lane import Lane
 from ui.state.workspace import Callback, Workspace
 
 
+@dataclass(frozen=True)
+class _Checked:
+    """A step's report, with what the window derives from it."""
+
+    report: Report
+    site_layers: dict[str, Layer]
+    source_nodes: dict[str, str]
+
+    @classmethod
+    def of(cls, work: Work, step: Step, report: Report) -> "_Checked":
+        sites = layers_of_sites(step.model, [site for site in step.sites if site.id not in step.declined], report)
+        tensors = work.source.tensors
+        makers = ((each.node, tensors[each.source].producer()) for each in report.layers if each.source in tensors)
+        return cls(report, sites, {node: maker.name for node, maker in makers if node and maker and maker.name})
+
+
 class Checks(QObject):
+    """Reports are values. They are dropped when the settings change, and never altered."""
+
     changed = Signal()
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.lane = Lane(self)
+        self.sample: str | None = None
+        """The one whose rows are shown. With None, each row shows its worst."""
         self._workspace = workspace
-        self._reports: WeakKeyDictionary[Step, Report] = WeakKeyDictionary()
+        self._checked: WeakKeyDictionary[Step, _Checked] = WeakKeyDictionary()
         self._site_layers: WeakKeyDictionary[Step, dict[str, Layer]] = WeakKeyDictionary()
-        self._source_nodes: WeakKeyDictionary[Step, dict[str, str]] = WeakKeyDictionary()
+        self._on_sample: tuple[Report | None, str | None, Report | None] = (None, None, None)
         self._is_wanted = False
         self._is_paused = False
         workspace.opened.connect(self._start_afresh)
         workspace.view_changed.connect(self._follow)
 
     @property
+    def _on_screen(self) -> _Checked | None:
+        return self._checked.get(view.step) if (view := self._workspace.view) else None
+
+    @property
     def report(self) -> Report | None:
         """Of the step on screen, and never of another."""
-        view = self._workspace.view
-        return self._reports.get(view.step) if view else None
+        return checked.report if (checked := self._on_screen) else None
+
+    @property
+    def shown(self) -> Report | None:
+        """The report whose rows are on screen: that on the chosen sample, once it is there."""
+        report, sample, on_sample = self._on_sample
+        return on_sample if report is self.report and sample == self.sample else self.report
 
     @property
     def source_nodes(self) -> dict[str, str]:
         """For each compared node of the step on screen, the source node that it stands for."""
-        view = self._workspace.view
-        return self._source_nodes.get(view.step, {}) if view else {}
+        return checked.source_nodes if (checked := self._on_screen) else {}
 
     @property
     def site_layers(self) -> dict[str, Layer]:
@@ -57,6 +85,10 @@ class Checks(QObject):
         self._is_wanted, self._is_paused = True, False
         self._follow()
 
+    def show_sample(self, sample: str | None) -> None:
+        self.sample, self._is_paused = sample, False
+        self._follow()
+
     def set_feed(self, feed: Feed) -> None:
         def compare_anew() -> None:
             self._forget()
@@ -64,12 +96,12 @@ class Checks(QObject):
             self.compare()
 
         workspace = self._workspace
-        if workspace.conversion is None or not workspace.conversion.target.needs_static_shapes:
-            self._change("feed", feed)
+        if workspace.work is None or not workspace.work.target.needs_static_shapes:
+            self._change(feed=feed)
             return
         self._forget()
         workspace.change(
-            lambda conversion, progress: conversion.change_feed(feed, progress),
+            lambda work, progress: work.set_feed(feed, progress),
             workspace.declined if workspace.is_previewing else None,
             then=compare_anew,
             stopped=self._forget,
@@ -77,91 +109,91 @@ class Checks(QObject):
         )
 
     def set_tolerance(self, tolerance: float | None) -> None:
-        self._change("tolerance", tolerance)
+        self._change(tolerance=tolerance)
 
-    def _change(self, setting: str, value: Any) -> None:
-        workspace = self._workspace
-        if workspace.comparison is not None and workspace.request is not None:
-            # Tensors that agree on one input, or within one tolerance, need not be twins under another.
-            workspace.open(replace(workspace.request, **{setting: value}))
-        elif workspace.conversion is not None:
+    def _change(self, **settings: Any) -> None:
+        if work := self._workspace.work:
             self._forget()
-            setattr(workspace.conversion, setting, value)
+            work.settings = replace(work.settings, **settings)
             self.compare()
 
-    def submit(self, work: Callable[[Progress], Any], done: Callable[[Any], None]) -> None:
+    def submit(self, job: Callable[[Progress], Any], done: Callable[[Any], None]) -> None:
         """Queue a job that ends in no report. The step on screen may have changed by then."""
 
         def finish(result: Any) -> None:
             done(result)
             self._follow()
 
-        self.lane.submit(work, finish, self._follow)
+        self.lane.submit(job, finish, self._follow)
 
     def run(
         self,
         step: Step,
-        work: Callable[[Conversion, Progress], Report],
+        job: Callable[[Work, Progress], Report],
         done: Callable[[Report], None] | None = None,
         stopped: Callback = None,
     ) -> None:
         """Queue any job that ends in a report on `step`."""
-        conversion = self._workspace.conversion
-        if conversion is None:
+        if (work := self._workspace.work) is None:
             return
-        settings = _settings(conversion)
+        basis = self._basis
 
-        def measure(progress: Progress) -> tuple[Report, dict[str, Layer], dict[str, str]]:
-            report = work(conversion, progress)
-            sites = layers_of_sites(step.model, [s for s in step.sites if s.id not in step.declined], report)
-            twins = {
-                each.node: twin for each in report.layers if each.node and (twin := conversion.source_node_of(each))
-            }
-            return report, sites, twins
-
-        def finish(result: tuple[Report, dict[str, Layer], dict[str, str]]) -> None:
-            if settings == _settings(self._workspace.conversion) and result[0].reference:
-                self._reports[step], self._source_nodes[step] = result[0], result[2]
+        def finish(checked: _Checked) -> None:
+            if basis == self._basis and checked.report.reference:
+                self._checked[step] = checked
                 if step.previous is not None:
-                    self._site_layers.setdefault(step.previous, {}).update(result[1])
-            self._workspace.said.emit(f"{result[0].summary()}, at {result[0].step}.")
+                    self._site_layers.setdefault(step.previous, {}).update(checked.site_layers)
+            self._workspace.said.emit(f"{checked.report.headline}, at {checked.report.step}.")
             if done:
-                done(result[0])
+                done(checked.report)
             self._follow()
 
         def pause() -> None:
             """After a failure or Cancel, wait to be asked again."""
-            self._is_paused = settings == _settings(self._workspace.conversion)
+            self._is_paused = basis == self._basis
             if stopped:
                 stopped()
             self._follow()
 
-        self.lane.submit(measure, finish, pause)
+        self.lane.submit(lambda progress: _Checked.of(work, step, job(work, progress)), finish, pause)
         self.changed.emit()
 
+    @property
+    def _basis(self) -> object:
+        return (work := self._workspace.work) and (work, work.settings)
+
     def _follow(self) -> None:
-        view = None if self._workspace.shows_only_the_reference or self._workspace.is_editing else self._workspace.view
-        if view is not None and self.report is None and not self.lane.is_busy and not self._is_paused:
-            step = view.step
-            is_lossy = step.name == half_precision.NAME
-            if self._is_wanted or is_lossy or any(isinstance(site.detail, Fold) for site in step.sites):
+        workspace, report = self._workspace, self.report
+        if report is not None and self.sample not in report.samples:
+            self.sample = None
+        is_free = workspace.can_check and not (workspace.is_editing or self.lane.is_busy or self._is_paused)
+        if is_free and workspace.view and workspace.work:
+            step = workspace.view.step
+            asks_for_it = step.name == half_precision.NAME or any(isinstance(site.detail, Fold) for site in step.sites)
+            if report is None and (self._is_wanted or asks_for_it):
                 self._is_wanted = True
-                self.run(step, lambda conversion, progress: conversion.compare(step, progress=progress))
+                self.run(step, lambda work, progress: work.check(step, progress))
+            elif report is not None and self.sample is not None and self.shown is report:
+                self._run_sample(workspace.work, step, report, self.sample)
         self.changed.emit()
+
+    def _run_sample(self, work: Work, step: Step, report: Report, sample: str) -> None:
+        def done(on_sample: Report) -> None:
+            self._on_sample = report, sample, on_sample
+            self._follow()
+
+        self.lane.submit(
+            lambda progress: work.check(step, progress, sample=sample), done, lambda: self.show_sample(None)
+        )
 
     def _start_afresh(self) -> None:
         self._forget()
-        self._is_wanted = self._workspace.comparison is not None
+        self._is_wanted = not self._workspace.can(Ability.CONVERT)  # then checking is all that there is to do
 
     def _forget(self) -> None:
         if self._is_wanted:
             self.lane.cancel()
-        self._reports.clear()
+        self._checked.clear()
         self._site_layers.clear()
-        self._source_nodes.clear()
+        self.sample, self._on_sample = None, (None, None, None)
         self._is_wanted = self._is_paused = False
-
-
-def _settings(conversion: Conversion | None) -> object:
-    """All that a step's report depends on."""
-    return conversion and (conversion, conversion.feed, conversion.tolerance)

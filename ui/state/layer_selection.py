@@ -45,13 +45,13 @@ class LayerSelection(QObject):
 
     def _follow_report(self) -> None:
         workspace = self._workspace
-        if self._checks.report is self.report:
+        if self._checks.shown is self.report:
             return
-        self.report = self._checks.report
+        self.report = self._checks.shown
         self.layer = self._layer_of_node()
-        if self.faults and workspace.comparison and workspace.selected is None:
+        if self.faults and workspace.passes and not self._checks.sample:  # stay at the site that is being looked at
+            self.layer = self.faults[0]
+        elif self.faults and workspace.selected is None:
             self.choose(self.faults[0])
             return
-        if self.faults and not workspace.comparison:  # stay at the site that is being looked at
-            self.layer = self.faults[0]
         self.changed.emit()

@@ -1,4 +1,4 @@
-"""What the window is showing: the open conversion, one of its steps, and the selection. Panels subscribe to it."""
+"""What the window is showing: the open work, one of its steps, and the selection. Panels subscribe to it."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -7,10 +7,13 @@ from typing import Literal
 
 from PySide6.QtCore import QObject, Signal
 
-from inspector.conversion.comparison import Comparison
-from inspector.conversion.conversion import Conversion
-from inspector.conversion.problems import Unsupported
+from inspector.compare.reports.report import Unsupported
+from inspector.conversion.exports import foreseen_problems
+from inspector.conversion.passes import Passes
+from inspector.conversion.project import Moved, replay
 from inspector.conversion.steps import Step
+from inspector.conversion.work import Ability, Request, Work
+from inspector.files import is_project
 from inspector.passes.base import Site, counted
 from inspector.progress import Progress
 from ui.canvas.layout import LAYOUT
@@ -18,12 +21,13 @@ from ui.canvas.outline import Outline
 from ui.canvas.view_cache import ViewCache
 from ui.canvas.views import View, refolded, uncovering, view_of
 from ui.jobs.lane import Lane
-from ui.state.request import Request
 
 Callback = Callable[[], object] | None
 
 
 class Workspace(QObject):
+    """The window's one state object. Only jobs of its `lane` change the work, and they do so one at a time."""
+
     opened = Signal()
     surveyed = Signal()
     view_changed = Signal()
@@ -41,7 +45,8 @@ class Workspace(QObject):
         self.outline = Outline()
         """Ahead of `view` while the new layout is being made."""
         self.last_attempt: Request | None = None
-        self.conversion: Conversion | None = None
+        self.last_moved = Moved()
+        self.work: Work | None = None
         self.problems: list[Unsupported] = []
         self.is_surveyed = False
         self.view: View | None = None
@@ -59,18 +64,19 @@ class Workspace(QObject):
 
     @property
     def request(self) -> Request | None:
-        return None if self.conversion is None else Request.of(self.conversion)
+        return None if self.work is None else self.work.request
 
     @property
-    def comparison(self) -> Comparison | None:
-        return self.conversion if isinstance(self.conversion, Comparison) else None
+    def passes(self) -> Passes | None:
+        return None if self.work is None else self.work.passes
+
+    def can(self, ability: Ability) -> bool:
+        return self.work is not None and self.work.can(ability)
 
     @property
-    def shows_only_the_reference(self) -> bool:
-        """The source would match itself, and that must not be taken for the other model's verdict."""
-        return (
-            self.comparison is not None and not self.comparison.is_dump and not (self.view and self.view.step.previous)
-        )
+    def can_check(self) -> bool:
+        """Whether the step on screen can be checked."""
+        return self.work is not None and self.view is not None and self.work.can_check(self.view.step)
 
     @property
     def focus(self) -> tuple[View | None, str | None]:
@@ -81,12 +87,12 @@ class Workspace(QObject):
 
     @property
     def is_previewing(self) -> bool:
-        return self.conversion is not None and self.view is not None and self.view.step not in self.conversion.steps
+        return self.work is not None and self.view is not None and self.view.step not in self.work.steps
 
     @property
     def is_through(self) -> bool:
         """Whether only optional passes are left."""
-        return self.conversion is not None and self.conversion.is_through
+        return self.passes is None or self.passes.is_through
 
     @property
     def accepted_step(self) -> Step | None:
@@ -94,54 +100,56 @@ class Workspace(QObject):
         step = self.view.step if self.view else None
         return step.previous if step and self.is_previewing else step
 
-    def open(self, request: Request, asks: bool = True) -> None:
-        """If it fails, the model that is open stays as it was."""
+    def open(self, request: Request, asks: bool = True, moved: Moved = Moved()) -> None:  # noqa: B008
+        """`moved` is for a project. If it fails, the model that is open stays as it was."""
         if asks:
             self.before_opening(lambda: self.open(request, asks=False))
             return
 
-        def work(progress: Progress) -> tuple[Conversion, View]:
+        def load(progress: Progress) -> tuple[Work, View]:
             LAYOUT.start()
-            conversion = request.load(progress)
-            return conversion, view_of(conversion.current, False, request.converted is not None, None, progress)
+            if is_project(request.choice.path):
+                work = replay(request.choice.path, moved._replace(weights=request.choice.weights), (), progress)
+            else:
+                work = Work(request, progress, learns_shapes=request.converted is not None)
+            return work, view_of(work.current, False, not work.can(Ability.CONVERT), None, progress)
 
-        def done(result: tuple[Conversion, View]) -> None:
+        def done(result: tuple[Work, View]) -> None:
             self.survey_lane.cancel()
             self._outline_lane.cancel()
             self._ahead_lane.cancel()
-            self.conversion, self.view = result
-            self.outline, self._views = self.view.outline, ViewCache()
+            work, self.view = result
+            self.work, self.outline, self._views = work, self.view.outline, ViewCache()
             self.selected, self.site, self.problems, self.is_surveyed = None, None, [], False
-            self.selected_beside, self.is_side_by_side = None, request.converted is not None
+            self.selected_beside, self.is_side_by_side = None, not work.can(Ability.CONVERT)
             self.opened.emit()
-            self.said.emit(
-                f"Opened {(request.converted or request.path).name}: {counted(self.view.step.node_count, 'node')}."
-            )
-            if self.comparison:  # what our own lowering lacks is of no concern there
-                self.is_editing = False
+            name = (request.converted or request.choice.path).name
+            self.said.emit(f"Opened {name}: {counted(self.view.step.node_count, 'node')}.")
+            if work.passes and not work.project:
+                self._learn_shapes(work, work.passes)
             else:
-                self._survey(self.conversion)
+                self.is_editing = False
+                self.find_problems()
             self.view_changed.emit()
             self.selection_changed.emit()
 
-        self.last_attempt = request
+        self.last_attempt, self.last_moved = request, moved
         self._begin_edit()
-        self.lane.submit(work, done, self._recover)
+        self.lane.submit(load, done, self._recover)
 
-    def _survey(self, conversion: Conversion) -> None:
-        """Shapes and problems take a trial lowering, so they follow the first picture."""
+    def _learn_shapes(self, work: Work, passes: Passes) -> None:
+        """They take a trial lowering, so they follow the first picture."""
 
-        def work(progress: Progress) -> View:
+        def learn(progress: Progress) -> View:
             progress.report("Working out shapes")
-            conversion.learn_shapes(progress)
-            self._views.keep_only([])
-            return self._view_of(conversion.current, False, progress)
+            return self._view_of(work.with_shapes(work.current, progress), False, progress)
 
         def done(view: View) -> None:
+            passes.restart(view.step)
             self.find_problems()
             self._show(view)
 
-        self.lane.submit(work, done, self._recover)
+        self.lane.submit(learn, done, self._recover)
 
     def find_problems(self) -> None:
         """For most targets this takes a trial of the whole recipe, which the user need not wait for."""
@@ -152,8 +160,8 @@ class Workspace(QObject):
 
         self.problems, self.is_surveyed = [], False
         self.surveyed.emit()
-        if (conversion := self.conversion) is not None:
-            self.survey_lane.replace(lambda progress: conversion.survey(progress=progress), done)
+        if (work := self.work) is not None:
+            self.survey_lane.replace(partial(foreseen_problems, work), done)
 
     def show_step(self, step: Step, shows_changes: bool = True, site: Site | None = None) -> None:
         def done(view: View) -> None:
@@ -170,9 +178,8 @@ class Workspace(QObject):
             self.show_step(self.view.step, self.view.shows_changes)
 
     def preview(self, declined: Collection[str] | None = None) -> None:
-        conversion = self.conversion
-        if conversion is not None and conversion.upcoming and not self.is_editing:
-            self.lane.replace(lambda p: self._view_of(conversion.preview(declined, progress=p), True, p), self._show)
+        if (passes := self.passes) and passes.upcoming and not self.is_editing:
+            self.lane.replace(lambda p: self._view_of(passes.preview(declined, progress=p), True, p), self._show)
 
     def toggle_site(self, site: Site) -> None:
         if self.is_previewing and not self.is_editing:
@@ -222,7 +229,7 @@ class Workspace(QObject):
         if view is None:
             return
 
-        def work(progress: Progress) -> View:
+        def lay_out(progress: Progress) -> View:
             if outline.path == view.path:
                 return refolded(view, outline, view.shows_changes, progress)
             return view_of(view.step, view.shows_changes, self.is_side_by_side, outline, progress)
@@ -235,7 +242,7 @@ class Workspace(QObject):
             if then:
                 then(shown)
 
-        self._outline_lane.replace(work, done)
+        self._outline_lane.replace(lay_out, done)
 
     def _bring_up(self, names: list[str]) -> None:
         """Open the groups that hide these nodes, and move to them."""
@@ -258,40 +265,39 @@ class Workspace(QObject):
         return path != view.path
 
     def _view_of(self, step: Step, shows_changes: bool, progress: Progress) -> View:
-        steps = self.conversion.steps if self.conversion else ()
+        steps = self.work.steps if self.work else ()
         self._views.keep_only([step, *steps])
         return self._views.get(step, shows_changes, self.is_side_by_side, self.outline, progress)
 
     def change(
         self,
-        change: Callable[[Conversion, Progress], object],
+        change: Callable[[Work, Progress], object],
         declined: Collection[str] | None = None,
         then: Callback = None,
         stopped: Callback = None,
         shows: Literal["next", "result", "changes"] = "next",
     ) -> None:
         """Change the steps, then preview the next pass, or show the result if the recipe is through."""
-        conversion = self.conversion
-        if conversion is None:
+        if (work := self.work) is None:
             return
-        before = conversion.steps
+        before, passes = work.steps, work.passes
 
-        def work(progress: Progress) -> View:
-            change(conversion, progress)
-            if isinstance(conversion, Comparison) or shows == "changes":
-                return self._view_of(conversion.current, True, progress)
-            if (self.is_through and declined is None) or shows == "result" or not conversion.upcoming:
-                return self._view_of(conversion.current, False, progress)
-            return self._view_of(conversion.preview(declined, progress=progress), True, progress)
+        def make(progress: Progress) -> View:
+            change(work, progress)
+            if passes is None or shows == "changes":
+                return self._view_of(work.current, True, progress)
+            if (passes.is_through and declined is None) or shows == "result" or not passes.upcoming:
+                return self._view_of(work.current, False, progress)
+            return self._view_of(passes.preview(declined, progress=progress), True, progress)
 
         def done(view: View) -> None:
-            for step in (step for step in conversion.steps if step not in before):
+            for step in (step for step in work.steps if step not in before and step.action):
                 outcome = "skipped" if step.skipped else counted(len(step.sites) - len(step.declined), "site")
                 self.said.emit(step.failure or f"{step.title}: {outcome}, {counted(step.node_count, 'node')}.")
             self._show(view)
-            prepare = partial(self._views.prepare, conversion.steps, self.is_side_by_side, self.outline)
+            prepare = partial(self._views.prepare, work.steps, self.is_side_by_side, self.outline)
             self._ahead_lane.submit(prepare, lambda _: None)
-            if not (self.is_surveyed or self.survey_lane.is_busy or self.comparison):  # it was cancelled
+            if not (self.is_surveyed or self.survey_lane.is_busy):  # it was cancelled
                 self.find_problems()
             if then:
                 then()
@@ -299,14 +305,14 @@ class Workspace(QObject):
         def recover() -> None:
             """Some or all of a cancelled change may have been made."""
             self._recover()
-            if conversion is self.conversion and conversion.steps != before:
-                self.show_step(conversion.current, False)
+            if work is self.work and work.steps != before:
+                self.show_step(work.current, False)
                 self.find_problems()
             if stopped:
                 stopped()
 
         self._begin_edit()
-        self.lane.submit(work, done, recover)
+        self.lane.submit(make, done, recover)
 
     def _begin_edit(self) -> None:
         self.lane.cancel()

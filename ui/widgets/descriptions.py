@@ -7,28 +7,14 @@ import onnx_ir as ir
 
 from inspector.graph.external import readable
 from inspector.graph.nodes import input_roles, optional_input, shape_text
-from inspector.graph.op_kinds import schema_of
+from inspector.graph.onnx_ops import schema_of
+from inspector.lowering import DIALECTS
 
 _NEWEST = 1000
-_TENSORFLOW_ROLES = {
-    "Conv": ("input", "filter"),
-    "DepthwiseConv2dNative": ("input", "filter"),
-    "BiasAdd": ("value", "bias"),
-    "FusedBatchNorm": ("x", "gamma", "beta", "mean", "variance"),
-    "Reshape": ("tensor", "shape"),
-    "Pad": ("input", "paddings"),
-    "StridedSlice": ("input", "begin", "end", "strides"),
-    "Mean": ("input", "axes"),
-    "MatMul": ("a", "b"),
-    "Transpose": ("x", "perm"),
-}
 
 
 def input_role(node: ir.Node, index: int) -> str:
-    if node.domain == "tensorflow":
-        known = "Backprop" not in node.op_type and not node.op_type.startswith("ConvertTo")
-        roles = next((each for op, each in _TENSORFLOW_ROLES.items() if known and node.op_type.startswith(op)), ())
-    elif not (roles := input_roles(node)):
+    if not (roles := DIALECTS[node.domain].roles(node) if node.domain in DIALECTS else input_roles(node)):
         schema = schema_of(node.op_type.removeprefix("Fused"), _NEWEST)
         roles = tuple(formal.name for formal in schema.inputs) if schema and schema.max_input < 100 else ()
     return roles[index] if index < len(roles) else f"#{index}"

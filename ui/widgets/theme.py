@@ -1,13 +1,13 @@
 """The light and the dark theme: colours, fonts and the style sheet."""
 
 from collections.abc import Callable
-from importlib import resources
-from pathlib import Path
 from string import Template
 
 from PySide6.QtCore import QObject, QSettings, Qt, Signal
 from PySide6.QtGui import QColor, QFont, QPalette
 from PySide6.QtWidgets import QApplication
+
+from ui.widgets.files import RESOURCES
 
 CHOICES = {"system": Qt.ColorScheme.Unknown, "light": Qt.ColorScheme.Light, "dark": Qt.ColorScheme.Dark}
 
@@ -86,10 +86,9 @@ def _update(system: Qt.ColorScheme) -> None:
     for colour, light, dark in _colours:
         colour.setRgba(QColor(dark if is_dark else light).rgba())
     application.setPalette(_palette())
-    folder = resources.files("resources")
-    sheet = Template((folder / "window.qss").read_text("utf-8"))
+    sheet = Template((RESOURCES / "window.qss").read_text("utf-8"))
     names = {name: each.name() for name, each in globals().items() if isinstance(each, QColor)}
-    application.setStyleSheet(sheet.substitute(names, ICONS=Path(str(folder / "icons")).as_posix()))
+    application.setStyleSheet(sheet.substitute(names, ICONS=(RESOURCES / "icons").as_posix()))
     changed.emit()
     for widget in application.allWidgets():
         widget.update()

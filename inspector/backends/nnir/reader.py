@@ -6,23 +6,22 @@ from pathlib import Path
 import numpy as np
 import onnx_ir as ir
 
-from inspector.backends.model_file import Choice, Reader, Source, model_of
+from inspector.backends.base import Choice, ModelFile, Reader, model_of
 from inspector.backends.nnir import format as nnir
 from inspector.backends.nnir.rules.dialect import DOMAIN
 from inspector.errors import InspectorError
 from inspector.graph.editor import make_weight
 from inspector.graph.nodes import shape_text
 from inspector.progress import Progress
-from inspector.workers.runner import NoFramework
 
-_NO_RUNTIME = NoFramework("MIVisionX needs an AMD GPU, so this model was not run by its own runtime")
+_NO_RUNTIME = "MIVisionX needs an AMD GPU, so this model was not run by its own runtime"
 
 
 def _graph_files(folder: Path) -> list[Path]:
     return sorted(file for file in folder.iterdir() if file.name.lower() == nnir.GRAPH_FILE) if folder.is_dir() else []
 
 
-def _read(choice: Choice, progress: Progress) -> Source:
+def _read(choice: Choice, progress: Progress) -> ModelFile:
     file = next(iter(_graph_files(choice.path)), choice.path)
     try:
         graph = nnir.from_text(file.read_text("utf-8-sig"))
@@ -33,7 +32,9 @@ def _read(choice: Choice, progress: Progress) -> Source:
     for name, raw in files.items():
         progress.check()
         weights[name] = _weight(graph.tensors[name], raw, file.parent)
-    return Source(choice.path, "NNIR", _model(graph, weights), _NO_RUNTIME, files=(file, *files.values()))
+    return ModelFile(
+        choice.path, "NNIR", _model(graph, weights), None, missing_framework=_NO_RUNTIME, files=(file, *files.values())
+    )
 
 
 def _weight(tensor: nnir.Tensor, file: Path, folder: Path) -> ir.Value:

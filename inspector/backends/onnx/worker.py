@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections.abc import Callable, Container
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,27 +14,33 @@ import onnx
 import onnxruntime
 
 from inspector.errors import first_line
-from inspector.workers.tensor_files import Results, load_tensor
+from inspector.workers.memory import remembered
+from inspector.workers.results import Results, captures
 
 _LACKS_THE_OP = re.compile(r"NOT_IMPLEMENTED|not a registered|No Op registered|No opset import|under development")
+_OUT_OF_MEMORY = re.compile(r"bad.alloc|Failed to allocate memory")
+
+Arrays = dict[str, np.ndarray]
 
 
-def capture(
-    model: str, feeds: dict[str, Any], fetch: list[str], folder: str, as_written: bool = False
-) -> dict[str, Any]:
-    """With `as_written`, the file must also run whole, with the types and shapes that it declares."""
-    run = _Run(Path(model), {name: np.array(load_tensor(*stored), order="C") for name, stored in feeds.items()})
-    results, whole_run_error = Results(folder), None
+class _CannotRun(Exception):
+    """ONNX Runtime refused the model or its inputs. Nothing else may count against a layer."""
+
+
+@captures
+def capture(model: Path, feeds: Arrays, fetch: list[str], results: Results, as_written: bool = False) -> str:
+    loaded = _load(model)
     if as_written:
+        has_cuts = not loaded.producers.keys().isdisjoint(feeds)
         try:
             # With inner tensors fed, the whole file's numbers are of no use, but it must still run.
-            _collect(results, run.whole([] if run.has_cuts else fetch))
-            fetch = fetch if run.has_cuts else []
-        except Exception as error:  # ONNX Runtime's errors share no base class
-            whole_run_error = _explain(error)
-    _bisect(run, fetch, results)
-    outputs = [output.name for output in run.model.graph.output]
-    return results.reply(f"ONNX Runtime {onnxruntime.__version__}", outputs=outputs, whole_run_error=whole_run_error)
+            _collect(results, loaded.whole(feeds, [] if has_cuts else fetch))
+            fetch = fetch if has_cuts else []
+        except _CannotRun as error:
+            results.whole_run_error = _explain(error)
+    _bisect(loaded, feeds, fetch, results)
+    results.outputs = [output.name for output in loaded.model.graph.output]
+    return f"ONNX Runtime {onnxruntime.__version__}"
 
 
 def _collect(results: Results, tensors: dict[str, Any]) -> None:
@@ -40,21 +48,21 @@ def _collect(results: Results, tensors: dict[str, Any]) -> None:
         results.add(name, tensor)
 
 
-def _bisect(run: "_Run", fetch: list[str], results: Results) -> None:
+def _bisect(loaded: "_Loaded", feeds: Arrays, fetch: list[str], results: Results) -> None:
     """One broken layer fails the whole session, so halve the list until it stands alone."""
     fetch = [name for name in fetch if name not in results.failures]
     if not fetch:
         return
     try:
-        _collect(results, run.part(fetch))
-    except Exception as error:
+        _collect(results, loaded.part(feeds, fetch))
+    except _CannotRun as error:
         if len(fetch) > 1:
-            _bisect(run, fetch[: len(fetch) // 2], results)
-            _bisect(run, fetch[len(fetch) // 2 :], results)
+            _bisect(loaded, feeds, fetch[: len(fetch) // 2], results)
+            _bisect(loaded, feeds, fetch[len(fetch) // 2 :], results)
             return
         results.failures[fetch[0]] = (_explain(error), not _LACKS_THE_OP.search(str(error)))
-        for name in run.downstream(fetch[0]):
-            results.failures.setdefault(name, (f"it needs {fetch[0]}, which ONNX Runtime cannot compute", False))
+        for name in loaded.downstream(fetch[0], feeds):
+            results.failures.setdefault(name, (f"it needs {fetch[0]}, where {_explain(error)}", False))
 
 
 def _explain(error: Exception) -> str:
@@ -86,81 +94,123 @@ def _rounding(model: onnx.ModelProto, halves: set[str]) -> onnx.ModelProto:
     return copy
 
 
-class _Run:
-    def __init__(self, path: Path, feeds: dict[str, np.ndarray]) -> None:
+class _Loaded:
+    """A file, and its last session, which the next sample can use again."""
+
+    def __init__(self, path: Path) -> None:
         self.model = onnx.load(path, format="protobuf", load_external_data=False)
-        self._folder, self._feeds = path.parent, feeds
+        self._folder = path.parent
         self._nodes = list(self.model.graph.node)
         self._reads = [_reads(node) for node in self._nodes]
-        self._producers = {name: index for index, node in enumerate(self._nodes) for name in node.output if name}
+        self._weights = {each.name: each for each in self.model.graph.initializer}
+        self.producers = {name: index for index, node in enumerate(self._nodes) for name in node.output if name}
+        self._session: tuple[object, Any] = (None, None)
 
-    @property
-    def has_cuts(self) -> bool:
-        return not self._producers.keys().isdisjoint(self._feeds)
-
-    def whole(self, fetch: list[str]) -> dict[str, Any]:
+    def whole(self, feeds: Arrays, fetch: list[str]) -> dict[str, Any]:
         graph = self.model.graph
-        declared = [output.name for output in graph.output]
+        declared = {output.name for output in graph.output}
+        count, unfed = (
+            len(graph.output),
+            (each for each in graph.input if each.name not in feeds and each.name not in self._weights),
+        )
+        feeds = feeds | {each.name: _anything_for(each) for each in unfed if each.type.tensor_type.elem_type}
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in fetch if name not in declared)
         try:
-            return dict(zip(fetch, self._execute(self.model, fetch), strict=False))
+            return dict(zip(fetch, self._execute(fetch, lambda: self.model, feeds, fetch), strict=False))
         finally:
-            del graph.output[len(declared) :]
+            del graph.output[count:]
 
-    def part(self, fetch: list[str]) -> dict[str, Any]:
-        """Only the nodes that `fetch` needs. A fed tensor's producer writes to another name, which cuts its readers."""
+    def part(self, feeds: Arrays, fetch: list[str]) -> dict[str, Any]:
+        """A fed tensor's producer writes to another name, which cuts its readers off from it."""
+        names = {name: f"{name} (computed)" for name in feeds if name in self.producers}
+        wanted = [names.get(name, name) for name in fetch]
 
-        def computed(name: str) -> str:
-            return f"{name} (computed)" if name in self._feeds and name in self._producers else name
+        def execute(with_ranks: bool) -> dict[str, Any]:
+            key = (fetch, with_ranks, [(name, array.dtype, array.ndim) for name, array in feeds.items()])
+            build = partial(self._excerpt, feeds, fetch, names, with_ranks)
+            return dict(zip(fetch, self._execute(key, build, feeds, wanted), strict=True))
 
-        source = self.model
-        model = onnx.ModelProto(ir_version=max(source.ir_version, 4), opset_import=source.opset_import)
-        graph, indices = model.graph, self._needed(fetch)
-        read = {name for index in indices for name in self._reads[index]} | {computed(name) for name in fetch}
-        for index in indices:
-            graph.node.append(self._nodes[index])
-            graph.node[-1].output[:] = map(computed, self._nodes[index].output)
-        model.functions.extend(source.functions)
-        unfed = read - self._feeds.keys()
-        graph.initializer.extend(each for each in source.graph.initializer if each.name in unfed)
-        graph.sparse_initializer.extend(source.graph.sparse_initializer)
-        for name in read & self._feeds.keys():
-            element_type = onnx.helper.np_dtype_to_tensor_dtype(self._feeds[name].dtype)
-            graph.input.append(onnx.helper.make_tensor_value_info(name, element_type, None))
-        graph.output.extend(onnx.ValueInfoProto(name=computed(name)) for name in fetch)
-        return dict(zip(fetch, self._execute(model, [computed(name) for name in fetch]), strict=True))
+        try:
+            return execute(True)  # Scan, and ops that are functions, need their inputs' ranks
+        except _CannotRun:
+            if not any(self._nodes[index].op_type in ("If", "Loop") for index in self._needed(fetch, feeds)):
+                raise
+            return execute(False)  # with them, a branch that is not taken can be invalid
 
-    def downstream(self, name: str) -> set[str]:
+    def downstream(self, name: str, fed: Container[str]) -> set[str]:
         found = {name}
         for node, reads in zip(self._nodes, self._reads, strict=True):
-            if any(each in found and each not in self._feeds for each in reads):
+            if any(each in found and each not in fed for each in reads):
                 found.update(node.output)
         return found
 
-    def _needed(self, fetch: list[str]) -> list[int]:
+    def _excerpt(self, feeds: Arrays, fetch: list[str], names: dict[str, str], with_ranks: bool) -> onnx.ModelProto:
+        """Only the nodes that `fetch` needs."""
+        source, wanted = self.model, [names.get(name, name) for name in fetch]
+        model = onnx.ModelProto(ir_version=max(source.ir_version, 4), opset_import=source.opset_import)
+        graph, indices = model.graph, self._needed(fetch, feeds)
+        for index in indices:
+            graph.node.append(self._nodes[index])
+            graph.node[-1].output[:] = [names.get(name, name) for name in self._nodes[index].output]
+        model.functions.extend(source.functions)
+        graph.sparse_initializer.extend(source.graph.sparse_initializer)
+        for name in dict.fromkeys([*(name for index in indices for name in self._reads[index]), *wanted]):
+            if name in feeds:
+                element_type = onnx.helper.np_dtype_to_tensor_dtype(feeds[name].dtype)
+                shape = [None] * feeds[name].ndim if with_ranks else None
+                graph.input.append(onnx.helper.make_tensor_value_info(name, element_type, shape))
+            elif name in self._weights:
+                graph.initializer.append(self._weights[name])
+        graph.output.extend(onnx.ValueInfoProto(name=name) for name in wanted)
+        return model
+
+    def _needed(self, fetch: list[str], fed: Container[str]) -> list[int]:
         needed: set[int] = set()
         pending = list(fetch)
         while pending:
-            index = self._producers.get(pending.pop())
+            index = self.producers.get(pending.pop())
             if index is not None and index not in needed:
                 needed.add(index)
-                pending += [name for name in self._reads[index] if name not in self._feeds]
+                pending += [name for name in self._reads[index] if name not in fed]
         return sorted(needed)
 
-    def _execute(self, model: onnx.ModelProto, fetch: list[str]) -> list[Any]:
-        results = self._run_session(model, fetch)
-        halves = {
-            name for name, each in zip(fetch, results, strict=False) if getattr(each, "dtype", None) == np.float16
-        }
-        halves &= {name for node in model.graph.node for name in _reads(node)} & self._producers.keys()
-        return self._run_session(_rounding(model, halves), fetch) if halves else results
+    def _execute(self, key: object, build: Callable[[], onnx.ModelProto], feeds: Arrays, fetch: list[str]) -> list[Any]:
+        results = self._run_session(key, build, feeds, fetch)
+        typed = zip(fetch, results, strict=False)
+        if halves := {name for name, each in typed if getattr(each, "dtype", None) == np.float16}:
+            model = build()
+            if halves := halves & {name for node in model.graph.node for name in _reads(node)} & self.producers.keys():
+                return self._run_session((key, halves), partial(_rounding, model, halves), feeds, fetch)
+        return results
 
-    def _run_session(self, model: onnx.ModelProto, fetch: list[str]) -> list[Any]:
+    def _run_session(
+        self, key: object, build: Callable[[], onnx.ModelProto], feeds: Arrays, fetch: list[str]
+    ) -> list[Any]:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level = 4
-        options.enable_cpu_mem_arena = False  # a warm worker should not sit on the last model's memory
+        options.enable_cpu_mem_arena = False
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # other workers need the cores
         options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(self._folder))
-        session = onnxruntime.InferenceSession(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-        names = [each.name for each in model.graph.input]
-        return session.run(fetch, {name: self._feeds[name] for name in names if name in self._feeds})
+        try:
+            if self._session[0] != key:
+                self._session = (None, None)
+                data = build().SerializeToString()
+                self._session = key, onnxruntime.InferenceSession(data, options, providers=["CPUExecutionProvider"])
+            session = self._session[1]
+            names = [each.name for each in (*session.get_inputs(), *session.get_overridable_initializers())]
+            return session.run(fetch, {name: feeds[name] for name in names if name in feeds})
+        except (MemoryError, OSError):
+            raise
+        except Exception as error:  # ONNX Runtime's errors share no base class
+            raise (MemoryError() if _OUT_OF_MEMORY.search(str(error)) else _CannotRun(str(error))) from error
+
+
+def _anything_for(unused: onnx.ValueInfoProto) -> np.ndarray:
+    """ONNX Runtime wants a value even for an input that no output depends on."""
+    kind = unused.type.tensor_type
+    shape = [max(dim.dim_value, 1) for dim in kind.shape.dim]
+    return np.zeros(shape, onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type))
+
+
+_load = remembered(_Loaded)

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 import onnx_ir as ir
 
-from inspector import lowering
+from inspector.backends.tensorflow.evaluation import evaluate
 from inspector.backends.tensorflow.rules.types import DOMAIN
 from inspector.errors import Refused
 from inspector.graph.editor import Editor, Scope
@@ -28,7 +28,7 @@ Values = dict[str, np.ndarray]
 def find(scope: Scope) -> Findings:
     chains = [chain for end in scope.nodes("BatchToSpaceND", domain=DOMAIN) if (chain := _chain_to(end))]
     settings = [value for chain in chains for node in chain for value in _settings(node)]
-    values = lowering.evaluate(scope.model, map(name_of, settings)) if chains else {}
+    values = evaluate(scope.model, map(name_of, settings)) if chains else {}
     for chain in chains:
         conv = next(node for node in chain if node.op_type in _CONVOLUTIONS)
         try:

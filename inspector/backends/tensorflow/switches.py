@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import onnx_ir as ir
 
-from inspector import lowering
+from inspector.backends.tensorflow.evaluation import evaluate
 from inspector.backends.tensorflow.rules.types import DOMAIN, data_inputs, set_control_count
 from inspector.errors import Refused
 from inspector.graph.editor import Editor, Scope
@@ -16,7 +16,7 @@ from inspector.passes.base import Findings, Match, counted
 def find(scope: Scope) -> Findings:
     predicates = {node: _source(input_of(node, 1)) for node in scope.nodes("Switch", domain=DOMAIN)}
     computed = {name_of(value) for value in predicates.values() if value.producer() is not None}
-    evaluated = lowering.evaluate(scope.model, computed) if computed else {}
+    evaluated = evaluate(scope.model, computed) if computed else {}
     taken = {}
     for node, value in predicates.items():
         array = evaluated.get(name_of(value))

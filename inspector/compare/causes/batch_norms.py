@@ -8,9 +8,9 @@ import onnx_ir as ir
 
 from inspector.compare.causes.facts import BatchNorm
 from inspector.compare.causes.registry import Proposals, Suspect, cause, new_attributes
-from inspector.compare.reports.report import error_text
+from inspector.compare.reports.numbers import error_text
 from inspector.graph.editor import Editor
-from inspector.graph.nodes import attribute
+from inspector.graph.nodes import attribute, name_of
 from inspector.graph.permutations import permute
 from inspector.passes.linear_layers import LinearLayer
 
@@ -47,8 +47,8 @@ def epsilon(suspect: Suspect) -> Proposals:
 
 def _measured_epsilon(suspect: Suspect, value: ir.Value, norm: BatchNorm) -> list[float]:
     """A wrong epsilon stretches each channel about β, by a factor that gives it away."""
-    expected, order = suspect.facts.twins.array(value), suspect.orders[0]
-    if suspect.actual is None or len(order or expected.shape) != expected.ndim:
+    expected, order = suspect.facts.reference.load(name_of(value)), suspect.order
+    if expected is None or suspect.actual is None or len(order or expected.shape) != expected.ndim:
         return []
     if (permute(expected.shape, order) if order else expected.shape) != suspect.actual.shape:
         return []

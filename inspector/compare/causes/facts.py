@@ -7,24 +7,22 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from inspector.compare.causes.stages import OurStages
-from inspector.compare.pairing.twins import Twins
+from inspector.compare.reference import Reference
 from inspector.errors import Refused
 from inspector.graph.constants import Constants
 from inspector.graph.editor import Scope
 from inspector.graph.nodes import attribute, input_of, present_inputs
-from inspector.graph.op_kinds import ACTIVATIONS
-from inspector.graph.origins import origin_of, source_tensors
+from inspector.graph.onnx_ops import ACTIVATIONS
+from inspector.graph.origins import origin_of
 from inspector.passes.fold_review import Statistics
 from inspector.passes.linear_layers import LinearLayer
-from inspector.passes.prune.pass_through import is_identity
 from inspector.progress import Progress
-
-_ACTIVATIONS = {name.lower() for name in (*ACTIVATIONS, "Relu6")}  # as most dialects spell them
 
 
 @dataclass(frozen=True)
 class BatchNorm:
+    """One of the source's, however it is spelled there."""
+
     statistics: Statistics
     bias: np.ndarray
     """Of the layer before it."""
@@ -32,6 +30,8 @@ class BatchNorm:
 
 @dataclass(frozen=True)
 class Activation:
+    """An activation with its settings, in ONNX's terms."""
+
     op_type: str
     attributes: dict[str, Any]
     bounds: tuple[float | None, ...] = ()
@@ -52,25 +52,18 @@ def as_activation(constants: Constants, node: ir.Node) -> Activation | None:
     return Activation("Clip", {}, tuple(bounds))
 
 
-def activation_after(value: ir.Value) -> ir.Node | None:
-    """The source's activation that alone reads this tensor."""
-    while len(readers := value.consumers()) == 1 and is_identity(readers[0]):
-        value = readers[0].outputs[0]
-    return readers[0] if len(readers) == 1 and readers[0].op_type.lower().replace("_", "") in _ACTIVATIONS else None
-
-
 class SourceFacts:
     """Read from our own conversion of the source, up to the fold. The numbers are still judged by the reference."""
 
-    def __init__(self, twins: Twins, stages: OurStages, progress: Progress) -> None:
-        self.twins, self._stages, self._progress = twins, stages, progress
+    def __init__(self, reference: Reference, progress: Progress) -> None:
+        self.reference, self._progress = reference, progress
 
     @functools.cached_property
     def _nodes(self) -> tuple[Constants, dict[ir.Value, ir.Node]]:
-        model = self._stages.before("fold-batch-norm", self._progress)
-        tensors = source_tensors(self.twins.reference.source.model.graph)
+        model = self.reference.source.stages.before("fold-batch-norm", self._progress)
+        tensors = self.reference.source.tensors
         origins = ((origin_of(node.outputs[0]), node) for node in model.graph if node.op_type != "Transpose")
-        return Scope(model).constants, {tensors[origin.node, origin.index]: node for origin, node in origins if origin}
+        return Scope(model).constants, {tensors[origin.tensor]: node for origin, node in origins if origin}
 
     def activation(self, value: ir.Value) -> Activation | None:
         constants, nodes = self._nodes

@@ -17,13 +17,16 @@ Change = Callable[[Editor, ir.Node], None]
 
 @dataclass(frozen=True)
 class Suspect:
+    """A node of a faulty layer."""
+
     scope: Scope
     node: ir.Node
     actual: np.ndarray | None
     """What the node gives on right inputs."""
     candidates: Sequence[ir.Value]
     """The source tensors that it may be meant to give, or lead to."""
-    orders: Sequence[Perm | None]
+    order: Perm | None
+    """Of its result's axes, against the source's."""
     facts: SourceFacts
 
     @property
@@ -33,6 +36,8 @@ class Suspect:
 
 @dataclass(frozen=True)
 class Fix:
+    """One change to one node, with the cause that it would prove."""
+
     cause: str
     node: str
     sentence: str

@@ -9,7 +9,7 @@ import onnx_ir as ir
 from inspector.compare.causes.registry import Proposals, Suspect, cause, new_attributes, new_weights
 from inspector.graph.editor import Editor
 from inspector.graph.nodes import attribute, input_of, present_inputs, produced_by, shape_text
-from inspector.graph.op_kinds import CONVOLUTIONS
+from inspector.graph.onnx_ops import CONVOLUTIONS
 from inspector.graph.permutations import channels_first, inverse, permute
 
 _DENSE = ("MatMul", "Gemm")
@@ -99,7 +99,7 @@ def _flattened_shapes(suspect: Suspect, size: int) -> list[tuple[int, ...]]:
             if producer is None or not producer.inputs:
                 break
             value = input_of(producer)
-            array = suspect.facts.twins.reference.load(value.name or "")
+            array = suspect.facts.reference.load(value.name or "")
             if array is not None and array.ndim > 2 and np.prod(array.shape[1:]) == size:
                 shapes.append((1, *array.shape[1:]))
                 break

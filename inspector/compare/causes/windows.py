@@ -8,7 +8,7 @@ import onnx_ir as ir
 from inspector.compare.causes.registry import Proposals, Suspect, cause, new_attributes
 from inspector.graph.editor import Editor
 from inspector.graph.nodes import attribute
-from inspector.graph.op_kinds import CONVOLUTIONS
+from inspector.graph.onnx_ops import CONVOLUTIONS
 
 _GRIDS = ("half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel")
 _ROUNDINGS = ("floor", "round_prefer_floor", "round_prefer_ceil", "ceil")

@@ -1,30 +1,20 @@
-"""Which tensor of a step stands for which tensor of its source."""
+"""A subject's graph, cut into layers at the tensors that have an origin."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import onnx_ir as ir
 
-from inspector.graph.constants import Constants
-from inspector.graph.functions import called_functions
-from inspector.graph.nodes import (
-    all_nodes,
-    dependencies,
-    is_op,
-    is_read,
-    name_of,
-    numpy_type,
-    optional_input,
-    subgraphs,
-    upstream,
-)
-from inspector.graph.op_kinds import RANDOM
-from inspector.graph.origins import origin_of, source_tensors, sources_of
-from inspector.graph.permutations import Perm
+from inspector.backends.subject import Subject
+from inspector.compare.reference import Reference
+from inspector.compare.verdict import Doubt
+from inspector.graph.data_flow import data_dependent, draw_differently, holds_randomness, is_plain, is_random
+from inspector.graph.kinds import NO_KIND, WEIGHTED, Kind, kind_of
+from inspector.graph.nodes import all_nodes, dependencies, is_read, name_of, upstream
+from inspector.graph.origins import Ends, Origin, edited_ends
 from inspector.graph.precision import Half, half_of
-from inspector.lowering import is_foreign, rule_for
-
-_MEASURES = ("Shape", "ShapeN", "Size", "Rank")
+from inspector.lowering import is_foreign
 
 
 class Gap(NamedTuple):
@@ -34,170 +24,122 @@ class Gap(NamedTuple):
     reason: str
 
 
-class Counterpart(NamedTuple):
-    """The source's tensor that an input or output stands for."""
-
-    source: str
-    axes: Perm | None
-
-
-class Ends(NamedTuple):
-    inputs: dict[str, Counterpart]
-    outputs: dict[str, Counterpart]
-
-
-def set_counterparts(graph: ir.Graph, inputs: dict[str, Counterpart], outputs: dict[str, Counterpart]) -> None:
-    graph.meta["counterparts"] = Ends(inputs, outputs)
-
-
-def is_from_another_tool(graph: ir.Graph) -> bool:
-    return "counterparts" in graph.meta
-
-
-def set_edited_ends(graph: ir.Graph, ends: Ends) -> None:
-    """The user chose these, so the source's other outputs are no longer wanted."""
-    graph.meta["edited_ends"] = ends
-
-
-def edited_ends(graph: ir.Graph) -> Ends | None:
-    return graph.meta.get("edited_ends")
-
-
-def ends_of(graph: ir.Graph) -> Ends:
-    """Our own passes keep the source's names and layouts."""
-    if known := graph.meta.get("counterparts") or edited_ends(graph):
-        return Ends(*map(dict, known))
-    return Ends(
-        *({name: Counterpart(name, None) for name in map(name_of, side)} for side in (graph.inputs, graph.outputs))
-    )
-
-
-@dataclass(frozen=True)
-class Pair:
-    source: str
-    converted: str
-    node: ir.Node | None
-    """The converted tensor's producer."""
-    axes: Perm | None = None
-    is_output: bool = False
-    is_cut: bool = True
-    """Whether the local run feeds this tensor's readers from the reference."""
-    tolerance: float = 0.0
-    """The largest that a rule in this layer declares."""
-    gap: Gap | None = None
-    """Set where both runs take the tensor from the reference."""
-    is_unsure: bool = False
-    half: Half | None = None
-    """It is "everything" if the half-precision pass made this tensor float16, "weights" if it had a lesser part."""
-
-
-def data_dependent(model: ir.Model) -> set[ir.Value]:
-    """The tensors that are neither constants nor shape arithmetic."""
-    varying = set(model.graph.inputs)
-    for node in model.graph:
-        reads_data = node.op_type not in _MEASURES and not varying.isdisjoint(dependencies(node))
-        if reads_data or is_random(node, model):
-            varying.update(node.outputs)
-    return varying
-
-
-def is_random(node: ir.Node, model: ir.Model) -> bool:
-    if is_op(node, "Dropout") and (mode := optional_input(node, 2)) is not None:
-        return Constants(model.opset_imports[""]).scalar(mode) is not False
-    return is_op(node, *RANDOM) or ((rule := rule_for(node)) is not None and rule.is_random)
-
-
-def draw_differently(*nodes: ir.Node) -> bool:
-    """Whether one is a uniform random op and another a normal one, as all frameworks name them."""
-    return all(
-        any("Random" in node.op_type and kind in node.op_type for node in nodes) for kind in ("Uniform", "Normal")
-    )
-
-
-def _holds_randomness(node: ir.Node, model: ir.Model) -> bool:
-    pending, seen = [node], set[object]()
-    while pending:
-        for each in all_nodes([pending.pop()]):
-            if is_random(each, model):
-                return True
-            for key in set(called_functions(model, each)) - seen if model.functions else ():
-                seen.add(key)
-                pending += model.functions[key]
-    return False
-
-
-@dataclass(frozen=True)
-class _Layer:
+class Stretch(NamedTuple):
     """What is known of the nodes between a tensor and the cuts above it."""
 
-    tolerance: float = 0.0
+    above: frozenset[str] = frozenset()
+    """Those cuts, but for the ones of which only the shape is read."""
+    weighted: frozenset[str] = frozenset()
+    """The names of its weighted nodes."""
+    kinds: Kind = NO_KIND
     is_random: bool = False
     is_halved: bool = False
 
+    def joined(self, other: "Stretch") -> "Stretch":
+        flags = self.is_random or other.is_random, self.is_halved or other.is_halved
+        return Stretch(self.above | other.above, self.weighted | other.weighted, self.kinds | other.kinds, *flags)
 
-def pair_tensors(source: ir.Model, converted: ir.Model) -> list[Pair]:
-    """In running order. Origins are claims by the passes under test, so graph outputs pair by name alone."""
-    twins, varying = source_tensors(source.graph), data_dependent(converted)
-    ends = ends_of(converted.graph).outputs
-    output_names = (
-        [each.source for each in ends.values()]
-        if edited_ends(converted.graph)
-        else list(map(name_of, source.graph.outputs))
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """A tensor of the subject with its origin. It ends a layer, and gets a row in the report."""
+
+    converted: str
+    origin: Origin
+    node: ir.Node | None = None
+    """The converted tensor's producer."""
+    layer: Stretch = Stretch()  # noqa: RUF009
+    is_output: bool = False
+    is_cut: bool = False
+    """Whether the local run feeds this tensor's readers from the reference."""
+    gap: Gap | None = None
+    """Set where both runs take the tensor from the reference."""
+    half: Half | None = None
+    """It is "everything" if the half-precision pass made this tensor float16, "weights" if it had a lesser part."""
+
+    @property
+    def source(self) -> str:
+        return self.origin.tensor
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """All of a subject's pairs on one sample."""
+
+    inputs: dict[str, Origin]
+    pairs: list[Pair]
+    """In running order."""
+    doubts: tuple[Doubt, ...] = ()
+
+    @property
+    def cuts(self) -> dict[str, Origin]:
+        return self.inputs | {pair.converted: pair.origin for pair in self.pairs if pair.is_cut}
+
+    @property
+    def given(self) -> dict[str, Origin]:
+        """What even the uncut run is fed: the inputs, and the results of ops that are random or not lowered."""
+        return self.inputs | {pair.converted: pair.origin for pair in self.pairs if pair.is_cut and pair.gap}
+
+
+def has_reference(origin: Origin, reference: Reference) -> bool:
+    shape = reference.shapes.get(origin.tensor)
+    return shape is not None and (origin.axes is None or len(origin.axes) == len(shape))
+
+
+def cut_into_layers(
+    reference: Reference, subject: Subject, origin_of: Callable[[ir.Value], Origin | None], ends: Ends
+) -> Pairing:
+    """An inner tensor's origin is a claim by what is being checked, so the outputs go by `ends` alone."""
+    source, model, graph = reference.source, subject.model, subject.model.graph
+    wanted = dict.fromkeys(
+        (each.tensor for each in ends.outputs.values()) if edited_ends(graph) else map(name_of, source.graph.outputs)
     )
-    declared = {name_of(node): rule.tolerance for node in source.graph if (rule := rule_for(node)) and rule.tolerance}
-    live = upstream(converted.graph.outputs)
-    uncut: dict[ir.Value, _Layer] = {}
+    varying, live = data_dependent(model), upstream(graph.outputs)
+    stretches = {value: Stretch(frozenset([name_of(value)])) for value in graph.inputs}
     pairs = []
-    for node in (node for node in converted.graph if node in live):
-        above = [uncut[value] for value in dependencies(node) if value in uncut]
-        layer = _Layer(
-            max([0.0, *(declared.get(name, 0.0) for name in sources_of(node)), *(each.tolerance for each in above)]),
-            any(each.is_random for each in above) or _holds_randomness(node, converted),
-            any(each.is_halved for each in above) or half_of(node) is not None,
-        )
+    for node in (node for node in graph if node in live):
+        layer = _stretch_of(node, model)
+        for value in dependencies(node):
+            layer = layer.joined(stretches[value]) if value in stretches else layer
         for value in filter(is_read, node.outputs):
-            name, origin = name_of(value), origin_of(value)
-            twin = twins.get((origin.node, origin.index)) if origin else None
-            gap = _gap(node, converted, twin.producer() if twin and layer.is_random else None, source)
-            is_cut = twin is not None and (gap is not None or (value in varying and is_plain(value)))
-            claim = Counterpart(name_of(twin), origin.axes) if is_cut and twin and origin else None
-            end = ends.get(name) if value.is_graph_output() else None
-            end = end if end and end.source in output_names else None
+            name, claim = name_of(value), origin_of(value)
+            claimed = source.tensors.get(claim.tensor) if claim else None
+            gap = _gap(node, subject, claimed.producer() if claimed and layer.is_random else None, source.file.model)
+            claim = claim if claimed and (gap or (value in varying and is_plain(value))) else None
+            end = ends.outputs.get(name) if value.is_graph_output() else None
+            end = end if end and end.tensor in wanted else None
+            is_cut = claim is not None and has_reference(claim, reference)
             half = half_of(node) or ("weights" if layer.is_halved else None)
-            details = (layer.tolerance, gap, bool(origin and origin.is_unsure), half)
             if claim and claim != end:
-                pairs.append(Pair(claim.source, name, node, claim.axes, False, True, *details))
+                pairs.append(Pair(name, claim, node, layer, False, is_cut, gap, half))
             if end:
-                pairs.append(Pair(end.source, name, node, end.axes, True, claim == end, *details))
-            if not is_cut:
-                uncut[value] = layer
+                pairs.append(Pair(name, end, node, layer, True, is_cut and claim == end, gap, half))
+            if is_cut or value in varying:
+                stretches[value] = Stretch(frozenset([name])) if is_cut else layer
     paired = {pair.source for pair in pairs if pair.is_output}
     unmade = {
-        end.source: name_of(value)
-        for value in converted.graph.outputs
-        if value.producer() is None and (end := ends.get(name_of(value)))
+        end.tensor: Pair(name_of(value), end, is_output=True)
+        for value in graph.outputs
+        if value.producer() is None and (end := ends.outputs.get(name_of(value)))
     }
-    missing = [Pair(n, unmade.get(n, ""), None, is_output=True, is_cut=False) for n in output_names if n not in paired]
-    return pairs + missing
+    pairs += [unmade.get(name) or Pair("", Origin(name), is_output=True) for name in wanted if name not in paired]
+    return Pairing({name: each for name, each in ends.inputs.items() if each.tensor in reference.files}, pairs)
 
 
-def _gap(node: ir.Node, model: ir.Model, maybe_random: ir.Node | None, source: ir.Model) -> Gap | None:
+def _stretch_of(node: ir.Node, model: ir.Model) -> Stretch:
+    kinds = NO_KIND
     for each in all_nodes([node]):
-        if is_foreign(each, model):
+        kinds |= kind_of(each)
+    weighted = frozenset([name_of(node)] if kinds & WEIGHTED else ())
+    return Stretch(frozenset(), weighted, kinds, holds_randomness(node, model), half_of(node) is not None)
+
+
+def _gap(node: ir.Node, subject: Subject, maybe_random: ir.Node | None, source: ir.Model) -> Gap | None:
+    for each in all_nodes([node]):
+        if each.domain != subject.domain and is_foreign(each, subject.model):
             return Gap("foreign", f"{each.op_type} is not an ONNX op")
-    if maybe_random is None or not _holds_randomness(maybe_random, source) or draw_differently(node, maybe_random):
+    if maybe_random is None or not holds_randomness(maybe_random, source) or draw_differently(node, maybe_random):
         return None
     if is_random(maybe_random, source):
         return Gap("random", "It is random, so its value is taken from the reference")
     return Gap("hidden", f"{maybe_random.name} holds a random op, so nothing inside it could be checked")
-
-
-def is_plain(value: ir.Value) -> bool:
-    """Whether ONNX Runtime can hand it to NumPy. An unknown type probably can."""
-    dtype = numpy_type(value)
-    return value.type is None or (dtype is not None and dtype.isbuiltin == 1)
-
-
-def caveat(node: ir.Node | None) -> str | None:
-    is_branch = node is not None and node.op_type == "If" and subgraphs(node)
-    return "Only the branch that this input takes was run" if is_branch else None

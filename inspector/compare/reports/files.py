@@ -1,16 +1,15 @@
 """A report as JSON, CSV or one self-contained HTML page."""
 
 import csv
-import dataclasses
 import io
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from inspector.compare.reports.report import Layer, Report, error_text
+from inspector.compare.reports.numbers import error_text
 from inspector.errors import InspectorError
 from inspector.files import staged
 from inspector.graph.nodes import shape_text
@@ -20,14 +19,27 @@ PLOT_FLOOR = 1e-9
 """A logarithmic plot draws smaller errors, and exact agreement, here."""
 
 
-def _as_json(report: Report) -> str:
-    def plain(items: list[tuple[str, Any]]) -> dict[str, Any]:
+_FIGURES = {
+    "accumulated": ["error", "max_abs", "cosine", "accumulated_snr"],
+    "local": ["local_error", "local_max_abs", "local_cosine", "snr"],
+}
+
+
+class _Contents(NamedTuple):
+    fields: dict[str, Any]
+    summary: str
+    columns: list[str]
+
+
+def _as_json(report: _Contents) -> str:
+    def plain(part: Any) -> dict[str, Any]:
+        items = vars(part).items()
         return {key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in items}
 
-    return json.dumps({"format": FORMAT, **dataclasses.asdict(report, dict_factory=plain)}, indent=1) + "\n"
+    return json.dumps({"format": FORMAT, **report.fields, "figures": _FIGURES}, indent=1, default=plain) + "\n"
 
 
-def _as_csv(report: Report) -> str:
+def _as_csv(report: _Contents) -> str:
     def cell(value: Any) -> Any:
         if isinstance(value, tuple):
             return shape_text(value).replace("×", "x")
@@ -36,37 +48,37 @@ def _as_csv(report: Report) -> str:
 
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(field.name for field in dataclasses.fields(Layer))
-    writer.writerows(map(cell, dataclasses.astuple(layer)) for layer in report.layers)
+    writer.writerow(report.columns)
+    writer.writerows(map(cell, vars(layer).values()) for layer in report.fields["layers"])
     return text.getvalue()
 
 
-def _as_html(report: Report) -> str:
+def _as_html(report: _Contents) -> str:
     import jinja2
 
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters.update(error=error_text, shape=shape_text)
     template = environment.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8"))
-    return template.render(report=report, plot=_plot(report))
+    return template.render(report=report.fields, summary=report.summary, plot=_plot(report.fields["layers"]))
 
 
-def _plot(report: Report) -> dict[str, Any]:
+def _plot(layers: Sequence[Any]) -> dict[str, Any]:
     """Points in percent of the plot's width and height."""
-    numbers = [n for each in report.layers for n in (each.error, each.local_error) if n and math.isfinite(n)]
+    numbers = [n for each in layers for n in (each.error, each.local_error) if n and math.isfinite(n)]
     top, bottom = math.ceil(math.log10(max([1e-3, *numbers]))), round(math.log10(PLOT_FLOOR))
 
     def height(number: float) -> float:
         return round(100 * max(top - math.log10(max(number, PLOT_FLOOR)), 0) / (top - bottom), 2)
 
-    def points(field: str) -> list[tuple[float, float, Layer]]:
-        placed = ((100 * (index + 0.5) / len(report.layers), layer) for index, layer in enumerate(report.layers))
+    def points(field: str) -> list[tuple[float, float, Any]]:
+        placed = ((100 * (index + 0.5) / len(layers), layer) for index, layer in enumerate(layers))
         return [(round(x, 2), height(n), layer) for x, layer in placed if (n := getattr(layer, field)) is not None]
 
     ticks = [(height(10.0**power), f"1e{power}") for power in range(top, bottom - 1, -max((top - bottom) // 6, 1))]
     return {"ticks": ticks, "series": {field: points(field) for field in ("tolerance", "error", "local_error")}}
 
 
-_WRITERS: dict[str, Callable[[Report], str]] = {".json": _as_json, ".csv": _as_csv, ".html": _as_html}
+_WRITERS: dict[str, Callable[[_Contents], str]] = {".json": _as_json, ".csv": _as_csv, ".html": _as_html}
 
 
 def check_report_path(path: Path) -> None:
@@ -74,7 +86,7 @@ def check_report_path(path: Path) -> None:
         raise InspectorError(f"Cannot write {path}: a report's name must end in .json, .csv or .html.")
 
 
-def write_report(report: Report, path: Path) -> None:
+def write_report(fields: dict[str, Any], summary: str, columns: list[str], path: Path) -> None:
     check_report_path(path)
     with staged(path) as draft:
-        draft.write_text(_WRITERS[path.suffix.lower()](report), "utf-8", newline="")
+        draft.write_text(_WRITERS[path.suffix.lower()](_Contents(fields, summary, columns)), "utf-8", newline="")

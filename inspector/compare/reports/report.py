@@ -1,44 +1,53 @@
-"""The result of a comparison."""
+"""The result of a check. It is a value: nothing that is done afterwards changes it."""
 
 import functools
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
-Verdict = Literal["match", "mismatch", "incomplete"]
-Status = Literal["ok", "fault", "inherited", "unchecked"]
+from inspector.compare.reports.files import write_report
+from inspector.compare.verdict import Doubt, Status, Verdict
 
 
 @dataclass(frozen=True)
 class Layer:
-    """One tensor of the source against its twin. Errors are max |a − b| over max |reference|."""
+    """One row: a converted tensor against the source's, on the sample where it did worst.
+
+    An *accumulated* figure is of the model run from its inputs. A *local* one is of this layer alone, with its inputs
+    taken from the reference. Errors are max |a − b| over max |reference|.
+    """
 
     source: str
     converted: str
     status: Status
     error: float | None = None
-    """Accumulated from the model's inputs, as are `max_abs` and `cosine`."""
+    """Accumulated, as are `max_abs` and `cosine`."""
     local_error: float | None = None
-    """With this layer's inputs taken from the reference."""
     max_abs: float | None = None
     cosine: float | None = None
     cause: str | None = None
     tolerance: float | None = None
     shape: tuple[int, ...] | None = None
     node: str | None = None
-    """The converted node that produces it."""
+    """The node that produces it, in the graph that is drawn."""
     is_output: bool = False
     note: str | None = None
     snr: float | None = None
-    """The layer's own signal-to-noise ratio, in dB. None where it is exact."""
+    """The local signal-to-noise ratio, in dB. None where the layer is exact."""
     is_unsure: bool = False
     """Whether the two tensors may not be meant to agree."""
+    sample: str | None = None
+    accumulated_snr: float | None = None
+    local_max_abs: float | None = None
+    local_cosine: float | None = None
 
 
 @dataclass(frozen=True)
 class Unsupported:
+    """A node that cannot be lowered or written."""
+
     node: str
     op: str
     reason: str
@@ -46,6 +55,8 @@ class Unsupported:
 
 @dataclass(frozen=True)
 class Report:
+    """The verdict on one subject, and all that it rests on."""
+
     verdict: Verdict
     reference: str | None
     """The framework that ran the source. None if nothing was run."""
@@ -54,10 +65,21 @@ class Report:
     model: str
     step: str
     feed: str | None = None
+    """What was tried, in words."""
     notes: tuple[str, ...] = ()
-    """What could not be checked, or limits the verdict."""
+    """The doubts in words, and what else the reader should know."""
     runtime: str | None = None
     """What ran the converted model."""
+    doubts: tuple[Doubt, ...] = ()
+    samples: tuple[str, ...] = ()
+    weighted_layers: int = 0
+    """The convolutions, matrix products, attention and recurrent layers of the converted model."""
+    covered_layers: int = 0
+    """Those of them that were compared, on a sample that could have shown a fault."""
+    reordered: tuple[str, ...] = ()
+    """The inputs and outputs whose axes are in another order than the source's, in words."""
+    fixes: tuple[Any, ...] = field(default=(), repr=False, compare=False)
+    """What a repair would apply. They are not saved."""
 
     @property
     def faults(self) -> list[Layer]:
@@ -67,26 +89,27 @@ class Report:
     def _faults(self) -> tuple[Layer, ...]:
         return tuple(layer for layer in self.layers if layer.status == "fault")
 
-    def summary(self) -> str:
+    @property
+    def headline(self) -> str:
         counts = Counter(layer.status for layer in self.layers)
         passed, total = counts["ok"] + counts["inherited"], len(self.layers)
         unchecked = f", {counts['unchecked']} unchecked" if counts["unchecked"] else ""
         if self.verdict == "mismatch":
             return f"Mismatch: {counts['fault']} of {total} layers at fault{unchecked}"
-        if self.verdict == "match":
-            return f"Match: {passed} of {total} layers agree{unchecked}"
-        return (
-            f"Incomplete: {passed} of {total} layers agree{unchecked}" if total else "Incomplete: nothing was compared"
-        )
+        if not total:
+            return "Incomplete: nothing was compared"
+        return f"{self.verdict.title()}: {passed} of {total} layers agree{unchecked}"
+
+    @property
+    def provisos(self) -> list[str]:
+        """What belongs beside the headline."""
+        covered = f"{self.covered_layers} of {self.weighted_layers} weighted layers covered"
+        return [covered] * bool(self.weighted_layers) + list(self.reordered)
+
+    def summary(self) -> str:
+        return "; ".join([self.headline, *self.provisos])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write .json, .csv or .html, by the suffix."""
-        from inspector.compare.reports.files import write_report  # it imports this module
-
-        write_report(self, Path(path))
-
-
-def error_text(number: float | None, digits: int = 1) -> str:
-    if not number:
-        return "" if number is None else "0"
-    return f"{number:.{digits}e}".replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
+        stored = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
+        write_report(stored, self.summary(), [each.name for each in fields(Layer)], Path(path))

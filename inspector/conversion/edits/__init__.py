@@ -5,13 +5,12 @@ from functools import partial
 from typing import Any
 
 import msgspec
-import onnx_ir as ir
 
 from inspector.conversion.edits import ends, nodes
 from inspector.errors import InspectorError
 from inspector.passes.base import Findings, Pass
 
-# A kind's title, what it takes, and how it finds its sites given those settings, the source and the step.
+# A kind's title, what it takes, and how it finds its sites given those settings and the step.
 _KINDS: dict[str, tuple[str, type, Callable[..., Findings]]] = {
     "set-attribute": ("Edit attribute", nodes.Attribute, nodes.set_attribute),
     "bypass": ("Bypass node", nodes.Bypass, nodes.bypass),
@@ -21,7 +20,7 @@ _KINDS: dict[str, tuple[str, type, Callable[..., Findings]]] = {
 }
 
 
-def edit_pass(kind: str, settings: Mapping[str, Any], source: ir.Graph) -> Pass:
+def edit_pass(kind: str, settings: Mapping[str, Any]) -> Pass:
     if kind not in _KINDS:
         raise InspectorError(f"There is no edit named {kind}. The edits: {', '.join(_KINDS)}.")
     title, shape, find = _KINDS[kind]
@@ -29,6 +28,4 @@ def edit_pass(kind: str, settings: Mapping[str, Any], source: ir.Graph) -> Pass:
         checked: Any = msgspec.convert(settings, shape)
     except msgspec.ValidationError as error:
         raise InspectorError(f"The settings of {kind} do not fit: {error}.") from error
-    return Pass(
-        kind, title, "A change made by hand.", partial(find, checked, source), settings=msgspec.to_builtins(checked)
-    )
+    return Pass(kind, title, "A change made by hand.", partial(find, checked), settings=msgspec.to_builtins(checked))

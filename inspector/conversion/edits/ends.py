@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 import msgspec
 import onnx_ir as ir
 
-from inspector.compare.pairing.pairs import Counterpart, Ends, data_dependent, ends_of, set_edited_ends
 from inspector.conversion.survey import as_lowered
 from inspector.errors import Refused
 from inspector.graph.boundary import (
@@ -16,9 +15,10 @@ from inspector.graph.boundary import (
     start_at,
     tensors_by_name,
 )
+from inspector.graph.data_flow import data_dependent
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import dims, is_read, name_of, rank, shape_text
-from inspector.graph.origins import Origin, origin_of, set_origin, source_tensors, transposed_origin
+from inspector.graph.origins import Ends, ends_of, origin_of, set_edited_ends, set_origin, transposed_origin
 from inspector.graph.permutations import Perm, channels_first, inverse, permute
 from inspector.graph.shapes import set_shape
 from inspector.passes.base import Findings, Match, Refusal
@@ -49,20 +49,20 @@ def _neighbours(value: ir.Value) -> list[ir.Node]:
     return [node] if (node := value.producer()) is not None else list(value.consumers())
 
 
-def cut(settings: Cut, source: ir.Graph, scope: Scope) -> Findings:
-    graph, twins = scope.model.graph, source_tensors(source)
+def cut(settings: Cut, scope: Scope) -> Findings:
+    graph = scope.model.graph
     tensors, old = tensors_by_name(graph), ends_of(graph)
     claims, varying = {}, data_dependent(scope.model)
     for name in (*settings.inputs, *settings.outputs):
         origin = origin_of(tensors[name]) if name in tensors else None
         if origin is None or not _neighbours(tensors[name]):
-            reason = "it has no twin in the source, so the result could not be checked"
+            reason = "it stands for no tensor of the source, so the result could not be checked"
             yield _refusal(name, reason if name in tensors else "there is no tensor of that name")
             return
         if tensors[name] not in varying:
             yield _refusal(name, "it is a constant or a shape, and the comparison does not cut those")
             return
-        claims[name] = Counterpart(name_of(twins[origin.node, origin.index]), origin.axes)
+        claims[name] = origin
     new = Ends(claims | old.inputs, {name: (claims | old.outputs)[name] for name in settings.outputs} or old.outputs)
     sides = (("starts", settings.inputs), ("ends", settings.outputs))
     where = " and ".join(f"{verb} at {', '.join(names)}" for verb, names in sides if names)
@@ -92,7 +92,7 @@ def _cut(settings: Cut, ends: Ends, editor: Editor) -> None:
     set_edited_ends(graph, Ends({name: ends.inputs[name] for name in map(name_of, graph.inputs)}, ends.outputs))
 
 
-def fix_shape(settings: Shape, source: ir.Graph, scope: Scope) -> Findings:
+def fix_shape(settings: Shape, scope: Scope) -> Findings:
     value = next((each for each in scope.model.graph.inputs if each.name == settings.input and each.uses()), None)
     if value is None:
         yield _refusal(settings.input, "there is no input of that name")
@@ -115,7 +115,7 @@ def fix_shape(settings: Shape, source: ir.Graph, scope: Scope) -> Findings:
     yield Match(value.consumers(), f"The input {value.name} is fixed at {shape_text(shape)}.", fix)
 
 
-def switch_layout(settings: Layout, source: ir.Graph, scope: Scope) -> Findings:
+def switch_layout(settings: Layout, scope: Scope) -> Findings:
     graph = scope.model.graph
     ends = {name_of(value): value for value in (*graph.inputs, *graph.outputs) if _neighbours(value)}
     perm = channels_first(4) if settings.to == "NCHW" else inverse(channels_first(4))
@@ -147,7 +147,7 @@ def _turn(value: ir.Value, perm: Perm, editor: Editor) -> None:
         side = ends.outputs
         graph.append(ir.node("Transpose", [value], {"perm": perm}, outputs=[turned], name=label))
         graph.outputs[:] = [turned if each is value else each for each in graph.outputs]
-    side[name] = Counterpart(side[name].source, Origin("", 0, side[name].axes).transposed(perm).axes)
+    side[name] = side[name].transposed(perm)
     set_edited_ends(graph, ends)
     forget_declared_shapes(graph, [turned])
     if declared is not None and len(declared) == len(perm):

@@ -10,7 +10,7 @@ from inspector.conversion.edits.shapes import updating_shapes
 from inspector.errors import Refused
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import all_nodes, is_read, present_inputs
-from inspector.graph.op_kinds import schema_of
+from inspector.graph.onnx_ops import schema_of
 from inspector.graph.shapes import ShapeError, has_schema, infer_by_schema
 from inspector.passes.base import Findings, Match, Refusal, refuse
 
@@ -59,7 +59,7 @@ def _no_such_node(name: str) -> Refusal:
     return Refusal(name, (name,), "there is no node of that name")
 
 
-def set_attribute(settings: Attribute, source: ir.Graph, scope: Scope) -> Findings:
+def set_attribute(settings: Attribute, scope: Scope) -> Findings:
     node, name = _node_named(scope, settings.node), settings.name
     if node is None:
         yield _no_such_node(settings.node)
@@ -89,7 +89,7 @@ def _set(node: ir.Node, name: str, attr: ir.Attr | None, editor: Editor) -> None
                 raise Refused(f"the node would be invalid: {error}") from error
 
 
-def bypass(settings: Bypass, source: ir.Graph, scope: Scope) -> Findings:
+def bypass(settings: Bypass, scope: Scope) -> Findings:
     node = _node_named(scope, settings.node)
     if node is None:
         yield _no_such_node(settings.node)

@@ -15,7 +15,7 @@ from inspector.graph.nodes import (
     static_shape,
     type_text,
 )
-from inspector.graph.op_kinds import BROADCASTING, UNARY
+from inspector.graph.onnx_ops import BROADCASTING, UNARY
 from inspector.passes.gpu import packings
 from inspector.passes.gpu.ops import (
     FROM_TILES,

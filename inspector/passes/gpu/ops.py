@@ -7,12 +7,14 @@ import onnx_ir as ir
 
 from inspector.graph.editor import Editor
 from inspector.graph.functions import OWN_DOMAIN
+from inspector.graph.kinds import Kind, declare_kinds
 from inspector.graph.nodes import is_op, optional_input, produced_by
 from inspector.graph.origins import add_sources
 from inspector.graph.precision import half_of, set_half
 
 TO_TILES, FROM_TILES = "WinogradTransform", "WinogradInverseTransform"
 TO_IMAGE, TO_BUFFER = "BufferToImage", "ImageToBuffer"
+declare_kinds(OWN_DOMAIN, {Kind.TRANSPOSE: f"{TO_IMAGE} {TO_BUFFER}", Kind.MOVE: f"{TO_TILES} {FROM_TILES}"})
 
 IMAGE_TYPES = (ir.DataType.FLOAT, ir.DataType.FLOAT16)
 

@@ -13,7 +13,7 @@ from inspector.graph.builder import Builder
 from inspector.graph.constants import Constants
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import dims, element_type, is_op, is_read, present_inputs, static_shape, static_size
-from inspector.graph.op_kinds import CHANNELS_FIRST
+from inspector.graph.onnx_ops import CHANNELS_FIRST
 from inspector.passes.base import Findings, Match
 
 Build = Callable[[Builder, ir.Node], ir.Value]

@@ -6,7 +6,7 @@ import onnx_ir as ir
 
 from inspector.graph.editor import Editor, Scope, can_become_output
 from inspector.graph.nodes import all_nodes, input_of, is_op, is_read, optional_input
-from inspector.lowering import DOMAINS
+from inspector.lowering import DIALECTS
 from inspector.passes.base import Findings, Match, refuse
 
 
@@ -19,7 +19,7 @@ def find(scope: Scope) -> Findings:
 
 
 def is_identity(node: ir.Node) -> bool:
-    return DOMAINS[node.domain].is_identity(node) if node.domain in DOMAINS else is_op(node, "Identity")
+    return DIALECTS[node.domain].is_identity(node) if node.domain in DIALECTS else is_op(node, "Identity")
 
 
 def _can_go(node: ir.Node) -> bool:

@@ -9,7 +9,7 @@ from inspector.graph.editor import Editor, Scope
 from inspector.graph.external import readable
 from inspector.graph.groups import connected_groups
 from inspector.graph.nodes import all_graphs, is_read, subgraphs
-from inspector.graph.op_kinds import RANDOM
+from inspector.graph.onnx_ops import RANDOM
 from inspector.graph.origins import add_sources
 from inspector.passes.base import Findings, Match, counted
 

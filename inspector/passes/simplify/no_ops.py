@@ -7,7 +7,7 @@ import onnx_ir as ir
 from inspector.graph.constants import Constants
 from inspector.graph.editor import Editor, Scope, can_bypass
 from inspector.graph.nodes import all_nodes, attribute, dims, element_type, input_of, is_read, static_size
-from inspector.graph.op_kinds import RESHAPES
+from inspector.graph.onnx_ops import RESHAPES
 from inspector.passes.base import Findings, Match
 
 _NEUTRAL = {"Add": 0, "Sub": 0, "Mul": 1, "Div": 1, "Pow": 1}

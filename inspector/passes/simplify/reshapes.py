@@ -7,7 +7,7 @@ import onnx_ir as ir
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import attribute, dims, input_of, is_op, only_reader, produced_by, rank
-from inspector.graph.op_kinds import RESHAPES
+from inspector.graph.onnx_ops import RESHAPES
 from inspector.graph.origins import add_sources
 from inspector.graph.shapes import constant_reshape_target
 from inspector.passes.base import Findings, Match

@@ -14,7 +14,7 @@ from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.groups import connected_groups
 from inspector.graph.nodes import dims, input_of
-from inspector.graph.op_kinds import CHANNELS_FIRST
+from inspector.graph.onnx_ops import CHANNELS_FIRST
 from inspector.graph.permutations import Perm, permute
 from inspector.passes.transposes import sinks, trees
 from inspector.passes.transposes.min_cut import FLIP, KEEP, largest_flipped_side

@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import attribute, dims, input_of, optional_input, rank, static_size
-from inspector.graph.op_kinds import BROADCASTING, REDUCTIONS, UNARY
+from inspector.graph.onnx_ops import BROADCASTING, REDUCTIONS, UNARY
 from inspector.graph.permutations import Perm, inverse, permute
 
 

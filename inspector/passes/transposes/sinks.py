@@ -9,7 +9,7 @@ import onnx_ir as ir
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import Dims, attribute, dims, input_of, is_op, only_reader, produced_by, static_size
-from inspector.graph.op_kinds import REDUCTIONS
+from inspector.graph.onnx_ops import REDUCTIONS
 from inspector.graph.origins import set_origin
 from inspector.graph.permutations import Perm, inverse, is_identity, moves_no_data, permute, without_axes
 from inspector.graph.shapes import constant_reshape_target

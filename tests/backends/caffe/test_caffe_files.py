@@ -11,6 +11,8 @@ from window_user import user_fixture  # noqa: F401
 
 from inspector import Comparison, Conversion, InspectorError
 from inspector.backends.caffe.format.schema import MESSAGES
+from inspector.conversion.exports import foreseen_problems
+from inspector.progress import Progress
 
 CONV = layer("Convolution", "x", "y", "convolution_param { num_output: 2 kernel_size: 1 bias_term: false }", "conv")
 KERNEL = np.array([[1.0, 2, 3], [-1, 0, 4]]).reshape(2, 3, 1, 1)
@@ -113,7 +115,7 @@ def test_a_head_leaves_the_prediction_as_the_output(cli, tmp_path, heads, output
     ],
 )
 def test_a_layer_that_caffe_would_run_otherwise_is_unsupported(tmp_path, text, reason):
-    problems = Conversion(write(tmp_path, inputs(x=(1, 3, 4, 5)) + text)).survey()
+    problems = foreseen_problems(Conversion(write(tmp_path, inputs(x=(1, 3, 4, 5)) + text)).work, Progress())
     assert [reason in problem.reason for problem in problems] == ([True] if reason else [])
 
 
@@ -126,7 +128,7 @@ def test_a_parameter_that_a_caffemodel_only_numbers(tmp_path, kind, block, is_kn
     net = MESSAGES["Net"](input=["x"], input_dim=[1, 3, 4, 5])
     net.layer.add(name="only", type=kind, bottom=["x"], top=["y"]).MergeFromString(block)
     (tmp_path / "net.caffemodel").write_bytes(net.SerializeToString())
-    assert bool(Conversion(tmp_path / "net.caffemodel").survey()) != is_known
+    assert bool(foreseen_problems(Conversion(tmp_path / "net.caffemodel").work, Progress())) != is_known
 
 
 def test_relu_for_relu6_in_another_tools_model_is_no_match(cli, tmp_path):
@@ -177,14 +179,17 @@ def test_a_v1_caffemodel_alone(cli, tmp_path):
 
 def test_an_unknown_v1_type_does_not_stop_the_file_from_opening(tmp_path):
     text = 'input: "x" layers { name: "odd" type: BN bottom: "x" top: "y" } layers { type: RELU bottom: "y" top: "y" }'
-    assert [problem.op for problem in Conversion(write(tmp_path, text)).survey()] == ["BN"]
+    assert [problem.op for problem in foreseen_problems(Conversion(write(tmp_path, text)).work, Progress())] == ["BN"]
 
 
 def test_a_fork_layer_without_its_parameters_is_not_given_defaults(tmp_path):
     net = MESSAGES["Net"](input=["x"], input_dim=[1, 3, 4, 5])
     net.layer.add(name="turn", type="Permute", bottom=["x"], top=["y"])
     (tmp_path / "net.caffemodel").write_bytes(net.SerializeToString())
-    assert "open the .prototxt instead" in Conversion(tmp_path / "net.caffemodel").survey()[0].reason
+    assert (
+        "open the .prototxt instead"
+        in foreseen_problems(Conversion(tmp_path / "net.caffemodel").work, Progress())[0].reason
+    )
 
 
 def test_text_as_an_editor_saves_it(cli, tmp_path):

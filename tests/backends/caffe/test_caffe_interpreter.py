@@ -21,7 +21,7 @@ def run(tmp_path):
         for name, value in feeds.items():
             np.save(tmp_path / f"{name}.npy", np.asarray(value, np.float32))
         stored = {name: [str(tmp_path / f"{name}.npy"), None, None] for name in feeds}
-        reply = capture(str(model), stored, fetch.split(), str(tmp_path), "")
+        reply = capture(str(model), stored, fetch.split(), str(tmp_path), weights="")
         return {name: np.load(tmp_path / file) for name, file in reply["files"].items()} | reply["failures"]
 
     return run

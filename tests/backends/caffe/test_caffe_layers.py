@@ -8,6 +8,8 @@ from caffe_models import STATISTICS, inputs, layer, write, write_block
 from oracle import Exported, run_onnx
 
 from inspector import Conversion
+from inspector.conversion.exports import foreseen_problems
+from inspector.progress import Progress
 
 X = inputs(x=(2, 4, 9, 12))
 
@@ -178,6 +180,6 @@ def test_a_scale_stays_apart_when_the_batch_norm_has_another_reader(tmp_path):
 )
 def test_what_cannot_be_converted_is_named(tmp_path, kind, settings, reason):
     conversion = Conversion(write(tmp_path, X + layer(kind, settings=settings, name="it")))
-    (problem,) = conversion.survey()
+    (problem,) = foreseen_problems(conversion.work, Progress())
     conversion.run_all()
     assert (problem.node, reason in problem.reason, conversion.compare().verdict) == ("it", True, "incomplete")

@@ -31,7 +31,7 @@ def exported(net, conversion, tolerance=1e-5, turned=lambda array: array):
     report = conversion.export(net.folder / "out")
     assert (report.verdict, report.faults) == ("match", [])
     back = Conversion(net.folder / "out")
-    assert back.source.remarks == ()
+    assert back.work.file.remarks == ()
     back.run_all(until="lower")
     back.export(net.folder / "back.onnx", verify=False)
     got = run_onnx(net.folder / "back.onnx", {name: turned(array) for name, array in net.feeds.items()})

@@ -45,7 +45,7 @@ def run(path):
 
 def test_a_file_and_its_folder_show_the_files_own_ops(tmp_path):
     for path in (save(tmp_path, "Activation", [1, 5, 3, 4], activation=b"RELU"), tmp_path):
-        source = Conversion(path).source
+        source = Conversion(path).work.file
         assert (source.framework, [node.op_type for node in source.model.graph]) == ("MACE", ["Activation"])
 
 

@@ -9,9 +9,11 @@ from onnx_models import Net
 
 from inspector import Conversion, InspectorError
 from inspector.backends.mnn import format as mnn
+from inspector.backends.mnn.runtime import MNN
 from inspector.backends.mnn.target.ops import ONNX_OPS
 from inspector.progress import Progress
-from inspector.workers.runner import MNN, Runnable, Stored
+from inspector.workers.runner import Runner
+from inspector.workers.tensor_files import Stored
 
 IMAGE, VOLUME, LINE, ROWS = (2, 3, 6, 9), (2, 3, 4, 5, 6), (2, 3, 11), (2, 5)
 
@@ -40,7 +42,7 @@ def test_the_written_file_is_checked_layer_by_layer_in_mnn(net, cli, tmp_path):
     assert (report.verdict, report.runtime[:4]) == ("match", "MNN ")
     assert [layer.source for layer in report.layers] == ["a/relu", "b", "b/gate", "flat", "tanh", "scores"]
     assert [file.name for file in folder.iterdir()] == ["größe.MNN"]
-    assert cli("convert", conversion.source.path, folder / "cli.mnn", "--target", "mnn")[0] == 0
+    assert cli("convert", conversion.work.file.path, folder / "cli.mnn", "--target", "mnn")[0] == 0
     loaded = MNN.call("loaded_modules", Progress())
     assert "_tools" in loaded
     assert not [name for name in loaded if name.startswith("MNN.tools")]
@@ -48,7 +50,7 @@ def test_the_written_file_is_checked_layer_by_layer_in_mnn(net, cli, tmp_path):
 
 def test_a_wrongly_written_layer_is_the_only_fault(net, tmp_path):
     conversion = converted(net, small_cnn(net))
-    write = conversion.target.write
+    write = conversion.work.target.write
 
     def spoil(model, path, progress):
         written = write(model, path, progress)
@@ -56,7 +58,7 @@ def test_a_wrongly_written_layer_is_the_only_fault(net, tmp_path):
         path.write_bytes(path.read_bytes().replace(weights.tobytes(), weights[::-1].tobytes()))
         return written
 
-    conversion.target = dataclasses.replace(conversion.target, write=spoil)
+    conversion.work.target = dataclasses.replace(conversion.work.target, write=spoil)
     assert [layer.source for layer in conversion.export(tmp_path / "out.mnn").faults] == ["b"]
 
 
@@ -67,7 +69,7 @@ def test_a_fed_tensor_is_still_computed_while_its_readers_see_the_feed(net, tmp_
     for name, array in feeds.items():
         np.save(tmp_path / f"{name}.npy", array)
     stored = {name: Stored(tmp_path / f"{name}.npy") for name in feeds}
-    run = Runnable(MNN, tmp_path / "out.mnn").capture(stored, ["conv", "y"], tmp_path / "run", Progress())
+    run = Runner(MNN, tmp_path / "out.mnn").run(stored, ["conv", "y"], Progress(), folder=tmp_path / "run")
     np.testing.assert_allclose(np.load(run.files["conv"]), net.expected["conv"], atol=1e-5)
     np.testing.assert_array_equal(np.load(run.files["y"]), -feeds["conv"])
 
@@ -101,7 +103,7 @@ def test_what_mnn_gets_wrong_is_rewritten_or_else_refused(case, tmp_path):
     net = Net(tmp_path, opset)
     y = build(net, net.input(*shape))
     conversion = converted(net, y)
-    net.check(Conversion(conversion.source.path))
+    net.check(Conversion(conversion.work.file.path))
     assert conversion.compare().verdict == conversion.export(tmp_path / "out.mnn").verdict == "match"
     (problem,) = converted(net, y, skip=["legalise"]).unsupported()
     assert (problem.node, "legalise" in problem.reason) == (y, True)
@@ -133,7 +135,7 @@ def test_every_node_that_mnn_cannot_take_is_named(net, cli, tmp_path):
     ]
     conversion = converted(net, *outputs)
     assert [problem.node for problem in conversion.unsupported()] == outputs
-    code, said = cli("convert", conversion.source.path, tmp_path / "out.mnn", "--target", "mnn")
+    code, said = cli("convert", conversion.work.file.path, tmp_path / "out.mnn", "--target", "mnn")
     assert (code, "no Hardmax" in said, (tmp_path / "out.mnn").exists()) == (1, True, False)
 
 
@@ -150,7 +152,7 @@ def test_a_failed_conversion_is_an_error_though_an_old_file_is_there(tmp_path):
 
 def test_a_missing_extra_says_how_to_install_it(net, cli, tmp_path, monkeypatch):
     source = net.save(small_cnn(net))
-    monkeypatch.setattr("inspector.backends.mnn.target.find_spec", lambda name: None)
+    monkeypatch.setattr("inspector.backends.mnn.runtime.find_spec", lambda name: None)
     for command in (
         ["convert", source, tmp_path / "a.mnn", "--target", "mnn"],
         ["compare", source, tmp_path / "a.mnn"],

@@ -7,8 +7,8 @@ from onnx_models import Net, save_text
 from window_user import user_fixture  # noqa: F401
 
 from inspector import Comparison, Conversion, InspectorError
+from inspector.backends.mnn.runtime import MNN
 from inspector.progress import Progress
-from inspector.workers.runner import MNN
 
 BLOCKS = 5
 
@@ -194,8 +194,8 @@ def dense(folder, head, weights, bias):
     [
         ("Min(z, high)", ["match", "mismatch"]),
         ("Cast<to = 1>(above)", ["match", "mismatch"]),
-        ("Clip(y, low, high)", ["incomplete", "incomplete"]),  # no tensor of MNN's has the Gemm's shape
-        ("Erf(y)", ["incomplete", "incomplete"]),
+        ("Clip(y, low, high)", ["match", "incomplete"]),  # MNN fuses the two, so nothing shows the weights
+        ("Erf(y)", ["match", "mismatch"]),
     ],
 )
 def test_no_kind_of_saturation_hides_wrong_weights(tmp_path, head, in_mnn):

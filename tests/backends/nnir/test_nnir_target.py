@@ -8,7 +8,7 @@ from onnx_models import Net
 
 from inspector import Conversion
 from inspector.errors import InspectorError
-from inspector.graph.op_kinds import names
+from inspector.graph.onnx_ops import names
 
 
 def floats(*numbers):

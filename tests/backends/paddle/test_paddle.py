@@ -11,7 +11,9 @@ from paddle_models import SHAPE, SUFFIXES, build_all, cases
 
 from inspector import Conversion, InspectorError
 from inspector.backends.paddle.format.schema import ProgramDesc
+from inspector.conversion.exports import foreseen_problems
 from inspector.graph.nodes import attribute, dims, input_roles
+from inspector.progress import Progress
 
 pytestmark = pytest.mark.skipif(importlib.util.find_spec("paddle") is None, reason="needs the paddle extra")
 each_encoding = pytest.mark.parametrize("encoding", SUFFIXES)
@@ -50,8 +52,9 @@ def test_ops_compute_what_paddle_does(models, tmp_path, encoding, name):
 @each_encoding
 def test_the_source_shows_its_own_ops_with_slots_and_shapes(folder, encoding):
     conversion = Conversion(folder / f"model{SUFFIXES[encoding]}")
-    assert conversion.survey() == []
-    norm = next(node for node in conversion.current.model.graph if node.op_type == "batch_norm")
+    assert foreseen_problems(conversion.work, Progress()) == []
+    shaped = conversion.work.with_shapes(conversion.current, Progress())
+    norm = next(node for node in shaped.model.graph if node.op_type == "batch_norm")
     assert norm.domain == "paddle"
     assert sorted(input_roles(norm)) == ["Bias", "Mean", "Scale", "Variance", "X"]
     assert [dims(value) for value in norm.outputs] == [SHAPE]
@@ -181,7 +184,7 @@ def test_a_damaged_program_is_refused(folder, encoding):
 def test_legacy_models_with_combined_and_separate_weights(folder, tmp_path):
     (folder / "model.pdmodel").rename(folder / "__model__")
     data = (folder / "model.pdiparams").rename(folder / "__params__").read_bytes()
-    weights = export_and_check(folder, folder, tmp_path / "out.onnx").conversion.source.model.graph.initializers
+    weights = export_and_check(folder, folder, tmp_path / "out.onnx").conversion.work.file.model.graph.initializers
     for name in sorted(weights):
         numbers = weights[name].const_value.tobytes()
         head, _, data = data.partition(numbers)
@@ -223,4 +226,6 @@ def test_a_batch_norm_in_training_mode_is_refused(folder):
                 attr.b = False
 
     rewrite_ops(folder, train)
-    assert [problem.reason for problem in Conversion(folder).survey()] == ["it is in training mode"]
+    assert [problem.reason for problem in foreseen_problems(Conversion(folder).work, Progress())] == [
+        "it is in training mode"
+    ]

@@ -133,4 +133,4 @@ def test_keras_layers_that_compile_themselves_are_compared_one_by_one(tmp_path):
     keras.Sequential([keras.Input((3, 9, 12)), conv, keras.layers.LayerNormalization()]).save(tmp_path / "m.keras")
     conversion = Conversion(tmp_path / "m.keras")
     conversion.run_all()
-    assert (conversion.compare().verdict, len(conversion.source.model.functions)) == ("match", 0)
+    assert (conversion.compare().verdict, len(conversion.work.file.model.functions)) == ("match", 0)

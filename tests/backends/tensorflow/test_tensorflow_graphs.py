@@ -11,6 +11,8 @@ from tensorflow.python.framework.meta_graph import strip_graph_default_valued_at
 from tf_models import array, convert, fused_batch_norm, graph_of, raw, save, v1
 
 from inspector import Conversion, InspectorError
+from inspector.conversion.exports import foreseen_problems
+from inspector.progress import Progress
 
 IMAGE = array(2, 9, 11, 3)
 
@@ -28,7 +30,7 @@ def write(folder, graph_def):
 
 
 def ends(conversion):
-    graph = conversion.source.model.graph
+    graph = conversion.work.file.model.graph
     return [value.name for value in graph.inputs], [value.name for value in graph.outputs]
 
 
@@ -66,7 +68,7 @@ def test_constants_in_every_encoding(tmp_path, name, count):
     else:
         for number in numbers[:count]:
             getattr(tensor, field).extend(getattr(tf.make_tensor_proto(number), field))
-    weights = Conversion(write(tmp_path, graph_def)).source.model.graph.initializers
+    weights = Conversion(write(tmp_path, graph_def)).work.file.model.graph.initializers
     expected = tf.io.parse_tensor(tensor.SerializeToString(), dtype).numpy()
     assert weights["c:0"].const_value.numpy().tobytes() == expected.tobytes()
     assert weights["c:0"].const_value.numpy().dtype == expected.dtype
@@ -90,7 +92,7 @@ def test_ends_are_found_past_savers_initialisers_and_asserts(tmp_path):
         v1.global_variables_initializer()
         v1.train.Saver()
     conversion = Conversion(write(tmp_path, graph.as_graph_def()))
-    assert (ends(conversion), conversion.survey()) == ((["x:0"], ["out:0"]), [])
+    assert (ends(conversion), foreseen_problems(conversion.work, Progress())) == ((["x:0"], ["out:0"]), [])
     assert conversion.run_all().node_count == 1
     assert conversion.compare().verdict == "match"
 
@@ -112,7 +114,7 @@ def test_an_inner_input_gets_its_shape_from_the_part_cut_off(tmp_path):
     path, _ = save(tmp_path, lambda x: tf.exp(tf.tanh(tf.nn.max_pool2d(x, 2, 2, "SAME", name="pool"), "end")), IMAGE)
     conversion = Conversion(path, inputs={"pool": None}, outputs=["end"])
     assert ends(conversion) == (["pool:0"], ["end:0"])
-    assert list(conversion.source.model.graph.inputs[0].shape) == [2, 5, 6, 3]
+    assert list(conversion.work.file.model.graph.inputs[0].shape) == [2, 5, 6, 3]
     conversion.run_all()
     assert conversion.compare().verdict == "match"
 

@@ -8,8 +8,9 @@ from oracle import Exported, run_onnx
 from tf_models import array, convert, fused_batch_norm, graph_of, raw, save
 
 from inspector import Conversion
-from inspector.backends.tensorflow.rules.types import DOMAIN
-from inspector.lowering.registry import RULES
+from inspector.backends.tensorflow.backend import BACKEND
+from inspector.backends.tensorflow.kinds import KINDS
+from inspector.graph.kinds import Kind
 
 X, Y, IMAGE = array(3, 4, 5), array(3, 4, 5, seed=1), array(2, 6, 8, 3)
 INTS = (X * 9).astype(np.int32)
@@ -259,7 +260,11 @@ def test_agrees_with_tensorflow(tmp_path, case, dynamic):
 
 def test_every_rule_has_a_case():
     used = {op.type for build, *inputs in CASES.values() for op in graph_of(build, inputs)[0].get_operations()}
-    untested = {op for (domain, op), rule in RULES.items() if domain == DOMAIN and not rule.is_random} - used
+    untested = (
+        BACKEND.dialect.rules.keys()
+        - {op for kind, ops in KINDS.items() if Kind.RANDOM in kind for op in ops.split()}
+        - used
+    )
     assert untested <= set(IN_PROPERTY_TESTS.split())
 
 

@@ -1,12 +1,15 @@
 """The Edit menu's work: fixes made by hand, and the order of the passes."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import onnx_ir as ir
 from PySide6.QtWidgets import QWidget
 
 from inspector.conversion.edits.nodes import attribute_types
+from inspector.conversion.passes import Passes
+from inspector.conversion.work import Ability
 from inspector.graph.nodes import dims, is_read, name_of, static_size
 from ui.dialogs.edits import AttributeDialog, EditDialog, LayoutDialog, ShapeDialog, image_ends
 from ui.dialogs.messages import show_dialog
@@ -22,16 +25,16 @@ class Editing:
 
     @property
     def model(self) -> ir.Model | None:
-        workspace, conversion = self._workspace, self._workspace.conversion
-        if conversion is None or workspace.is_editing or workspace.accepted_step is not conversion.current:
+        workspace, work = self._workspace, self._workspace.work
+        if work is None or workspace.is_editing or workspace.accepted_step is not work.current:
             return None
-        return None if workspace.comparison or conversion.source.missing_weights else conversion.current.model
+        return work.current.model if work.can(Ability.CONVERT) and work.can(Ability.RUN) else None
 
     @property
     def node(self) -> ir.Node | None:
         """None for a function's node, which belongs to every call."""
-        conversion, name = self._workspace.conversion, self._workspace.selected
-        return conversion.current.nodes.get(name) if conversion and name and self.model else None
+        work, name = self._workspace.work, self._workspace.selected
+        return work.current.nodes.get(name) if work and name and self.model else None
 
     @property
     def can_cut(self) -> bool:
@@ -71,17 +74,17 @@ class Editing:
             self._ask("fix-shape", ShapeDialog(self._window, self.model.graph))
 
     def switch_layout(self) -> None:
-        if self.model and (conversion := self._workspace.conversion):
-            self._ask("switch-layout", LayoutDialog(self._window, self.model.graph, conversion.source.is_channels_last))
+        if self.model and (work := self._workspace.work):
+            self._ask("switch-layout", LayoutDialog(self._window, self.model.graph, work.file.is_channels_last))
 
     def arrange_passes(self) -> None:
-        def arrange() -> None:
-            passes, disabled = dialog.passes, dialog.disabled
-            self._workspace.change(lambda conversion, progress: conversion.plan(passes, disabled))
+        def arrange(passes: Passes) -> None:
+            planned, disabled = dialog.passes, dialog.disabled
+            self._workspace.change(lambda _work, _progress: passes.plan(planned, disabled))
 
-        if conversion := self._workspace.conversion:
-            dialog = PassesDialog(self._window, conversion)
-            show_dialog(dialog, arrange)
+        if passes := self._workspace.passes:
+            dialog = PassesDialog(self._window, passes)
+            show_dialog(dialog, partial(arrange, passes))
 
     def _results(self) -> list[str]:
         return [name_of(value) for value in self.node.outputs if is_read(value)] if self.node else []
@@ -91,7 +94,7 @@ class Editing:
 
     def _edit(self, kind: str, settings: Mapping[str, Any]) -> None:
         self._workspace.change(
-            lambda conversion, progress: conversion.edit(kind, settings, progress=progress),
+            lambda work, progress: work.edit(kind, settings, progress),
             shows="changes",
             then=self._workspace.find_problems,
         )

@@ -1,14 +1,16 @@
 """The Export menu's work."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PySide6.QtWidgets import QWidget
 
 from inspector.compare.reports.report import Layer, Report
-from inspector.conversion.conversion import Conversion
-from inspector.files import staged
+from inspector.conversion.exports import export_reproduction, export_tensors
+from inspector.conversion.work import Work
+from inspector.files import refuse_to_overwrite, staged
 from inspector.progress import Progress
 from ui.canvas.image_files import save_image
 from ui.canvas.view import Canvas
@@ -31,67 +33,66 @@ _KINDS = {
 
 
 class Exports:
+    """Asks where to write, and queues the writing."""
+
     def __init__(self, parent: QWidget, workspace: Workspace, checks: Checks, canvas: Canvas) -> None:
         self._parent, self._workspace, self._checks, self._canvas = parent, workspace, checks, canvas
         self._folder: Path | None = None
 
     def model(self, target: str | None = None) -> None:
-        conversion = self._workspace.conversion
-        if conversion is None:
+        work = self._workspace.work
+        if work is None:
             return
         dialog = ExportDialog(self._parent, self._workspace, self._checks, self._folder or Path.cwd())
         dialog.finished.connect(lambda: setattr(self, "_folder", dialog.folder))
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
-        if target is not None and target != conversion.target.name:
-            stepping.set_target(self._workspace, target, conversion.fp16)
+        if target is not None and target != work.target.name:
+            stepping.set_target(self._workspace, target, work.fp16)
 
     def report(self, suffix: str) -> None:
         view, known = self._workspace.view, self._checks.report
-        if view is not None and (path := self._ask("report", suffix)):
+        if view is None or not (path := self._ask("report", suffix)):
+            return
 
-            def work(conversion: Conversion, progress: Progress) -> Report:
-                report = known or conversion.compare(view.step, progress=progress)
-                report.save(path)
-                return report
+        def save(work: Work, progress: Progress) -> Report:
+            refuse_to_overwrite(path, work.read_files)
+            report = known or work.check(view.step, progress)
+            report.save(path)
+            return report
 
-            self._checks.run(view.step, work, self._announcer(path))
+        self._checks.run(view.step, save, self._announcer(path))
 
     def tensors(self) -> None:
-        view = self._workspace.view
-        if view is not None and (path := self._ask("tensors", ".npz")):
-            self._checks.run(
-                view.step,
-                lambda conversion, progress: conversion.export_tensors(path, view.step, progress=progress),
-                self._announcer(path),
+        view, work = self._workspace.view, self._workspace.work
+        if view is not None and work is not None and (path := self._ask("tensors", ".npz")):
+            self._checks.submit(
+                partial(export_tensors, work, path, view.step, self._checks.sample), self._announcer(path)
             )
 
-    def reproduction(self, layer: Layer) -> None:
-        view, conversion = self._workspace.view, self._workspace.conversion
-        if view is not None and conversion is not None and (path := self._ask("reproduction", ".zip")):
-            self._checks.submit(
-                lambda progress: conversion.export_reproduction(path, layer, view.step, progress=progress),
-                self._announcer(path),
-            )
+    def reproduction(self, layer: Layer | None) -> None:
+        view, work = self._workspace.view, self._workspace.work
+        if view is not None and work is not None and layer and (path := self._ask("reproduction", ".zip")):
+            self._checks.submit(partial(export_reproduction, work, path, view.step, layer), self._announcer(path))
 
     def array(self, kind: str, array: np.ndarray) -> None:
-        if path := self._ask(kind, ".npy"):
+        if (work := self._workspace.work) and (path := self._ask(kind, ".npy")):
 
-            def work(progress: Progress) -> None:
-                with staged(path) as draft, draft.open("wb") as file:
+            def write(progress: Progress) -> None:
+                with staged(path, work.read_files) as draft, draft.open("wb") as file:
                     np.save(file, array)
 
-            self._checks.submit(work, self._announcer(path))
+            self._checks.submit(write, self._announcer(path))
 
     def image(self, suffix: str) -> None:
         scene, highlights = self._canvas.scene, self._canvas.highlights
         if scene is not None and (path := self._ask("graph", suffix)):
 
-            def work(progress: Progress) -> None:
+            def write(progress: Progress) -> None:
                 progress.report(f"Drawing {path.name}")
                 save_image(scene, highlights, path)
 
-            self._checks.submit(work, self._announcer(path))
+            self._checks.submit(write, self._announcer(path))
 
     def _announcer(self, path: Path) -> Callable[[object], None]:
         return lambda result: self._workspace.said.emit(f"Wrote {path}.")
@@ -100,7 +101,7 @@ class Exports:
         request = self._workspace.request
         if request is None:
             return None
-        suggested = (self._folder or Path.cwd()) / f"{request.path.stem}_{kind}{suffix}"
+        suggested = (self._folder or Path.cwd()) / f"{request.choice.path.stem}_{kind}{suffix}"
         path = ask_for_path(self._parent, "Export", suggested, _KINDS[suffix])
         self._folder = self._folder if path is None else path.parent
         return path

@@ -1,10 +1,14 @@
 """The Compare menu's work."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
 
+from inspector.backends import DEFAULT_TARGET
+from inspector.backends.reading import patterns_for
+from inspector.conversion.blame import find_breaking_step
 from inspector.conversion.steps import Step
 from inspector.graph.nodes import name_of
 from inspector.passes.base import Site
@@ -18,29 +22,31 @@ from ui.state.workspace import Workspace
 
 
 class FaultFinding:
+    """Asks what to compare with and what to pin, and looks for the step that broke a model."""
+
     def __init__(self, parent: QWidget, workspace: Workspace, checks: Checks, selection: LayerSelection) -> None:
         self._parent, self._workspace, self._checks, self._selection = parent, workspace, checks, selection
 
     def choose_converted(self) -> None:
-        kinds = "A converted model or its tensors (*.onnx *.mnn *.npz);;All files (*)"
+        kinds = f"A converted model or its tensors ({' '.join(patterns_for('converted'))});;All files (*)"
         self._compare_with(QFileDialog.getOpenFileName(self._parent, "Compare with", self._folder(), kinds)[0])
 
     def choose_dump(self) -> None:
         self._compare_with(QFileDialog.getExistingDirectory(self._parent, "A folder of .npy files", self._folder()))
 
     def choose_tolerance(self) -> None:
-        if conversion := self._workspace.conversion:
-            dialog = ToleranceDialog(self._parent, conversion.tolerance)
+        if work := self._workspace.work:
+            dialog = ToleranceDialog(self._parent, work.settings.tolerance)
             show_dialog(dialog, lambda: self._checks.set_tolerance(dialog.tolerance))
 
     def pin(self) -> None:
         workspace, layer = self._workspace, self._selection.layer
-        comparison, view = workspace.comparison, workspace.view
-        if comparison is None or view is None:
+        work, view = workspace.work, workspace.view
+        if work is None or view is None:
             return
         node = view.node(workspace.selected)
         pair = (layer.source, layer.converted) if layer else ("", name_of(node.outputs[0]) if node else "")
-        dialog = PinDialog(self._parent, comparison.source.model.graph, view.step.model.graph, pair)
+        dialog = PinDialog(self._parent, work.source.graph, view.step.model.graph, pair)
         show_dialog(
             dialog, lambda: stepping.pin(workspace, dialog.converted.currentText(), dialog.source.currentText())
         )
@@ -50,12 +56,12 @@ class FaultFinding:
             stepping.pin(self._workspace, layer.converted, None)
 
     def find_breaking_step(self) -> None:
-        workspace, conversion = self._workspace, self._workspace.conversion
-        if conversion is None:
+        workspace, work = self._workspace, self._workspace.work
+        if work is None:
             return
 
         def done(found: tuple[Step, Site | None] | None) -> None:
-            if conversion is not workspace.conversion:
+            if work is not workspace.work:
                 return
             if found is None:
                 workspace.said.emit("The latest step has no fault, so there is nothing to find.")
@@ -63,15 +69,14 @@ class FaultFinding:
             step, site = found
             place = f"at {site.title}" if site else "though no single site does"
             workspace.said.emit(f"Step {len(step.history) - 1} ({step.title}) breaks the model, {place}.")
-            if step in conversion.steps:
+            if step in work.steps:
                 workspace.show_step(step, site=site)
 
-        self._checks.submit(lambda progress: conversion.find_breaking_step(progress=progress), done)
+        self._checks.submit(partial(find_breaking_step, work), done)
 
     def _folder(self) -> str:
-        return str(self._workspace.request.path.parent) if self._workspace.request else ""
+        return str(self._workspace.request.choice.path.parent) if self._workspace.request else ""
 
     def _compare_with(self, name: str) -> None:
-        request, conversion = self._workspace.request, self._workspace.conversion
-        if name and request and conversion:
-            self._workspace.open(replace(request, converted=Path(name), feed=conversion.feed))
+        if name and (request := self._workspace.request):
+            self._workspace.open(replace(request, converted=Path(name), target=DEFAULT_TARGET, fp16=False))

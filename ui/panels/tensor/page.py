@@ -7,14 +7,14 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSizePolicy, QSlider, QWidget
 
-from inspector.compare.reports.report import error_text
+from inspector.compare.reports.numbers import error_text
 from ui.panels.tensor.heat_map import HeatMap
 from ui.panels.tensor.study import Index, Study
 from ui.widgets import ElidedLabel, Label, StillPlot, column, holding, row, theme
 from ui.widgets.tables import Column, Table
 
 _SIDES = ("reference", "converted", "difference")
-_PACKED = "A preview, not written to the file: MACE packs images itself at load. An index is row, column, lane."
+_PACKED = "A preview, not written to the file: the runtime packs images itself at load. An index is row, column, lane."
 
 
 class _Slider(QWidget):

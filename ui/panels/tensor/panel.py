@@ -10,16 +10,16 @@ from inspector.errors import InspectorError
 from inspector.graph.nodes import shape_text
 from inspector.progress import Progress
 from ui.jobs.lane import Lane
+from ui.panels.tensor.offers import Offer, offers_for
 from ui.panels.tensor.page import StudyPage
 from ui.panels.tensor.study import Study, study
-from ui.panels.tensor.subjects import Subject, subjects_of
 from ui.state.layer_selection import LayerSelection
 from ui.state.workspace import Workspace
 from ui.widgets import ElidedLabel, column, empty_state, holding, row, theme
 
 _NOT_COMPARED = " Activations show once the layers are compared."
 
-_Wish = tuple[Subject, bool]
+_Wish = tuple[Offer, bool]
 """With whether its channels are last."""
 
 
@@ -30,7 +30,7 @@ class TensorPanel(QWidget):
     def __init__(self, workspace: Workspace, selection: LayerSelection) -> None:
         super().__init__()
         self._workspace, self._selection, self.lane = workspace, selection, Lane(self)
-        self._subjects: list[Subject] = []
+        self._offers: list[Offer] = []
         self._shown: _Wish | None = None
         self.choice, self.channels_last = QComboBox(), QCheckBox("Channels last")
         self.choice.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -47,36 +47,46 @@ class TensorPanel(QWidget):
         self._pages = QStackedWidget()
         self._pages.addWidget(self.message)
         self._pages.addWidget(holding(column(heading, scroll, spacing=2)))
-        self.setLayout(column(row(self.choice, margins=(12, 6, 12, 0)), self._pages, spacing=4))
+        self.extent, self.sample = QComboBox(), ElidedLabel()
+        self.extent.addItems(["Accumulated", "Local"])
+        self.extent.setToolTip(
+            "Accumulated: run from the model's inputs. Local: this layer alone, on the reference's inputs"
+        )
+        self._run = holding(row(self.extent, self.sample, None, margins=(12, 0, 12, 0)))
+        self._run.hide()
+        self.setLayout(column(row(self.choice, margins=(12, 6, 12, 0)), self._run, self._pages, spacing=4))
+        self.extent.currentIndexChanged.connect(self._list_offers)
         self.choice.currentIndexChanged.connect(self._choose)
         self.channels_last.clicked.connect(self._fetch)
-        selection.changed.connect(self._list_subjects)
+        selection.changed.connect(self._list_offers)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._list_subjects()
+        self._list_offers()
 
     @property
     def _wish(self) -> _Wish | None:
-        return (self._subjects[self.choice.currentIndex()], self.channels_last.isChecked()) if self._subjects else None
+        return (self._offers[self.choice.currentIndex()], self.channels_last.isChecked()) if self._offers else None
 
-    def _list_subjects(self) -> None:
+    def _list_offers(self) -> None:
         if not self.isVisible():
             return
-        subjects = subjects_of(self._workspace, self._selection.layer)
-        if subjects and subjects == self._subjects:
+        offers = offers_for(self._workspace, self._selection.layer, self.extent.currentIndex() == 1)
+        if offers and offers == self._offers:
             self._fetch()
             return
-        self._subjects = subjects
+        self._offers = offers
         self.choice.blockSignals(True)
         self.choice.clear()
-        self.choice.addItems([subject.title for subject in subjects])
+        self.choice.addItems([offer.title for offer in offers])
         self.choice.blockSignals(False)
-        self.choice.setVisible(bool(subjects))
+        self.choice.setVisible(bool(offers))
         self._choose()
 
     def _choose(self) -> None:
         if wish := self._wish:
             self.channels_last.setChecked(wish[0].is_channels_last)
+            self.sample.show_text(f"on {wish[0].sample}", theme.MUTED)
+        self._run.setVisible(wish is not None and wish[0].sample is not None)
         self._fetch()
 
     def _fetch(self) -> None:
@@ -118,9 +128,9 @@ class TensorPanel(QWidget):
 
 def _load(wish: _Wish, progress: Progress) -> Study | str:
     """Or why there is nothing to draw, which is no reason for a dialog."""
-    subject, is_channels_last = wish
+    offer, is_channels_last = wish
     try:
-        reference, converted = subject.load(progress)
-        return study(reference, converted, subject.order(converted.ndim, is_channels_last))
+        reference, converted = offer.load(progress)
+        return study(reference, converted, offer.order(converted.ndim, is_channels_last))
     except InspectorError as error:
         return str(error)

@@ -3,19 +3,22 @@
 from functools import partial
 from pathlib import Path
 
+from inspector.backends.base import Choice, ModelFile, Reader
 from inspector.backends.caffe.format.net import Net, load_net
 from inspector.backends.caffe.reader.graph import build_model, is_known, lacks_weights
 from inspector.backends.caffe.reader.interface import settle_inputs
-from inspector.backends.model_file import Choice, Reader, Source
 from inspector.errors import InspectorError
 from inspector.progress import Progress
-from inspector.workers.runner import CAFFE_INTERPRETER, Runnable
+from inspector.workers.runner import Runner
+from inspector.workers.worker import Worker
+
+CAFFE_INTERPRETER = Worker("our NumPy interpreter of Caffe", "inspector.backends.caffe.worker")
 
 _WEIGHTS = ".caffemodel"
 _NAMES_SHOWN = 4
 
 
-def _read(choice: Choice, progress: Progress) -> Source:
+def _read(choice: Choice, progress: Progress) -> ModelFile:
     path, missing = choice.path, None
     if path.suffix.lower() != _WEIGHTS:
         weights, missing = (choice.weights, None) if choice.weights else _weights_beside(path)
@@ -25,11 +28,11 @@ def _read(choice: Choice, progress: Progress) -> Source:
         raise InspectorError("a .caffemodel holds its own weights. To use others, open the .prototxt.")
     net = load_net(path, weights)
     model = build_model(net, is_outline=weights is None)
-    return Source(
+    return ModelFile(
         path,
         "Caffe",
         model,
-        Runnable(CAFFE_INTERPRETER, path, {"weights": weights and str(weights.resolve())}),
+        Runner(CAFFE_INTERPRETER, path, {"weights": weights and str(weights.resolve())}),
         partial(settle_inputs, (weights or path).name),
         files=(weights,) if weights else (),
         missing_weights=missing if any(map(lacks_weights, net.layers)) else None,
@@ -64,4 +67,4 @@ def _some(names: list[str]) -> str:
     return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
-READER = Reader(("*.prototxt", f"*{_WEIGHTS}"), _read, takes_weights=True)
+READER = Reader(("*.prototxt", f"*{_WEIGHTS}"), _read, weights=(f"*{_WEIGHTS}",))

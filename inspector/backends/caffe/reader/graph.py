@@ -4,15 +4,14 @@ from typing import Any
 
 import onnx_ir as ir
 
+from inspector.backends.base import model_of
 from inspector.backends.caffe.format.fields import flattened
 from inspector.backends.caffe.format.layers import Layer
 from inspector.backends.caffe.format.net import Net
-from inspector.backends.caffe.rules.dialect import BOTTOM, DOMAIN
-from inspector.backends.model_file import model_of
+from inspector.backends.caffe.rules.dialect import BOTTOM, DIALECT, DOMAIN
 from inspector.graph.editor import make_weight
 from inspector.graph.nodes import set_input_roles
 from inspector.graph.shapes import set_shape
-from inspector.lowering import RULES
 from inspector.names import Names
 
 _BLOB_ROLES = {
@@ -58,7 +57,7 @@ def build_model(net: Net, is_outline: bool) -> ir.Model:
 
 
 def is_known(layer: Layer) -> bool:
-    return (DOMAIN, layer.type) in RULES
+    return layer.type in DIALECT.rules
 
 
 def lacks_weights(layer: Layer) -> bool:

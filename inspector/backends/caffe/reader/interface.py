@@ -2,8 +2,8 @@
 
 import onnx_ir as ir
 
+from inspector.backends.base import FeedShapes
 from inspector.backends.caffe.rules.dialect import Misfit
-from inspector.backends.model_file import FeedShapes
 from inspector.errors import InspectorError, Refused
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import attribute, dims, name_of, optional_input

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from inspector.backends.caffe.kinds import KINDS
 from inspector.errors import Refused
 from inspector.graph.nodes import Dim, attribute, dims, input_roles, name_of, present_inputs, rank, shape_text
 from inspector.graph.shapes import set_shape
 from inspector.lowering.context import Lowering
-from inspector.lowering.registry import Domain
+from inspector.lowering.dialects import Dialect
 
 DOMAIN = "caffe"
 BOTTOM = "bottom"
@@ -30,9 +31,11 @@ def _is_identity(node: ir.Node) -> bool:
     return node.op_type == "Split" or (node.op_type == "Dropout" and bool(attribute(node, "scale_train", True)))
 
 
-_domain = Domain(DOMAIN, "Caffe", _bottoms, _is_identity, {"Python": "it calls Python code, which is not in the file"})
-rule = _domain.rule
-one_to_one = _domain.one_to_one
+DIALECT = Dialect(
+    DOMAIN, "Caffe", KINDS, _bottoms, _is_identity, {"Python": "it calls Python code, which is not in the file"}
+)
+rule = DIALECT.rule
+one_to_one = DIALECT.one_to_one
 
 
 def is_set(b: Lowering, name: str) -> bool:

@@ -4,15 +4,18 @@ It is the reference that the lowering of Caffe is checked against, so the two mu
 """
 
 from pathlib import Path
-from typing import Any
+
+import numpy as np
 
 from inspector.backends.caffe.format.net import load_net
 from inspector.backends.caffe.worker.running import run_layers
-from inspector.workers.tensor_files import Results, load_tensor
+from inspector.workers.results import Results, captures
 
 
-def capture(model: str, feeds: dict[str, Any], fetch: list[str], folder: str, weights: str | None) -> dict[str, Any]:
+@captures
+def capture(model: Path, feeds: dict[str, np.ndarray], fetch: list[str], results: Results, weights: str | None) -> str:
     """`model` is a .prototxt, or the .caffemodel that `weights` is too."""
-    net, results = load_net(Path(model), Path(weights) if weights else None), Results(folder)
-    run_layers(net.layers, {name: load_tensor(*stored) for name, stored in feeds.items()}, fetch, results)
-    return results.reply("Graph Inspector's NumPy interpreter of Caffe", outputs=net.outputs)
+    net = load_net(model, Path(weights) if weights else None)
+    run_layers(net.layers, feeds, fetch, results)
+    results.outputs = net.outputs
+    return "Graph Inspector's NumPy interpreter of Caffe"

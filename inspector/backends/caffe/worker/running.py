@@ -16,7 +16,7 @@ from inspector.backends.caffe.worker import (
 )
 from inspector.backends.caffe.worker.definitions import DEFINITIONS, Unsupported, require
 from inspector.errors import first_line
-from inspector.workers.tensor_files import Results
+from inspector.workers.results import Results
 
 
 def run_layers(layers: list[Layer], feeds: Mapping[str, np.ndarray], fetch: list[str], results: Results) -> None:

@@ -4,13 +4,12 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
+from inspector.backends.base import Choice, ModelFile, Reader
 from inspector.backends.mace.format import MultiNetDef
 from inspector.backends.mace.reader.graph import build_model
 from inspector.backends.mace.reader.hazards import hazards
-from inspector.backends.model_file import Choice, Reader, Source
 from inspector.errors import InspectorError
 from inspector.progress import Progress
-from inspector.workers.runner import NoFramework
 
 _FIRST_TAGS = (b"\x08", b"\x12", b"\x1a")
 """A MultiNetDef's version, name or net. A GraphDef starts with a node, and a SavedModel has no net."""
@@ -37,7 +36,7 @@ def _weights_beside(graph: Path) -> list[Path]:
     return [file for file in graph.parent.iterdir() if file.stem == graph.stem and file.suffix.lower() == ".data"]
 
 
-def _read(choice: Choice, progress: Progress) -> Source:
+def _read(choice: Choice, progress: Progress) -> ModelFile:
     graph, *others = _graphs_at(choice.path)
     if others:
         raise InspectorError(f"it holds several MACE models. Open one of them, such as {graph.name}.")
@@ -52,8 +51,8 @@ def _read(choice: Choice, progress: Progress) -> Source:
         raise InspectorError(f"its weights file {graph.stem}.data is missing.")
     data = weights[0].read_bytes() if weights else b""
     model, remarks = build_model(nets[0], data), tuple(hazards(file, data))
-    runnable = NoFramework("MACE's runtime cannot be run here.")
-    return Source(choice.path, "MACE", model, runnable, files=(graph, *weights), remarks=remarks)
+    why = "MACE's runtime cannot be run here."
+    return ModelFile(choice.path, "MACE", model, None, files=(graph, *weights), missing_framework=why, remarks=remarks)
 
 
 READER = Reader((), _read, claims=lambda path: bool(_graphs_at(path)))

@@ -8,9 +8,9 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector import limits
+from inspector.backends.base import model_of
 from inspector.backends.mace.format import GPU_IMAGE_MEMORY, STORED_AS, TO_NCHW, DataFormat, DataType, Runtime
 from inspector.backends.mace.rules.dialect import DOMAIN, Setting
-from inspector.backends.model_file import model_of
 from inspector.errors import InspectorError
 from inspector.graph.editor import make_weight
 from inspector.graph.nodes import set_input_roles

@@ -6,14 +6,15 @@ from typing import Any, NamedTuple
 import onnx_ir as ir
 
 from inspector.backends.mace.format import TO_NCHW, TO_NHWC, DataFormat
+from inspector.backends.mace.kinds import KINDS
 from inspector.errors import Refused
 from inspector.graph.nodes import attribute, dims, rank, shape_text
 from inspector.graph.permutations import moves_no_data
 from inspector.lowering.context import Lowering
-from inspector.lowering.registry import Domain, Function, Results
+from inspector.lowering.dialects import Dialect, Function, Results
 
 DOMAIN = "mace"
-_domain = Domain(DOMAIN, "MACE")
+DIALECT = Dialect(DOMAIN, "MACE", KINDS)
 
 
 class Setting(NamedTuple):
@@ -35,7 +36,7 @@ def rule(ops: str, becomes: str) -> Callable[[Function], Function]:
             results = [made] if isinstance(made, ir.Value) else made
             return [each and _given(b, each, output) for each, output in zip(results, b.source.outputs, strict=True)]
 
-        _domain.rule(ops, becomes)(lower)
+        DIALECT.rule(ops, becomes)(lower)
         return function
 
     return register

@@ -54,3 +54,4 @@ def _target(device: str, half: Pass, closing: tuple[Pass, ...]) -> Target:
 
 CPU = _target("CPU", half_precision("weights", _HAVE_WEIGHTS), (plan_memory.IN_BYTES,))
 GPU = _target("GPU", half_precision("everything"), (winograd.PASS, images.PASS, plan_memory.IN_IMAGES))
+TARGETS = (CPU, GPU)

@@ -7,7 +7,7 @@ from inspector.backends.mace.target.builder import NetBuilder, shape_of
 from inspector.backends.mace.target.net import Tensor, View
 from inspector.errors import Refused
 from inspector.graph.nodes import attribute, is_op, name_of, rank
-from inspector.graph.op_kinds import CONVOLUTIONS, POOLS
+from inspector.graph.onnx_ops import CONVOLUTIONS, POOLS
 from inspector.graph.permutations import permute
 
 

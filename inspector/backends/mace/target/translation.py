@@ -19,12 +19,12 @@ from inspector.backends.mace.target import (
 from inspector.backends.mace.target.builder import NetBuilder, shape_of
 from inspector.backends.mace.target.net import Net, View, Weight
 from inspector.backends.mace.target.registry import LEGALISE, RULES
-from inspector.backends.tensorflow.rules.types import DOMAIN as TENSORFLOW
 from inspector.errors import Refused
 from inspector.graph.constants import Constants
 from inspector.graph.functions import OWN_DOMAIN, standard_op
 from inspector.graph.nodes import is_op, is_read, name_of, upstream
 from inspector.graph.precision import half_of, widened
+from inspector.lowering import is_channels_last
 from inspector.passes.gpu.undo import without_gpu_steps
 
 _MOST_BYTES = 2**31 - 1
@@ -35,7 +35,7 @@ def translate(step: ir.Model, is_gpu: bool) -> Net:
     model = widened(without_gpu_steps(step))
     graph, constants = model.graph, Constants(model.opset_imports.get("", 1))
     b = NetBuilder(Net(is_gpu, any(map(half_of, graph))), constants)
-    live, is_usually_last = upstream(graph.outputs), TENSORFLOW in model.opset_imports
+    live, is_usually_last = upstream(graph.outputs), is_channels_last(model.opset_imports)
     nodes = [node for node in graph if node in live and not all(map(constants.is_constant, node.outputs))]
     for value in graph.inputs:
         if readers := [node for node in value.consumers() if node in live]:

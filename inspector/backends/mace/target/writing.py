@@ -16,8 +16,8 @@ from inspector.backends.mace.format import (
     Runtime,
 )
 from inspector.backends.mace.target.net import Net, Tensor, Weight
-from inspector.backends.target import Placement
-from inspector.graph.permutations import is_identity, permute
+from inspector.graph.origins import Origin
+from inspector.graph.permutations import inverse, is_identity, permute
 from inspector.names import Names
 from inspector.progress import Progress
 
@@ -27,7 +27,7 @@ _DATA_TYPES = {np.dtype(stored): data_type for data_type, stored in STORED_AS.it
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-def write_net(net: Net, folder: Path, progress: Progress) -> dict[str, Placement]:
+def write_net(net: Net, folder: Path, progress: Progress) -> dict[str, Origin]:
     """Returns where the step's tensors are, for a reader that holds images as NCHW."""
     names, data_type = _names(net), DataType.HALF if net.is_half else DataType.FLOAT
     file = MultiNetDef(version_code=1, name=_NAME, input_tensor=list(net.inputs), output_tensor=list(net.outputs))
@@ -53,7 +53,7 @@ def write_net(net: Net, folder: Path, progress: Progress) -> dict[str, Placement
             data.write(array.tobytes() + bytes(-array.nbytes % _ALIGNMENT))
         message.data_size = data.tell()
     (folder / f"{_NAME}.pb").write_bytes(file.SerializeToString())
-    return {name: _placement(*each.holds) for each, name in names.items() if isinstance(each, Tensor) and each.holds}
+    return {name: _origin(*each.holds) for each, name in names.items() if isinstance(each, Tensor) and each.holds}
 
 
 def _names(net: Net) -> dict[Tensor | Weight, str]:
@@ -66,9 +66,9 @@ def _names(net: Net) -> dict[Tensor | Weight, str]:
     return names
 
 
-def _placement(name: str, perm: tuple[int, ...]) -> Placement:
+def _origin(name: str, perm: tuple[int, ...]) -> Origin:
     axes = permute(TO_NHWC, perm) if len(perm) == 4 else perm
-    return Placement(name, None if is_identity(axes) else axes)
+    return Origin(name, None if is_identity(axes) else inverse(axes))
 
 
 def _add_arguments(message: Any, arguments: dict[str, Any]) -> None:

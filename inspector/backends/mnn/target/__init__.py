@@ -2,35 +2,28 @@
 
 import shutil
 import tempfile
-from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 
 import onnx_ir as ir
 
+from inspector.backends.mnn.runtime import MNN, runner_of, why_unavailable
 from inspector.backends.mnn.target import legalise
 from inspector.backends.mnn.target.legalise.windows import WINDOWED, kernel_of
 from inspector.backends.mnn.target.ops import problems
-from inspector.backends.onnx.target.writing import write_onnx
-from inspector.backends.target import Candidate, Target, Written
+from inspector.backends.onnx.writing import write_onnx
+from inspector.backends.subject import Subject
+from inspector.backends.target import Target, Written
 from inspector.errors import InspectorError
 from inspector.graph.nodes import all_nodes, attribute, input_of, name_of, numpy_type
-from inspector.graph.op_kinds import UNARY, names, schema_of
+from inspector.graph.onnx_ops import UNARY, names, schema_of
 from inspector.graph.origins import set_origin
 from inspector.graph.precision import half_of
 from inspector.passes import plan_memory
 from inspector.passes.base import counted
 from inspector.passes.half_precision import half_precision
 from inspector.progress import Progress
-from inspector.workers.runner import MNN, Runnable
 
-_WINOGRAD = "MNN ran in float32 without its Winograd convolutions, which are on by default and round more coarsely"
 _OTHER_DEFAULTS = names("BatchNormalization InstanceNormalization LayerNormalization LogSoftmax Softmax")
-
-
-def why_unavailable() -> str | None:
-    is_there = find_spec("MNN") is not None
-    return None if is_there else "MNN is not installed. Install it with: pip install 'graph-inspector[mnn]'"
 
 
 def write(step: ir.Model, path: Path, progress: Progress) -> Written:
@@ -65,7 +58,7 @@ def _spell_out_defaults(node: ir.Node, opset: int) -> None:
             node.attributes.setdefault("pads", ir.AttrInt64s("pads", [0] * 2 * len(kernel)))
 
 
-def candidate(step: ir.Model, written: Written, folder: Path, progress: Progress) -> Candidate:
+def subject(step: ir.Model, written: Written, progress: Progress) -> Subject:
     """A tensor that MNN's converter fused away counts toward the next one that survives."""
     from inspector.backends.mnn.format import Net  # it needs the extra
 
@@ -77,12 +70,8 @@ def candidate(step: ir.Model, written: Written, folder: Path, progress: Progress
             set_origin(value, None)
         elif (dtype := numpy_type(value)) is not None and dtype.kind in "fiub":
             dtypes[name_of(value)] = dtype.name
-    return replace(in_mnn(model, written.path, dtypes), may_reshape=True)
-
-
-def in_mnn(model: ir.Model, file: Path, dtypes: dict[str, str]) -> Candidate:
     has_convolutions = any(node.op_type == "Conv" for node in model.graph)
-    return Candidate(model, Runnable(MNN, file, {"dtypes": dtypes}), notes=(_WINOGRAD,) if has_convolutions else ())
+    return Subject(model, runner_of(written.path, has_convolutions, dtypes), may_reshape=True)
 
 
 def _names_reused(graph: ir.Graph, before_reshape: set[str], reshaped: set[str]) -> set[ir.Value]:
@@ -100,11 +89,12 @@ TARGET = Target(
     "mnn",
     ".mnn",
     write,
-    candidate,
+    subject,
     problems,
     legalising=(legalise.PASS,),
     half_precision=half_precision("weights", ("Conv", "ConvTranspose", "Gemm", "MatMul")),
     optional=(plan_memory.IN_BYTES,),
-    engine=MNN,
+    worker=MNN,
     why_unavailable=why_unavailable,
 )
+TARGETS = (TARGET,)

@@ -7,7 +7,7 @@ from inspector.backends.mnn.target.legalise import flaw_of
 from inspector.graph.editor import Scope
 from inspector.graph.functions import OWN_DOMAIN
 from inspector.graph.nodes import all_nodes, attribute, element_type, is_read, name_of, present_inputs
-from inspector.graph.op_kinds import QUANTISERS
+from inspector.graph.onnx_ops import QUANTISERS
 
 _LISTED = """
 Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization BitShift Cast CastLike Ceil

@@ -15,9 +15,9 @@ T = TypeVar("T")
 
 
 @contextlib.contextmanager
-def private_directory(parent: str) -> Iterator[None]:
+def private_directory() -> Iterator[None]:
     """MNN is given only plain names inside it, since it cannot open a non-ASCII path on every system."""
-    with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder, contextlib.chdir(folder):
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, contextlib.chdir(folder):
         yield
 
 

@@ -12,7 +12,7 @@ from MNN import expr
 
 from inspector.backends.mnn.format import Layout, Net
 from inspector.backends.mnn.worker.native import private_directory, with_printout
-from inspector.workers.tensor_files import Results, load_tensor
+from inspector.workers.results import Results, captures
 
 _FILE = "model.mnn"
 _WINOGRAD_HINT = 3
@@ -32,21 +32,22 @@ class _CannotRun(Exception):
     pass
 
 
+@captures
 def capture(
-    model: str,
-    feeds: dict[str, Any],
+    model: Path,
+    feeds: dict[str, np.ndarray],
     fetch: list[str],
-    folder: str,
+    results: Results,
     as_written: bool = False,
     dtypes: Mapping[str, str] | None = None,
-) -> dict[str, Any]:
+) -> str:
     """With `as_written`, the outputs come from the untouched file, asked for nothing else.
 
     `dtypes` says what tensors stand for, since MNN holds int64 and bool as int32, and every float as float32.
     """
-    net, results, whole_run_error = Net(Path(model).read_bytes()), Results(folder), None
-    arrays = {name: load_tensor(*stored) for name, stored in feeds.items() if name in net.producers}
-    with private_directory(folder):
+    net = Net(model.read_bytes())
+    arrays = {name: array for name, array in feeds.items() if name in net.producers}
+    with private_directory():
         if (weights := Path(f"{model}.weight")).is_file():
             shutil.copyfile(weights, f"{_FILE}.weight")
         packed = {name: twin for name in arrays if (twin := _packed_twin(net, name)) and twin not in arrays}
@@ -59,10 +60,11 @@ def capture(
                 outputs = run.whole()
                 found |= {} if run.cuts else {name: outputs[name] for name in fetch if name in outputs}
             except _CannotRun as error:
-                whole_run_error = str(error)
+                results.whole_run_error = str(error)
     for name, array in found.items():
         results.add(name, _as_declared(array, (dtypes or {}).get(name)))
-    return results.reply(f"MNN {MNN.version()}", outputs=net.outputs, whole_run_error=whole_run_error)
+    results.outputs = net.outputs
+    return f"MNN {MNN.version()}"
 
 
 def _packed_twin(net: Net, name: str) -> str | None:

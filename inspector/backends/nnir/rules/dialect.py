@@ -6,16 +6,18 @@ from typing import Any
 import onnx_ir as ir
 
 from inspector.backends.nnir.format import DEFAULTS, as_generated
+from inspector.backends.nnir.kinds import KINDS
 from inspector.errors import Refused
 from inspector.graph.nodes import dims, shape_text, static_size
 from inspector.lowering.context import Lowering
-from inspector.lowering.registry import Domain, Function, Results
+from inspector.lowering.dialects import Dialect, Function, Results
 
 DOMAIN = "nnir"
 
-_domain = Domain(
+DIALECT = Dialect(
     DOMAIN,
     "NNIR",
+    KINDS,
     reasons={
         "min max clamp": "the code that MIVisionX generates for it does not compile",
         "div squeeze unsqueeze shape constant": "MIVisionX's generator refuses it",
@@ -39,7 +41,7 @@ def rule(ops: str, becomes: str, inputs: Collection[int] = (1,)) -> Callable[[Fu
                     raise Refused(f"it gives {shape_text(shape)}, and {output.name} is {shape_text(dims(output))}")
             return results
 
-        return _domain.rule(ops, becomes)(checked)
+        return DIALECT.rule(ops, becomes)(checked)
 
     return register
 

@@ -17,3 +17,4 @@ TARGET = Target(
     closing=(plan_memory.IN_BYTES,),
     needs_static_shapes=True,
 )
+TARGETS = (TARGET,)

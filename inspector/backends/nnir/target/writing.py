@@ -8,10 +8,11 @@ import onnx_ir as ir
 from inspector.backends.nnir import format as nnir
 from inspector.backends.nnir.target.draft import Draft
 from inspector.backends.nnir.target.ops import WRITERS
-from inspector.backends.target import Placement, Written
+from inspector.backends.target import Written
 from inspector.errors import InspectorError, Refused, first_line
 from inspector.graph.editor import Scope
 from inspector.graph.nodes import dims, is_read, name_of, upstream
+from inspector.graph.origins import Origin
 from inspector.progress import Progress
 
 _NAMES_FILE, _NAMES_FORMAT = "names.json", 1
@@ -38,8 +39,8 @@ def write(model: ir.Model, folder: Path, progress: Progress) -> Written:
     }
     text = json.dumps({"format": _NAMES_FORMAT, "tensors": tensors}, ensure_ascii=False, indent=1)
     (folder / _NAMES_FILE).write_text(f"{text}\n", "utf-8", newline="\n")
-    placements = {name: Placement(name_of(value)) for value, name in draft.names.items()}
-    return Written(folder, placements, tuple(draft.notes))
+    origins = {name: Origin(name_of(value)) for value, name in draft.names.items()}
+    return Written(folder, origins, tuple(draft.notes))
 
 
 def _translate(model: ir.Model) -> tuple[Draft, dict[str, str]]:

@@ -3,15 +3,17 @@
 import importlib.util
 from pathlib import Path
 
-from inspector.backends.model_file import Choice, Reader, Source
+from inspector.backends.base import Choice, ModelFile, Reader
 from inspector.backends.paddle.format import Program, decode_program
 from inspector.backends.paddle.format.parameters import parameter_files, read_parameters
 from inspector.backends.paddle.reader.graph import build_model
-from inspector.backends.paddle.rules.dialect import DOMAIN
+from inspector.backends.paddle.rules.dialect import DIALECT
 from inspector.errors import InspectorError
-from inspector.lowering import RULES
 from inspector.progress import Progress
-from inspector.workers.runner import PADDLE, NoFramework, Runnable
+from inspector.workers.runner import Runner
+from inspector.workers.worker import Worker
+
+PADDLE = Worker("Paddle", "inspector.backends.paddle.worker")
 
 _LEGACY_PROGRAM = "__model__"
 _LEGACY_PARAMETERS = ("__params__", "params", "__variables__")
@@ -50,7 +52,7 @@ def _find_parameters(path: Path, program: Program) -> Path:
     raise InspectorError(f"the weights file {path.parent / names[0]} is missing. Name it with --weights.")
 
 
-def _read(choice: Choice, progress: Progress) -> Source:
+def _read(choice: Choice, progress: Progress) -> ModelFile:
     path = _only_program(choice.path) if choice.path.is_dir() else choice.path
     is_json = path.suffix.lower() == ".json"
     program = decode_program(path.read_bytes(), is_json)
@@ -59,17 +61,17 @@ def _read(choice: Choice, progress: Progress) -> Source:
     files = parameter_files(program, location)
     settings = {
         "parameters": [str(file.resolve()) for file in files],
-        "convertible": [op for domain, op in RULES if domain == DOMAIN],
+        "convertible": list(DIALECT.rules),
         "is_json": is_json,
     }
     is_installed = importlib.util.find_spec("paddle") is not None
-    runnable = Runnable(PADDLE, path, settings) if is_installed else NoFramework(_NOT_INSTALLED)
-    return Source(path, "Paddle", model, runnable, files=tuple(files))
+    runner = Runner(PADDLE, path, settings) if is_installed else None
+    return ModelFile(path, "Paddle", model, runner, files=tuple(files), missing_framework=_NOT_INSTALLED)
 
 
 READER = Reader(
     ("*.pdmodel", "*.json", _LEGACY_PROGRAM),
     _read,
     lambda path: path.is_dir() and bool(_programs_in(path)),
-    takes_weights=True,
+    weights=("*.pdiparams", "*params*"),
 )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from inspector.backends.model_file import model_of
+from inspector.backends.base import model_of
 from inspector.backends.paddle.format.program import BY_PRODUCTS, Op, Program, Slots, TensorType
 from inspector.backends.paddle.format.schema import DTYPES
 from inspector.backends.paddle.rules.dialect import DOMAIN

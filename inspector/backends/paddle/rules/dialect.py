@@ -2,8 +2,9 @@
 
 import onnx_ir as ir
 
+from inspector.backends.paddle.kinds import KINDS
 from inspector.graph.nodes import attribute, input_of, is_read
-from inspector.lowering.registry import Domain
+from inspector.lowering.dialects import Dialect
 
 DOMAIN = "paddle"
 
@@ -31,6 +32,6 @@ def _is_identity(node: ir.Node) -> bool:
     return node.op_type in ("assign", "share_data")
 
 
-_domain = Domain(DOMAIN, "Paddle", is_identity=_is_identity, reasons=_REASONS)
-rule = _domain.rule
-one_to_one = _domain.one_to_one
+DIALECT = Dialect(DOMAIN, "Paddle", KINDS, is_identity=_is_identity, reasons=_REASONS)
+rule = DIALECT.rule
+one_to_one = DIALECT.one_to_one

@@ -6,7 +6,7 @@ from google.protobuf import text_format
 from google.protobuf.message import DecodeError
 
 from inspector import limits
-from inspector.backends.model_file import Choice, Reader, Source
+from inspector.backends.base import Choice, ModelFile, Reader
 from inspector.backends.protobuf.wire import parse_into
 from inspector.backends.tensorflow.reader.graph import build_model
 from inspector.backends.tensorflow.reader.interface import settle_inputs
@@ -15,22 +15,25 @@ from inspector.errors import InspectorError, SignatureNeeded, first_line
 from inspector.files import ScratchFolder
 from inspector.graph.boundary import drop_nodes, start_at, tensors_by_name
 from inspector.progress import Progress
-from inspector.workers.runner import TENSORFLOW, Runnable
+from inspector.workers.runner import Runner
+from inspector.workers.worker import Worker
+
+TENSORFLOW = Worker("TensorFlow", "inspector.backends.tensorflow.worker")
 
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _DEFAULT_SIGNATURE = "serving_default"
 
 
-def _read_graph_def(path: Path, progress: Progress) -> Source:
+def _read_graph_def(path: Path, progress: Progress) -> ModelFile:
     graph_def = GraphDef()
     try:
         parse_into(graph_def, path.read_bytes(), progress)
     except DecodeError as error:
         raise InspectorError("it is not a TensorFlow GraphDef, or it is cut short.") from error
-    return Source(path, "TensorFlow", build_model(graph_def), Runnable(TENSORFLOW, path), settle_inputs)
+    return ModelFile(path, "TensorFlow", build_model(graph_def), Runner(TENSORFLOW, path), settle_inputs)
 
 
-def _read_text_graph_def(path: Path) -> Source:
+def _read_text_graph_def(path: Path) -> ModelFile:
     try:
         text = path.read_text("utf-8-sig")
         limits.check_node_count(text.count("node {"))  # parsing text is slow
@@ -39,8 +42,8 @@ def _read_text_graph_def(path: Path) -> Source:
         raise InspectorError("it is not UTF-8 text. Save it as UTF-8, or name it .pb if it is binary.") from error
     except text_format.ParseError as error:
         raise InspectorError(f"it is not a GraphDef in text form, at line {first_line(error)}") from error
-    return Source(
-        path, "TensorFlow", build_model(graph_def), Runnable(TENSORFLOW, path, {"is_text": True}), settle_inputs
+    return ModelFile(
+        path, "TensorFlow", build_model(graph_def), Runner(TENSORFLOW, path, {"is_text": True}), settle_inputs
     )
 
 
@@ -48,7 +51,7 @@ def _is_saved_model(path: Path) -> bool:
     return path.name in _SAVED_MODEL_FILES or any((path / name).is_file() for name in _SAVED_MODEL_FILES)
 
 
-def _read_saved_model(choice: Choice, progress: Progress) -> Source:
+def _read_saved_model(choice: Choice, progress: Progress) -> ModelFile:
     folder, signature = choice.path if choice.path.is_dir() else choice.path.parent, choice.signature
     progress.report("Starting TensorFlow")
     names = tuple(TENSORFLOW.call("signature_names", progress, path=str(folder.resolve())))
@@ -63,13 +66,13 @@ def _read_saved_model(choice: Choice, progress: Progress) -> Source:
     return _read_frozen(folder, "TensorFlow", signature, names, progress)
 
 
-def _read_keras(choice: Choice, progress: Progress) -> Source:
+def _read_keras(choice: Choice, progress: Progress) -> ModelFile:
     return _read_frozen(choice.path, "Keras", None, (), progress)
 
 
 def _read_frozen(
     path: Path, framework: str, signature: str | None, names: tuple[str, ...], progress: Progress
-) -> Source:
+) -> ModelFile:
     progress.report(f"Freezing {path.name} in TensorFlow")
     scratch = ScratchFolder()
     file = scratch.path / "frozen.pb"
@@ -85,9 +88,9 @@ def _read_frozen(
     aliases = ends["inputs"] | ends["outputs"]
     for value, key in zip((*graph.inputs, *graph.outputs), aliases, strict=True):
         value.name = key
-    runnable = Runnable(TENSORFLOW, file, {"aliases": aliases, "original": list(original.values())}, scratch)
+    runner = Runner(TENSORFLOW, file, {"aliases": aliases, "original": list(original.values())}, scratch)
     files = (*(path / name for name in _SAVED_MODEL_FILES), *path.glob("variables/*")) if path.is_dir() else ()
-    return Source(path, framework, model, runnable, settle_inputs, names, signature, files)
+    return ModelFile(path, framework, model, runner, settle_inputs, names, signature, files)
 
 
 READERS = (

@@ -4,7 +4,7 @@ import re
 
 import onnx_ir as ir
 
-from inspector.backends.model_file import FeedShapes
+from inspector.backends.base import FeedShapes
 from inspector.backends.tensorflow.rules.types import DTYPES
 from inspector.graph.boundary import drop_nodes, start_at
 from inspector.graph.nodes import attribute, dims, name_of, optional_input, present_inputs, upstream

@@ -38,7 +38,6 @@ def non_max_suppression(b: Lowering) -> list[ir.Value]:
 @rule(
     "SampleDistortedBoundingBox SampleDistortedBoundingBoxV2",
     "all its attempts at once, keeping the first that meets the constraints",
-    is_random=True,
 )
 def sample_distorted_box(b: Lowering) -> list[ir.Value]:
     size_type = element_type(b.inputs[0])

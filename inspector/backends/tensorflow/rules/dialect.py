@@ -2,8 +2,9 @@
 
 import onnx_ir as ir
 
+from inspector.backends.tensorflow.kinds import KINDS
 from inspector.backends.tensorflow.rules.types import DOMAIN, data_inputs, typed_inputs
-from inspector.lowering.registry import Domain
+from inspector.lowering.dialects import Dialect
 
 PASS_THROUGH = "CheckNumerics EnsureShape GuaranteeConst Identity PlaceholderWithDefault PreventGradient Print Snapshot"
 
@@ -22,6 +23,23 @@ _REASONS = {
     "PyFunc PyFuncStateless EagerPyFunc": "it calls Python code, which is not in the file",
     "Placeholder": "it is not among the model's inputs",
 }
+_ROLES = {
+    "Conv": ("input", "filter"),
+    "DepthwiseConv2dNative": ("input", "filter"),
+    "BiasAdd": ("value", "bias"),
+    "FusedBatchNorm": ("x", "gamma", "beta", "mean", "variance"),
+    "Reshape": ("tensor", "shape"),
+    "Pad": ("input", "paddings"),
+    "StridedSlice": ("input", "begin", "end", "strides"),
+    "Mean": ("input", "axes"),
+    "MatMul": ("a", "b"),
+    "Transpose": ("x", "perm"),
+}
+
+
+def _roles(node: ir.Node) -> tuple[str, ...]:
+    is_known = "Backprop" not in node.op_type and not node.op_type.startswith("ConvertTo")
+    return next((each for op, each in _ROLES.items() if is_known and node.op_type.startswith(op)), ())
 
 
 def _is_identity(node: ir.Node) -> bool:
@@ -29,6 +47,6 @@ def _is_identity(node: ir.Node) -> bool:
     return node.op_type in PASS_THROUGH.split() and 0 < len(node.inputs) == len(data_inputs(node))
 
 
-_domain = Domain(DOMAIN, "TensorFlow", typed_inputs, _is_identity, _REASONS)
-rule = _domain.rule
-one_to_one = _domain.one_to_one
+DIALECT = Dialect(DOMAIN, "TensorFlow", KINDS, typed_inputs, _is_identity, _REASONS, _roles, is_channels_last=True)
+rule = DIALECT.rule
+one_to_one = DIALECT.one_to_one

@@ -34,7 +34,7 @@ def one_hot(b: Lowering) -> ir.Value:
     return b.op("Where", is_hot, on, off)
 
 
-@rule("RandomUniform RandomStandardNormal", "RandomUniformLike or RandomNormalLike", is_random=True)
+@rule("RandomUniform RandomStandardNormal", "RandomUniformLike or RandomNormalLike")
 def random(b: Lowering) -> ir.Value:
     op = "RandomUniformLike" if b.source.op_type == "RandomUniform" else "RandomNormalLike"
     return b.cast(b.op(op, b.op("ConstantOfShape", b.as_vector(b.inputs[0]))), dtype_named(b.attr("dtype")))

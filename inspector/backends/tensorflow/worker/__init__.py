@@ -11,10 +11,11 @@ from google.protobuf import text_format
 
 from inspector.backends.tensorflow.worker.keras_files import load_keras
 from inspector.backends.tensorflow.worker.loaded import Loaded
-from inspector.backends.tensorflow.worker.running import run_graph
+from inspector.backends.tensorflow.worker.running import Graph
 from inspector.backends.tensorflow.worker.safety import why_not_run
 from inspector.backends.tensorflow.worker.saved_models import load_saved_model, signature_names
-from inspector.workers.tensor_files import Results, load_tensor
+from inspector.workers.memory import remembered
+from inspector.workers.results import Results, captures
 
 __all__ = ["capture", "freeze", "signature_names"]
 
@@ -32,38 +33,44 @@ def freeze(path: str, signature: str | None, frozen_file: str) -> dict[str, Any]
     return {"inputs": loaded.inputs, "outputs": loaded.outputs}
 
 
+@remembered
+def _graph(path: Path, is_text: bool, fed: tuple[str, ...]) -> Graph:
+    graph_def = tf.compat.v1.GraphDef()
+    if is_text:
+        text_format.Parse(path.read_text("utf-8-sig"), graph_def, allow_unknown_field=True)
+    else:
+        graph_def.ParseFromString(path.read_bytes())
+    return Graph(graph_def, fed)
+
+
+@captures
 def capture(
-    model: str,
-    feeds: dict[str, Any],
+    model: Path,
+    feeds: dict[str, np.ndarray],
     fetch: list[str],
-    folder: str,
+    results: Results,
     is_text: bool = False,
     aliases: dict[str, str] | None = None,
     original: Sequence[Any] = (),
-) -> dict[str, Any]:
+) -> str:
     """`aliases` gives the tensors that go by a key. `original` is what `freeze` was called with, if it was."""
-    graph_def = tf.compat.v1.GraphDef()
-    if is_text:
-        text_format.Parse(Path(model).read_text("utf-8-sig"), graph_def, allow_unknown_field=True)
-    else:
-        graph_def.ParseFromString(Path(model).read_bytes())
-    arrays, results = {name: np.array(load_tensor(*stored)) for name, stored in feeds.items()}, Results(folder)
-    tensors = {name: (aliases or {}).get(name, name) for name in (*arrays, *fetch)}
-    values, reasons = run_graph(graph_def, {tensors[n]: a for n, a in arrays.items()}, [tensors[n] for n in fetch])
+    tensors = {name: (aliases or {}).get(name, name) for name in (*feeds, *fetch)}
+    graph = _graph(model, is_text, tuple(tensors[name] for name in feeds))
+    values, reasons = graph.compute(list(feeds.values()), [tensors[name] for name in fetch])
     for name in fetch:
         if tensors[name] in values:
             results.add(name, values[tensors[name]])
         else:
             results.failures[name] = (reasons[tensors[name]], False)
     if original and not results.failures.keys() & (aliases or {}).keys():
-        _take_outputs_from(_load(*original), arrays, results)
-    return results.reply(f"TensorFlow {tf.__version__}")
+        _take_outputs_from(_load(*original), feeds, results)
+    return f"TensorFlow {tf.__version__}"
 
 
 def _take_outputs_from(loaded: Loaded, arrays: dict[str, np.ndarray], results: Results) -> None:
     """Freezing is a conversion too, so the outputs that count are those of the model as it was saved."""
     graph_def = loaded.graph_def
-    is_whole = arrays.keys() == loaded.inputs.keys() and results.files.keys() >= loaded.outputs.keys()
+    is_whole = arrays.keys() == loaded.inputs.keys() and results.shapes.keys() >= loaded.outputs.keys()
     others = (node for node in graph_def.node if not node.op.startswith("Assign"))  # it may set its own variables
     if not is_whole or any(why_not_run(node, graph_def.library) for node in others):
         return

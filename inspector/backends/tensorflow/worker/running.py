@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,22 +25,6 @@ def session_config() -> Any:
     return config
 
 
-def run_graph(graph_def: Any, feeds: dict[str, np.ndarray], fetch: list[str]) -> tuple[dict[str, Any], dict[str, str]]:
-    """The tensors that could be computed, and for the others, why not."""
-    graph, values = _Graph(graph_def, feeds), {}
-    for name in graph.needed(fetch):
-        if name not in graph.blocked and (reason := why_not_run(graph.nodes[name], graph_def.library)):
-            graph.block(name, reason)
-    for _ in range(_MAX_FAILURES):
-        try:
-            values = graph.run([name for name in fetch if name in feeds or _node(name) not in graph.blocked])
-            break
-        except (tf.errors.OpError, ValueError) as error:
-            graph.blame(error, fetch)
-    missing = [name for name in fetch if name not in values]
-    return values, {name: graph.blocked.get(_node(name), "it has no value on this input") for name in missing}
-
-
 def _node(tensor: str) -> str:
     return tensor.lstrip("^").split(":")[0]
 
@@ -48,13 +33,17 @@ def _tensor(text: str) -> str:
     return text if ":" in text or text.startswith("^") else f"{text}:0"
 
 
-class _Graph:
-    def __init__(self, graph_def: Any, feeds: dict[str, np.ndarray]) -> None:
+class Graph:
+    """A GraphDef with these tensors cut off to be fed. It keeps its session, which the next sample can use again."""
+
+    def __init__(self, graph_def: Any, fed: Sequence[str]) -> None:
         self._source = graph_def
         self.nodes = {node.name: node for node in graph_def.node}
         self.blocked: dict[str, str] = {}
-        self._stand_ins = {name: f"inspector_input_{index}:0" for index, name in enumerate(feeds)}
-        self._feeds = {self._stand_ins[name]: array for name, array in feeds.items()}
+        self._stand_ins = {name: f"inspector_input_{index}:0" for index, name in enumerate(fed)}
+        self._feeds: dict[str, np.ndarray] = {}
+        self._session: Any = None
+        self._in_session: set[object] = set()
         self._readers: dict[str, list[str]] = defaultdict(list)
         for node in graph_def.node:
             node.device = ""
@@ -64,6 +53,23 @@ class _Graph:
             node.input[:] = [self._stand_ins.get(text, text) for text in inputs]
             for text in node.input:
                 self._readers[_node(text)].append(node.name)
+
+    def compute(self, feeds: Sequence[np.ndarray], fetch: list[str]) -> tuple[dict[str, Any], dict[str, str]]:
+        """The tensors that could be computed, and for the others, why not."""
+        self.blocked, self._feeds, values = {}, dict(zip(self._stand_ins.values(), feeds, strict=True)), {}
+        for name in self.needed(fetch):
+            if name not in self.blocked and (reason := why_not_run(self.nodes[name], self._source.library)):
+                self.block(name, reason)
+        for _ in range(_MAX_FAILURES):
+            try:
+                values = self.run([n for n in fetch if n in self._stand_ins or _node(n) not in self.blocked])
+                break
+            except tf.errors.ResourceExhaustedError as error:
+                raise MemoryError from error
+            except (tf.errors.OpError, ValueError) as error:
+                self.blame(error, fetch)
+        missing = [name for name in fetch if name not in values]
+        return values, {name: self.blocked.get(_node(name), "it has no value on this input") for name in missing}
 
     def _decides_running(self, control: str) -> bool:
         """Other control inputs only order side effects, such as asserts, and would drag those in."""
@@ -92,7 +98,7 @@ class _Graph:
         while pending:
             for reader in self._readers[pending.pop()]:
                 if reader not in self.blocked:
-                    self.blocked[reader] = f"it needs {name}, which TensorFlow did not run"
+                    self.blocked[reader] = f"it needs {name}, which TensorFlow did not run ({reason})"
                     pending.append(reader)
 
     def blame(self, error: Exception, fetch: list[str]) -> None:
@@ -107,20 +113,25 @@ class _Graph:
 
     def run(self, fetch: list[str]) -> dict[str, Any]:
         order = self.needed(fetch)
-        runnable = tf.compat.v1.GraphDef(library=self._source.library, versions=self._source.versions)
-        for name in order:
-            runnable.node.extend(in_channels_last(self.nodes[name]))
-        for name, array in self._feeds.items():
-            dtype = tf.string if array.dtype.kind in "SU" else tf.as_dtype(array.dtype)
-            runnable.node.add(name=_node(name), op="Placeholder").attr["dtype"].type = dtype.as_datatype_enum
-        with tf.Graph().as_default() as graph:
-            tf.import_graph_def(runnable, name="")
-        with tf.compat.v1.Session(graph=graph, config=session_config()) as session:
-            absent = self._without_value(order, session)
-            wanted = {name: self._stand_ins.get(name, name) for name in fetch if not {name, _node(name)} & absent}
-            opaque = (tf.resource, tf.variant)
-            plain = {name: each for name, each in wanted.items() if graph.get_tensor_by_name(each).dtype not in opaque}
-            return session.run(plain, self._feeds)
+        session = self._session_with(order)
+        absent, opaque = self._without_value(order, session), (tf.resource, tf.variant)
+        wanted = {name: self._stand_ins.get(name, name) for name in fetch if not {name, _node(name)} & absent}
+        plain = {n: each for n, each in wanted.items() if session.graph.get_tensor_by_name(each).dtype not in opaque}
+        return session.run(plain, self._feeds)
+
+    def _session_with(self, order: list[str]) -> Any:
+        dtypes = {n: tf.string if a.dtype.kind in "SU" else tf.as_dtype(a.dtype) for n, a in self._feeds.items()}
+        if self._session is None or not self._in_session.issuperset([*order, *dtypes.items()]):
+            part = tf.compat.v1.GraphDef(library=self._source.library, versions=self._source.versions)
+            for name in order:
+                part.node.extend(in_channels_last(self.nodes[name]))
+            for name, dtype in dtypes.items():
+                part.node.add(name=_node(name), op="Placeholder").attr["dtype"].type = dtype.as_datatype_enum
+            with tf.Graph().as_default() as graph:
+                tf.import_graph_def(part, name="")
+            self._session = tf.compat.v1.Session(graph=graph, config=session_config())
+            self._in_session = {*order, *dtypes.items()}
+        return self._session
 
     def _without_value(self, order: list[str], session: Any) -> set[str]:
         """Nodes inside loops, and branches that are not taken. Fetching one of them fails the whole run."""

@@ -9,7 +9,7 @@ from inspector.backends.mnn.target.legalise.flaw import OPEN_SIZE, Flaw
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Scope
 from inspector.graph.nodes import attribute, dims, input_of, is_read, static_size
-from inspector.graph.op_kinds import CONVOLUTIONS
+from inspector.graph.onnx_ops import CONVOLUTIONS
 from inspector.lowering.windows import Window, same_pads
 from inspector.passes.legalise.spelling import settings_of
 

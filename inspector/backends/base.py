@@ -1,0 +1,113 @@
+"""What a backend is: the files that it claims, and what it makes of them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import onnx_ir as ir
+
+from inspector.lowering import OPSET, is_channels_last
+from inspector.lowering.dialects import Dialect
+from inspector.passes import lower, prune
+from inspector.passes.base import Pass
+from inspector.progress import Progress
+from inspector.workers.runner import Runner
+
+FeedShapes = Mapping[str, tuple[int, ...]]
+Role = Literal["source", "converted"]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What the user picked."""
+
+    path: Path
+    weights: Path | None = None
+    signature: str | None = None
+
+
+@dataclass(frozen=True)
+class Reader:
+    """One kind of file or folder."""
+
+    patterns: tuple[str, ...]
+    """The names of its files, as lower-case globs."""
+    read: Callable[[Choice, Progress], "ModelFile"]
+    claims: Callable[[Path], bool] = lambda path: False
+    """Whether a folder, or a file that another reader's patterns may match, is one of its models."""
+    weights: tuple[str, ...] = ()
+    """The names of the files of weights that the user may choose, as globs."""
+    takes_signature: bool = False
+
+
+@dataclass(frozen=True)
+class Backend:
+    """A framework or a runtime. Its targets are in its `target` package, which is loaded only when one is chosen."""
+
+    title: str
+    readers: tuple[Reader, ...]
+    dialect: Dialect | None = None
+    """Its ops and their rules, unless they are ONNX's or we cannot lower them."""
+    roles: tuple[Role, ...] = ("source",)
+    """The sides of a comparison that its files can take."""
+    lowering: tuple[Pass, ...] = (prune.PASS, lower.PASS)
+    """The passes that turn its ops into ONNX's."""
+    is_drawn: bool = True
+    """False if the reader learns too little of the ops to draw them."""
+    run_edited: Callable[[ir.Model], Runner] | None = None
+    """Runs a graph of its ops that is in no file. Causes, repairs and edits need that."""
+    export_target: str | None = None
+    """The target that writes such a graph."""
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """A model that was read: its graph in its own ops, and the way to run it."""
+
+    path: Path
+    framework: str
+    model: ir.Model
+    runner: Runner | None
+    """None if its framework is not at hand. Its freshly lowered graph then stands in, so no verdict is `match`."""
+    settle_inputs: Callable[[ir.Graph, FeedShapes], None] = field(default=lambda graph, feed_shapes: None)
+    """Called once the outputs are chosen, for formats that do not declare their inputs in full."""
+    signatures: tuple[str, ...] = ()
+    """Those that a SavedModel offers."""
+    signature: str | None = None
+    files: tuple[Path, ...] = ()
+    """What was read besides `path`."""
+    missing_weights: str | None = None
+    """Why the model can only be looked at."""
+    missing_framework: str = ""
+    """Why it has no runner, and what to do about that."""
+    remarks: tuple[str, ...] = ()
+    """What the reader assumed or left out. Every report repeats them."""
+    precision: Literal["float16", "int8"] | None = None
+    """The least precision that it computes in or stores its weights in, if that is under float32."""
+    domain: str | None = None
+    """Of the ops that its runner knows, if it can be the converted side and they are not ONNX's."""
+    backend: Backend = Backend("", ())
+    """Filled in once the reader is done."""
+
+    @property
+    def all_files(self) -> tuple[Path, ...]:
+        return (self.path, *self.files)
+
+    def stamps(self) -> list[tuple[int, int]]:
+        """They change when one of its files does."""
+        return [
+            (status.st_size, status.st_mtime_ns)
+            for status in (each.stat() for each in self.all_files if each.is_file())
+        ]
+
+    @property
+    def is_channels_last(self) -> bool:
+        """Whether its framework's images usually are."""
+        return is_channels_last(self.model.opset_imports)
+
+
+def model_of(graph: ir.Graph, domain: str) -> ir.Model:
+    """For a graph of one framework's own ops. It also imports the ONNX opset that they are lowered to."""
+    graph.opset_imports.update({"": OPSET, domain: 1})
+    return ir.Model(graph, ir_version=8, producer_name="Graph Inspector")

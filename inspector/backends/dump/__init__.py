@@ -1,0 +1,1 @@
+"""Tensors dumped from a device: an .npz, or a folder of .npy files."""

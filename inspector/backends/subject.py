@@ -1,0 +1,39 @@
+"""What a check is made of."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import onnx_ir as ir
+
+from inspector.workers.runner import Runner
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """What is checked against the source: a step of ours, a written export, another tool's file, or a dump."""
+
+    model: ir.Model
+    """It has the tensors that `runner` computes, under their names."""
+    runner: Runner
+    title: str = ""
+    runtime: str = "{engine}"
+    """What the report says ran it, given the name and version of the runner's framework."""
+    pins: Mapping[str, str | None] | None = None
+    """None if its tensors carry origins. Else its pairs are searched for, and these are the ones that the user set."""
+    domain: str | None = None
+    """Of the ops besides ONNX's that its runner knows."""
+    precision: str | None = None
+    """What it has given up precision for, "float16" or "int8", where its layers do not say so themselves."""
+    may_reshape: bool = False
+    """Whether an inner tensor may hold its origin's numbers in another rank."""
+    is_drawn: bool = True
+    """If not, a row names the source's node."""
+    run_edited: Callable[[ir.Model], Runner] | None = None
+    """Runs a changed part of it. With that, causes can be tried."""
+    found: dict[object, Any] = field(default_factory=dict, init=False)
+    """What the search has found on each sample, so that a look at a tensor need not search again."""
+
+    @property
+    def is_searched(self) -> bool:
+        return self.pins is not None

@@ -1,0 +1,88 @@
+"""Every layer passes alone, and yet an output is far off. That is a fault unless the model itself explains it."""
+
+from dataclasses import replace
+
+from inspector.compare.pairing.pairs import Pair, Pairing
+from inspector.compare.reports.report import Layer
+from inspector.compare.tolerance import FLOAT32, nudged
+from inspector.compare.trial import Measured, Trial
+from inspector.compare.verdict import Doubt, Reason
+from inspector.graph.kinds import Kind
+from inspector.workers.measure import Difference, measure
+
+_TOLERANCES, _LARGEST = 100, 0.5
+_DOUBTFUL_TOLERANCES, _LEAST_DOUBTFUL = 5, 0.01  # in reduced precision, 100 tolerances excuse nearly anything
+_FLIPPED_SHARE = 0.01  # rounding flips a few elements of any mask or quantised image
+_LAYERS_THAT_ROUND = 16  # rounding comes in at every layer, and is measured at the inputs only
+
+
+def judge_drift(
+    trial: Trial, pairing: Pairing, rows: dict[Pair, Layer], whole: Measured
+) -> tuple[dict[Pair, Layer], list[Doubt]]:
+    """The rows that change, and the doubts."""
+    is_rounded = bool(trial.subject.precision) or any(pair.half for pair in rows)
+    far = [pair for pair, drift in whole.differences.items() if _is_far(drift, rows[pair].tolerance or 0)]
+    outputs = [pair for pair in far if pair.is_output]
+    if is_rounded:  # somebody chose to round, which can flip a later choice
+        doubtful = [pair for pair, row in rows.items() if pair.is_output and (pair in outputs or _is_doubtful(row))]
+        return {}, [_doubt(rows[pair]) for pair in doubtful]
+    flips = _flips(trial, whole, set(far)) if outputs else {}
+    moves = _responses(trial, pairing, [pair for pair in outputs if pair.converted not in flips])
+    changed = {}
+    for pair in outputs:
+        if pair.converted in flips:
+            changed[pair] = replace(rows[pair], note=f"Rounding tips a choice at {flips[pair.converted]} the other way")
+        elif _size(whole.differences[pair]) <= _LAYERS_THAT_ROUND * moves.get(pair, 0):
+            note = f"On this sample, rounding in the inputs alone moves it by {moves[pair]:.0e}"
+            changed[pair] = replace(rows[pair], note=note)
+        else:
+            note = "No single layer is off, but the errors add up to far more than the tolerance"
+            changed[pair] = replace(rows[pair], status="fault", note=note)
+    return changed, []
+
+
+def _size(drift: Difference) -> float:
+    if drift.share_differing is not None:
+        return drift.share_differing
+    return float("inf") if drift.finding else drift.error or 0
+
+
+def _is_far(drift: Difference, tolerance: float) -> bool:
+    if drift.share_differing is not None:
+        return drift.share_differing > _FLIPPED_SHARE
+    return drift.exceeds(max(min(_TOLERANCES * tolerance, _LARGEST), tolerance))
+
+
+def _is_doubtful(row: Layer) -> bool:
+    return bool(row.tolerance) and (row.error or 0) > max(_DOUBTFUL_TOLERANCES * (row.tolerance or 0), _LEAST_DOUBTFUL)
+
+
+def _doubt(row: Layer) -> Doubt:
+    how = f"is off by {row.error:.0%} of its range" if _is_doubtful(row) else "differs"
+    return Doubt(Reason.DRIFT, f"Each layer passes alone, but the output {row.source} {how}", row.source)
+
+
+def _flips(trial: Trial, whole: Measured, far: set[Pair]) -> dict[str, str]:
+    """The tensors behind an op that jumps, such as an ArgMax, and got inputs that were right but for rounding."""
+    flips, far_names = dict[str, str](), {pair.converted for pair in far}
+    for pair, drift in whole.differences.items():
+        jumps = Kind.STEP in pair.layer.kinds or trial.reference.dtypes[pair.source].kind != "f"
+        if earlier := [flips[name] for name in sorted(pair.layer.above) if name in flips]:
+            flips[pair.converted] = earlier[0]
+        elif jumps and drift.exceeds(_TOLERANCES * FLOAT32) and far_names.isdisjoint(pair.layer.above):
+            flips[pair.converted] = pair.source
+    return flips
+
+
+def _responses(trial: Trial, pairing: Pairing, outputs: list[Pair]) -> dict[Pair, float]:
+    """How far each output moves when the model's first floats move in their last places."""
+    if not outputs:
+        return {}
+    cuts, dtypes = pairing.cuts, trial.reference.dtypes
+    floats = {name for name, origin in cuts.items() if dtypes[origin.tensor].kind == "f"}
+    looked_up = (pair for pair in pairing.pairs if pair.converted in floats and floats.isdisjoint(pair.layer.above))
+    feeds = trial.feeds(pairing.given | {pair.converted: pair.origin for pair in looked_up if pair.is_cut})
+    names = [pair.converted for pair in outputs]
+    plain, moved = trial.arrays(feeds, names), trial.arrays(nudged(trial, feeds), names)
+    computed = (pair for pair in outputs if pair.converted in plain and pair.converted in moved)
+    return {pair: _size(measure(plain[pair.converted], moved[pair.converted], by_parts=True)) for pair in computed}

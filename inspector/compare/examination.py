@@ -1,0 +1,167 @@
+"""One sample, layer by layer: a row for each pair, and the doubts that remain."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from inspector.compare.causes import Fix
+from inspector.compare.causes.ceilings import unseen_ceilings
+from inspector.compare.causes.diagnosis import Diagnosis
+from inspector.compare.coverage import doubts_about_the_sample, unshown_layers
+from inspector.compare.drift import judge_drift
+from inspector.compare.pairing.finding import pairing_of
+from inspector.compare.pairing.pairs import Pair, Pairing, has_reference
+from inspector.compare.pairing.search import hides_errors
+from inspector.compare.reports.report import Layer
+from inspector.compare.samples.feed import Sample
+from inspector.compare.tolerance import Tolerance, responses, tolerance_of
+from inspector.compare.trial import Measured, Trial
+from inspector.compare.verdict import Doubt, Reason
+from inspector.graph.kinds import Kind, kind_of
+from inspector.graph.precision import LARGEST_HALF
+from inspector.workers.measure import Difference
+
+_USUAL_DRIFT = 1e-4  # rounding adds up to this in a deep model, so less is not worth a look unless a fault is above
+
+
+@dataclass(frozen=True)
+class Examination:
+    """What one sample showed. It holds no tensors."""
+
+    sample: Sample
+    pairing: Pairing
+    rows: dict[Pair, Layer]
+    doubts: tuple[Doubt, ...]
+    shown: frozenset[str]
+    """The weighted nodes in which this sample could have shown a fault."""
+    telling: tuple[Pair, ...]
+    """The pairs that tell whether another sample agrees: the outputs, and those before one that hides errors."""
+    fixes: tuple[Fix, ...]
+    reference: str
+    engine: str
+
+
+def examine(trial: Trial) -> Examination:
+    pairing, progress = pairing_of(trial), trial.progress
+    if trial.subject.runner.can_be_fed:
+        progress.report("Running each layer alone")
+        local = trial.local(pairing, pairing.pairs)
+        progress.report("Running the converted model")
+        whole = trial.accumulated(pairing, pairing.pairs)
+    else:
+        local = whole = trial.accumulated(pairing, pairing.pairs)
+    progress.report("Judging the layers")
+    tolerances, rows, wrong = _tolerances(trial, pairing, local), dict[Pair, Layer](), set[str]()
+    for pair in progress.through(pairing.pairs):
+        follows_a_fault = not wrong.isdisjoint(pair.layer.above)
+        rows[pair] = row = _row(trial, pair, whole, local, tolerances.get(pair), follows_a_fault)
+        if row.status == "fault" or (follows_a_fault and row.status != "ok"):
+            wrong.add(pair.converted)
+    doubts = [*pairing.doubts, *_doubts_about_the_run(rows, whole)]
+    fixes: tuple[Fix, ...] = ()
+    if not wrong and trial.subject.runner.can_be_fed:
+        drifted, drift_doubts = judge_drift(trial, pairing, rows, whole)
+        rows, doubts = rows | drifted, doubts + drift_doubts
+    elif wrong and trial.subject.is_searched and trial.subject.run_edited:
+        diagnosis = Diagnosis(trial, pairing)
+        rows, fixes = diagnosis.explain(rows), tuple(diagnosis.fixes.values())
+    unshown = unshown_layers(trial, pairing, local.differences)
+    doubts += doubts_about_the_sample(trial, unshown)
+    if trial.subject.is_searched and not wrong:
+        doubts += unseen_ceilings(trial, pairing)
+    compared = (pair for pair, row in rows.items() if row.status != "unchecked" and pair not in unshown)
+    shown = frozenset(name for pair in compared for name in pair.layer.weighted)
+    reference = trial.reference
+    found = pairing, rows, tuple(doubts), shown, _telling(trial, list(whole.differences)), fixes
+    return Examination(reference.sample, *found, reference.engine, whole.run.engine)
+
+
+def _tolerances(trial: Trial, pairing: Pairing, local: Measured) -> dict[Pair, Tolerance]:
+    """Conditioning takes another run, so it is measured only for the layers that would fail without it."""
+    paired, found = {pair.source for pair in pairing.pairs}, local.differences
+    tolerances = {pair: tolerance_of(trial, pair, paired, found[pair]) for pair in trial.progress.through(found)}
+    over = {
+        pair: own.error
+        for pair, own in found.items()
+        if not own.finding and own.error and own.exceeds(tolerances[pair].value)
+    }
+    for pair, response in responses(trial, pairing, over).items():
+        tolerances[pair] = tolerance_of(trial, pair, paired, found[pair], response)
+    return tolerances
+
+
+def _row(
+    trial: Trial, pair: Pair, whole: Measured, local: Measured, tolerance: Tolerance | None, follows_a_fault: bool
+) -> Layer:
+    reference, subject, name = trial.reference, trial.subject, pair.converted
+    drawn = pair.node if subject.is_drawn or not pair.source else reference.source.tensors[pair.source].producer()
+    row = Layer(pair.source, name, "unchecked", node=drawn.name if drawn else None, is_output=pair.is_output)
+    row = replace(row, is_unsure=pair.origin.is_unsure, sample=reference.sample.name)
+    if pair.is_output and name not in whole.run.outputs:
+        return replace(row, converted="", status="fault", note="The converted model lacks this output")
+    if pair.source not in reference.files:
+        return replace(row, note=reference.why_missing(pair.source) if pair.source or not pair.gap else pair.gap.reason)
+    if not has_reference(pair.origin, reference):
+        return replace(row, status="fault", note="Its rank is not that of the source tensor")
+    row = replace(row, shape=reference.shape(pair.origin))
+    if pair.gap:
+        return replace(row, note=pair.gap.reason)
+    if tolerance is None:
+        failure = local.run.failures[name]
+        return replace(row, status="fault" if failure.is_models_fault else "unchecked", note=failure.reason)
+    own, drift = local.differences[pair], whole.differences.get(pair, Difference())
+    row = replace(row, error=drift.error, max_abs=drift.max_abs, cosine=drift.cosine, accumulated_snr=drift.snr)
+    row = replace(row, tolerance=tolerance.value)
+    if local is not whole:
+        row = replace(row, local_error=own.error, local_max_abs=own.max_abs, local_cosine=own.cosine, snr=own.snr)
+    if pair.half == "everything" and own.scale > LARGEST_HALF and tolerance.value:
+        # By the reference, since a read-back computes in float32 where the device will not.
+        return replace(
+            row, status="fault", note=f"It overflows float16: it reaches {own.scale:.3g}, over {LARGEST_HALF:.0f}"
+        )
+    if own.exceeds(tolerance.value):
+        return replace(row, status="inherited" if local is whole and follows_a_fault else "fault", note=own.finding)
+    if own.proves_nothing:
+        return replace(row, note=own.weakness)
+    if pair not in whole.differences:
+        return replace(row, status="inherited", note=f"Not reached in the uncut run: {whole.run.failures[name].reason}")
+    is_off = drift.exceeds(tolerance.value if follows_a_fault else max(tolerance.value, _USUAL_DRIFT))
+    return replace(
+        row, status="inherited" if is_off else "ok", note=drift.finding or own.weakness or _remark(pair, tolerance)
+    )
+
+
+def _remark(pair: Pair, tolerance: Tolerance) -> str | None:
+    if pair.is_output and pair.origin.axes:
+        return f"This output has the source's axes in the order {list(pair.origin.axes)}"
+    return tolerance.remark or (
+        "Only the branch that this input takes was run" if Kind.BRANCH in kind_of(pair.node) else None
+    )
+
+
+def _doubts_about_the_run(rows: dict[Pair, Layer], whole: Measured) -> list[Doubt]:
+    doubts = [
+        # An output that is all NaN may be compared on another sample.
+        Doubt(
+            Reason.BLIND if pair in whole.differences else Reason.OUTPUT,
+            f"The output {row.source} was not compared. {row.note}",
+            row.source,
+        )
+        for pair, row in rows.items()
+        if pair.is_output and (row.status == "unchecked" or (row.status != "fault" and pair not in whole.differences))
+    ]
+    doubts += [Doubt(Reason.HIDDEN, pair.gap.reason) for pair in rows if pair.gap and pair.gap.kind == "hidden"]
+    if error := whole.run.whole_run_error:
+        doubts.append(Doubt(Reason.WHOLE_RUN, f"The converted model does not run as a whole. {error}"))
+    return doubts
+
+
+def _telling(trial: Trial, measured: list[Pair]) -> tuple[Pair, ...]:
+    by_name = {pair.converted: pair for pair in measured if not pair.origin.shape}
+    pairs = [pair for pair in measured if pair.is_output]
+    for pair in pairs:
+        if len(pairs) < 16 and hides_errors(np.asarray(trial.reference.load(pair.source))):
+            pairs += (
+                by_name[name] for name in sorted(pair.layer.above) if name in by_name and by_name[name] not in pairs
+            )
+    return tuple(pair for pair in measured if pair in pairs)

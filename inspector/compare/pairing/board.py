@@ -1,0 +1,147 @@
+"""The state of a search for pairs: what is paired so far, and what the other tensors gave when they last ran."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import onnx_ir as ir
+
+from inspector.compare.pairing.lookup import Lookup, depth_of
+from inspector.compare.tolerance import least_tolerance
+from inspector.compare.trial import Trial
+from inspector.graph.data_flow import data_dependent, is_plain
+from inspector.graph.kinds import Kind, kind_of
+from inspector.graph.nodes import attribute, dependencies, is_read, name_of, upstream
+from inspector.graph.origins import Origin
+from inspector.graph.permutations import Perm, is_identity, permute
+from inspector.workers.runner import Run
+from inspector.workers.sketch import Sketch
+
+_PRODUCTS = Kind.PRODUCT | Kind.BLOCK
+
+
+class Place(NamedTuple):
+    """Where a converted tensor lies, as seen from the pairs above it."""
+
+    cuts: frozenset[tuple[ir.Value, Origin]] = frozenset()
+    """Those pairs. It need not run again until they change."""
+    anchor: ir.Value | None = None
+    """The one of them that is deepest in the source."""
+    depth: int = 0
+    """The depth in the source at which its origin should be."""
+    weighted: int = 0
+    """The weighted ops since the anchor."""
+    steps: int = 0
+    """The nodes since the anchor."""
+    orders: tuple[Perm | None, ...] = ()
+    """The axis orders that it inherits, if any."""
+
+
+class Board:
+    """Only tensors that depend on the data take part."""
+
+    def __init__(self, trial: Trial, lookup: Lookup, inputs: Mapping[str, Origin]) -> None:
+        self.trial, self.lookup, self.graph = trial, lookup, trial.subject.model.graph
+        self.inputs, self.tolerance = dict(inputs), least_tolerance(trial)
+        live, varying = upstream(self.graph.outputs), data_dependent(trial.subject.model)
+        self.reads: dict[ir.Value, list[ir.Value]] = {}
+        """For every tensor in running order, those that it is computed from."""
+        self.readers: dict[ir.Value, list[ir.Value]] = {value: [] for value in self.graph.inputs}
+        for node in (node for node in self.graph if node in live):
+            read = [value for value in dict.fromkeys(dependencies(node)) if value in varying]
+            for value in (value for value in node.outputs if value in varying and is_read(value)):
+                self.reads[value], self.readers[value] = read, []
+                for each in read:
+                    self.readers[each].append(value)
+        self.pairs = {trial.tensors[name]: origin for name, origin in inputs.items()}
+        self.equals: dict[ir.Value, list[Origin]] = {}
+        """The other origins that fit a pair as well. Converters merge repeated nodes, so one stands for them all."""
+        self.fixed = set(self.graph.inputs)
+        """The tensors whose pair, or lack of one, is settled."""
+        self.failing: set[ir.Value] = set()
+        """The pairs that do not agree, though their inputs come from the reference."""
+        self.sketches: dict[ir.Value, Sketch] = {}
+        self.broken: set[ir.Value] = set()
+        """The tensors that could not be computed, though what they read could."""
+        self.ran_on: dict[ir.Value, object] = {}
+        self.places: dict[ir.Value, Place] = {}
+
+    def pair(self, value: ir.Value, origin: Origin, is_fixed: bool = False) -> None:
+        self.pairs[value] = origin
+        self.equals.pop(value, None)
+        if is_fixed:
+            self.fixed.add(value)
+
+    def is_open(self, value: ir.Value) -> bool:
+        """Whether agreement has stopped here."""
+        return value not in self.pairs or value in self.failing
+
+    def is_current(self, value: ir.Value) -> bool:
+        return self.ran_on.get(value) == self.places[value].cuts
+
+    def update_places(self) -> None:
+        for value in self.trial.progress.through(self.reads):
+            self.place(value)
+
+    def place(self, value: ir.Value) -> Place:
+        """Call it in running order."""
+        node, above = value.producer(), list(map(self._seen_from_below, self.reads[value]))
+        deepest = max(above, key=lambda each: (each.depth, each.weighted, each.anchor is not None), default=Place())
+        cuts, weight = frozenset().union(*(each.cuts for each in above)), depth_of(node)
+        orders = self._inherited(value, above)
+        self.places[value] = place = Place(
+            cuts, deepest.anchor, deepest.depth + weight, deepest.weighted + weight, deepest.steps + 1, orders
+        )
+        return place
+
+    def region(self, anchor: ir.Value | None, deepest: int) -> list[str]:
+        """The source tensors from a pair's origin on, down to this depth."""
+        starts = [self.pairs[anchor], *self.equals.get(anchor, ())] if anchor in self.pairs else []
+        return self.lookup.below((each.tensor for each in starts), deepest)
+
+    def run(self, wanted: Iterable[ir.Value], guess: Mapping[ir.Value, Origin] | None = None) -> Run:
+        """Sketch these tensors, with the pairs above them fed from the reference."""
+        names = [name_of(value) for value in wanted if is_plain(value)]
+        cuts = {name_of(value): origin for value, origin in (self.pairs | dict(guess or {})).items()}
+        return self.trial.run(self.trial.feeds(cuts, names), names, sketches=True)
+
+    def sketch(self, wanted: Sequence[ir.Value]) -> None:
+        run = self.run(wanted)
+        for value in wanted:
+            self.ran_on[value] = self.places[value].cuts
+            self.sketches.pop(value, None)
+            self.broken.discard(value)
+            if value.name in run.sketches:
+                self.sketches[value] = run.sketches[name_of(value)]
+            elif value.name in run.failures and all(v in self.pairs or v in self.sketches for v in self.reads[value]):
+                self.broken.add(value)
+
+    def _seen_from_below(self, value: ir.Value) -> Place:
+        if (origin := self.pairs.get(value)) is None:
+            return self.places.get(value, Place())
+        orders = dict.fromkeys(each.axes for each in (origin, *self.equals.get(value, ())) if not each.shape)
+        return Place(frozenset([(value, origin)]), value, self.lookup.depth.get(origin.tensor, 0), 0, 0, tuple(orders))
+
+    def _inherited(self, value: ir.Value, above: list[Place]) -> tuple[Perm | None, ...]:
+        node, sketch = value.producer(), self.sketches.get(value)
+        if node is None or Kind.RESHAPE in kind_of(node):
+            return ()
+        if sketch is None:
+            return above[0].orders if above else ()
+        orders, rank = list[Perm | None](), len(sketch.shape)
+        for read, place in zip(self.reads[value], above, strict=True):
+            shape = self.lookup.shape(self.pairs[read]) if read in self.pairs else None
+            shape = self.sketches[read].shape if shape is None and read in self.sketches else shape
+            # A product with no pair may have changed the order.
+            if (
+                shape is not None
+                and len(shape) == rank
+                and (read in self.pairs or not kind_of(read.producer()) & _PRODUCTS)
+            ):
+                orders += place.orders
+        if Kind.TRANSPOSE not in kind_of(node):
+            return tuple(dict.fromkeys(orders))
+        if len(perm := attribute(node, "perm", ())) != rank or not orders:
+            return ()
+        turned = (permute(order or tuple(range(rank)), perm) for order in orders)
+        # The source may have this Transpose too, and then the order stays.
+        return tuple(dict.fromkeys([*(None if is_identity(each) else each for each in turned), *orders, None]))

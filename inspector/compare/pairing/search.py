@@ -1,0 +1,211 @@
+"""Pair another tool's conversion with its source, by value.
+
+The conversion is run whole, and each tensor is looked up among the source's. One with no origin is normal, since
+converters split and merge ops. Only where agreement stops is it cut and searched, so the cost grows with the faults.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector.compare.pairing.board import Board, Place
+from inspector.compare.pairing.culprits import Culprits
+from inspector.compare.pairing.ends import fitting_orders, input_pairings, pair_outputs
+from inspector.compare.pairing.lookup import Lookup
+from inspector.compare.pairing.pairs import Pair, Pairing, cut_into_layers
+from inspector.compare.tolerance import tolerance_of
+from inspector.compare.trial import Trial
+from inspector.compare.verdict import Doubt, Reason
+from inspector.graph.boundary import find_tensor
+from inspector.graph.data_flow import draw_differently, is_random
+from inspector.graph.kinds import WEIGHTED, kind_of
+from inspector.graph.nodes import dims, name_of
+from inspector.graph.origins import Ends, Origin
+from inspector.workers.sketch import Sketch
+
+_NEARLY = 1e-3
+"""So near a tensor is paired, to be judged later: a fault must not pass for a tensor without an origin."""
+_FIRST_REACH, _STEPS_PER_WEIGHTED = 8, 25
+
+
+def search(trial: Trial) -> Pairing:
+    lookup, attempts = Lookup(trial.reference), []
+    for inputs in input_pairings(lookup, trial.subject.model.graph):
+        attempts.append(_Search(Board(trial, lookup, inputs), trial.subject.pins or {}))
+        if attempts[-1].has_all_outputs:
+            break
+    return max(attempts, key=lambda each: len(each.board.pairs)).finish()
+
+
+class _Search:
+    def __init__(self, board: Board, pins: Mapping[str, str | None]) -> None:
+        self.board, self._lookup, self._trial = board, board.lookup, board.trial
+        self._limit = max(_NEARLY, board.tolerance)
+        self._shares: dict[ir.Value, tuple[object, float]] = {}
+        """For each pair that was measured: on what, and its error as a share of its tolerance."""
+        self._withdrawn: dict[ir.Value, Origin | None] = {}
+        for converted, source in pins.items():
+            self._pin(find_tensor(board.trial.tensors, converted), source)
+        self._advance(math.inf)
+
+    @property
+    def has_all_outputs(self) -> bool:
+        return all(value in self.board.pairs for value in self.board.graph.outputs if value in self.board.reads)
+
+    def finish(self) -> Pairing:
+        culprits, reach = Culprits(self.board), float(_FIRST_REACH)
+        while True:
+            self._trial.progress.report(f"Pairing tensors: {len(self.board.pairs):,} so far")
+            if self._advance(reach):
+                reach *= 2
+            elif culprits.prove_one():
+                reach = _FIRST_REACH
+            elif not (self._advance(math.inf) or self._measure() or culprits.account_for_the_rest() or self._restore()):
+                pairing = self._pairing()
+                return replace(pairing, doubts=tuple(filter(None, map(self._hidden_layers, pairing.pairs))))
+
+    def _pin(self, value: ir.Value, source: str | None) -> None:
+        """Where the shapes allow both, the source's images are taken to be as its framework has them."""
+        reference = self._trial.reference
+        self.board.fixed.add(value)
+        if source is not None and (name := name_of(find_tensor(reference.source.tensors, source))) in reference.shapes:
+            orders = fitting_orders(reference.shapes[name], dims(value)) or [None]
+            is_moved = len(orders) > 1 and orders[0] is None and reference.source.file.is_channels_last
+            self.board.pair(value, Origin(name, orders[is_moved]))
+
+    def _advance(self, reach: float) -> bool:
+        """Run the open tensors that lie within `reach` weighted ops of the pairs, and pair those that agree."""
+        board = self.board
+        board.update_places()
+        stale = dict.fromkeys(
+            value
+            for value, place in board.places.items()
+            if board.is_open(value) and not board.is_current(value)
+            if place.weighted <= reach and place.steps <= reach * _STEPS_PER_WEIGHTED
+        )
+        if not stale:
+            return False
+        board.sketch(list(stale))
+        for value in self._trial.progress.through(board.reads):
+            place = board.place(value)
+            if value in stale and value in board.sketches and value not in board.fixed:
+                self._pair_by_value(value, board.sketches[value], place)
+        return True
+
+    def _pair_by_value(self, value: ir.Value, sketch: Sketch, place: Place) -> None:
+        """The nearest tensor wins, then the one at the right depth and of the same kind, then the earliest."""
+        board, lookup, node = self.board, self._lookup, value.producer()
+        if node is not None and is_random(node, self._trial.subject.model):
+            self._pair_random(value, node, sketch)
+            return
+        limit = board.tolerance / 2 if value in self._withdrawn else self._limit
+        limit = min(limit, lookup.distance(sketch, board.pairs[value]) / 2) if value in board.pairs else limit
+        names = lookup.near(sketch, limit) if sketch.is_float or not sketch.is_flat else []
+        names = [name for name in names if lookup.depth[name] == place.depth or not sketch.is_flat]
+        origins = [each for name in names for each in lookup.arrangements(name, sketch.shape, place.orders)]
+        distances = {each: distance for each in origins if (distance := lookup.distance(sketch, each)) <= limit}
+        if not distances and place.weighted:  # a dense layer is often run on a flattened batch, or as a convolution
+            origins = [Origin(name, shape=sketch.shape) for name in names if sketch.shape]
+            distances = {each: distance for each in origins if (distance := lookup.distance(sketch, each)) <= limit}
+        if not distances:
+            return
+
+        def rank(origin: Origin) -> tuple[int, bool, int]:
+            is_other_kind = kind_of(lookup.producer(origin.tensor)) != kind_of(node)
+            return abs(lookup.depth[origin.tensor] - place.depth), is_other_kind, lookup.position[origin.tensor]
+
+        least = min(distances.values())
+        best, *equals = sorted((each for each, distance in distances.items() if distance == least), key=rank)
+        board.pair(value, replace(best, is_unsure=sketch.is_flat))
+        board.equals[value] = equals
+
+    def _pair_random(self, value: ir.Value, node: ir.Node, sketch: Sketch) -> None:
+        """No two runs of a random op agree, so its origin is its namesake or the next one of its kind and shape."""
+        reference, taken = self._trial.reference, {origin.tensor for origin in self.board.pairs.values()}
+        model = reference.source.file.model
+        alike = (each for each in model.graph if is_random(each, model) and not draw_differently(each, node))
+        for each in sorted(alike, key=lambda each: each.name != node.name):
+            if (name := name_of(each.outputs[0])) not in taken and name in reference.shapes:
+                for origin in self._lookup.arrangements(name, sketch.shape):
+                    self.board.pair(value, origin, is_fixed=True)
+                    return
+
+    def _pairing(self) -> Pairing:
+        board = self.board
+        outputs = pair_outputs(self._lookup, board.graph, board.pairs, board.sketches, self._limit)
+
+        def origin_of(value: ir.Value) -> Origin | None:
+            """An output that nothing reads gets one row, by the stricter pairing."""
+            end, found = outputs.get(name_of(value)), board.pairs.get(value)
+            is_same = end and found and self._lookup.holds_the_same(found.tensor, self._lookup.sketch(end.tensor))
+            return (
+                end
+                if end
+                and (
+                    not board.readers.get(value)
+                    or (is_same and self._lookup.shape(end) == self._lookup.shape(found or end))
+                )
+                else found
+            )
+
+        return cut_into_layers(self._trial.reference, self._trial.subject, origin_of, Ends(board.inputs, outputs))
+
+    def _measure(self) -> bool:
+        """Judge the new pairs as the check will. One that fails and makes the next fail too may be no pair at all."""
+        board, pairing = self.board, self._pairing()
+        cuts, paired = pairing.cuts, {pair.source for pair in pairing.pairs}
+        basis = {pair: (pair.origin, {name: cuts.get(name) for name in pair.layer.above}) for pair in pairing.pairs}
+        values = {pair: board.trial.tensors[pair.converted] for pair in pairing.pairs if pair.node is not None}
+        judged = {value: pair for pair, value in reversed(values.items()) if not pair.gap}
+        if all(self._shares.get(value, (None,))[0] == basis[pair] for value, pair in judged.items()):
+            return False
+        fresh = {pair for value, pair in judged.items() if self._shares.get(value, (None,))[0] != basis[pair]}
+        run, found = self._trial.local(pairing, [p for p in pairing.pairs if p in fresh or not self._shares])
+        for pair in fresh:
+            share = math.inf if (failure := run.failures.get(pair.converted)) and failure.is_models_fault else 0.0
+            if (own := found.get(pair)) and (own.error or own.finding):
+                limit = tolerance_of(self._trial, pair, paired, own).value
+                share = (own.error or 0) / limit if limit and not own.finding else math.inf
+            self._shares[values[pair]] = basis[pair], share
+        board.failing = {value for value in judged if value in board.pairs and self._shares[value][1] > 1}
+        shaken = {name for value, pair in judged.items() if self._shares[value][1] > 0.5 for name in pair.layer.above}
+        for value in [each for each in board.failing - board.fixed if each.name in shaken]:
+            self._withdrawn[value] = None if value in self._withdrawn else board.pairs[value]
+            if self._withdrawn[value] is not None:
+                board.failing.remove(value)
+                del board.pairs[value]
+            else:
+                board.fixed.add(value)
+        return True
+
+    def _restore(self) -> bool:
+        """A withdrawn pair was a true one if, without it, the next still fails."""
+        board, leads_to_failure, count = self.board, set[ir.Value](), len(self.board.pairs)
+        for value in reversed(board.reads):
+            is_on_the_way = value.is_graph_output() or not leads_to_failure.isdisjoint(board.readers[value])
+            if value in board.failing or (value not in board.pairs and is_on_the_way):
+                leads_to_failure.add(value)
+                if value not in board.pairs and (origin := self._withdrawn.get(value)):
+                    board.pair(value, origin, is_fixed=True)
+        return len(board.pairs) > count
+
+    def _hidden_layers(self, pair: Pair) -> Doubt | None:
+        """A tensor of a value or two, such as a saturated softmax, agrees whatever the layers above it did."""
+        if not pair.layer.weighted or kind_of(pair.node) & WEIGHTED or pair.gap:
+            return None
+        if (array := self._trial.reference.load(pair.source)) is None or not hides_errors(array):
+            return None
+        text = f"The layers above {pair.converted} have no counterpart in the source, and it may hide their errors"
+        return Doubt(Reason.HIDDEN, text, pair.source)
+
+
+def hides_errors(array: np.ndarray) -> bool:
+    """Whether it is whole numbers, or has nearly all its elements at its two extremes."""
+    if array.dtype.kind != "f" or array.size <= 2:
+        return array.dtype.kind in "iub"
+    low, high = float(array.min()), float(array.max())
+    margin = 1e-5 * max(abs(low), abs(high))
+    return bool(np.all((array <= low + margin) | (array >= high - margin)))

@@ -1,0 +1,95 @@
+"""Random values that a model could plausibly be given."""
+
+from collections.abc import Mapping, Sequence
+from enum import Enum
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector.errors import InspectorError
+from inspector.graph.kinds import Kind, kind_of
+from inspector.graph.nodes import attribute, input_of, name_of, numpy_type, optional_input, shape_text
+
+MAX_RANDOM_ELEMENTS = 2**28
+_KEEPS_INDICES = Kind.COPY | Kind.CAST | Kind.RESHAPE
+
+
+class Values(Enum):
+    """What the floats of a sample are like."""
+
+    SIGNED = "signed"
+    UNSIGNED = "0 to 1"
+    NEGATIVE = "negative"
+    LARGE = "0 to 255"
+    SMALL = "near 0"
+
+    def draw(self, random: np.random.Generator, shape: Sequence[int]) -> np.ndarray:
+        if self in (Values.SIGNED, Values.SMALL):
+            return np.asarray(random.standard_normal(shape)) * (1 if self is Values.SIGNED else 0.01)
+        return np.asarray(random.random(shape)) * {Values.UNSIGNED: 1, Values.NEGATIVE: -4, Values.LARGE: 255}[self]
+
+
+def random_arrays(
+    graph: ir.Graph, shapes: Mapping[str, Sequence[int]], seed: Sequence[int], values: Values, is_padded: bool
+) -> dict[str, np.ndarray]:
+    """In a padded sample, the rows of masks and of token ids end in zeros, each at another place."""
+    random, arrays = np.random.default_rng(seed), {}
+    tokens = {tuple(shapes.get(name_of(value), ())) for value in graph.inputs if _table_length(value)}
+    for value in graph.inputs:
+        dtype, shape = numpy_type(value), shapes.get(name_of(value))
+        if dtype is None:
+            raise InspectorError(f"The input {value.name} is not a tensor of a known type, so it cannot be fed.")
+        if shape is None:
+            raise InspectorError(f"The input {value.name} has no shape. Give it one, or feed it from a file.")
+        if np.prod(shape, dtype=float) > MAX_RANDOM_ELEMENTS:
+            raise InspectorError(f"The input {value.name} is {shape_text(shape)}; random data stops at 2^28 elements.")
+        rows = _table_length(value) if dtype.kind != "b" else None
+        is_beside_tokens = dtype.kind in "biu" and tuple(shape) in tokens and rows is None
+        if dtype.kind == "O":
+            array = np.full(shape, "")
+        elif len(shape) == 2 and ("mask" in name_of(value).lower() or is_beside_tokens):
+            array = _unpadded(shape, is_padded) ^ ("padding_mask" in name_of(value).lower() and dtype.kind == "b")
+        elif rows is not None:
+            high = min(rows, np.iinfo(dtype).max + 1) if dtype.kind in "iu" else rows
+            array = np.asarray(random.integers(int(high > 2), high, shape))  # 0 is for padding
+            array = array * _unpadded(shape, is_padded) if len(shape) == 2 else array
+        elif dtype.kind in "biu":
+            array = _integers(random, dtype, shape, is_padded)
+        else:
+            array = values.draw(random, shape)
+        arrays[name_of(value)] = array if dtype.kind == "O" else np.asarray(array).astype(dtype)
+    return arrays
+
+
+def _unpadded(shape: Sequence[int], is_padded: bool) -> np.ndarray:
+    """Where the rows hold tokens. The first of several rows is full."""
+    count, length = shape
+    shares = np.linspace(1, 0.4, count) if count > 1 else np.full(count, 0.6)
+    return np.arange(length) < np.ceil(shares * length if is_padded else np.full(count, length))[:, None]
+
+
+def _integers(random: np.random.Generator, dtype: np.dtype, shape: Sequence[int], is_other: bool) -> np.ndarray:
+    """Wider integers than bytes are mostly flags and counts, for which 0 and 1 are safe."""
+    if np.prod(shape) == 1 and dtype.kind == "b":
+        return np.full(shape, not is_other)
+    high = np.iinfo(dtype).max + 1 if dtype.name in ("uint8", "int8") else 2
+    return np.asarray(random.integers(0 if np.prod(shape) > 1 else 1, high, shape))
+
+
+def _table_length(ids: ir.Value) -> int | None:
+    """The rows of the smallest table that these numbers are looked up in."""
+    lengths, pending = [], [ids]
+    while pending:
+        for node, index in pending.pop().uses():
+            if index == 0 and kind_of(node) & _KEEPS_INDICES:
+                pending.append(node.outputs[0])
+            elif index < 2 and Kind.LOOKUP in kind_of(node) and (table := optional_input(node, 1 - index)):
+                while (copy := table.producer()) is not None and Kind.COPY in kind_of(copy):
+                    table = input_of(copy)
+                if table.const_value is not None and (index == 1 or table.const_value.dtype.is_floating_point()):
+                    shape, axis = table.const_value.shape.numpy(), optional_input(node, 2)
+                    is_first = not attribute(node, "axis", 0) and (
+                        axis is None or (axis.const_value is not None and not axis.const_value.numpy().any())
+                    )
+                    lengths.append(shape[0] if is_first and shape else 2)
+    return max(min(lengths), 2) if lengths else None

@@ -1,0 +1,31 @@
+"""Our own conversion of the source, which says what another tool's should hold."""
+
+from collections.abc import Iterator
+
+import onnx_ir as ir
+
+from inspector.backends.base import ModelFile
+from inspector.passes.base import run_pass
+from inspector.passes.recipe import recipe_for
+from inspector.progress import Progress
+
+
+class OurStages:
+    """Each pass runs once, when its result is first asked for."""
+
+    def __init__(self, source: ModelFile) -> None:
+        recipe = recipe_for(source.backend.lowering)
+        self._passes, self._models = recipe.opening + recipe.repeated, {0: source.model}
+
+    def before(self, name: str, progress: Progress) -> ir.Model:
+        return self._after([each.name for each in self._passes].index(name), progress)
+
+    def each(self, progress: Progress) -> Iterator[ir.Model]:
+        """The other tool may have fused as much as we do, or less."""
+        return (self._after(count, progress) for count in range(len(self._passes) + 1))
+
+    def _after(self, count: int, progress: Progress) -> ir.Model:
+        if count not in self._models:
+            outcome = run_pass(self._passes[count - 1], self._after(count - 1, progress), (), progress)
+            self._models[count] = outcome.model
+        return self._models[count]

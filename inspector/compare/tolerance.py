@@ -1,0 +1,109 @@
+"""How far a right layer can be from the reference."""
+
+import math
+from collections.abc import Container, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector.compare.pairing.pairs import Pair, Pairing
+from inspector.compare.reference import Reference
+from inspector.compare.trial import Feeds, Trial
+from inspector.graph.kinds import WEIGHTED, Kind, kind_of
+from inspector.graph.nodes import all_nodes, dependencies, name_of
+from inspector.lowering import rule_for
+from inspector.workers.measure import SMALLEST_SCALE, Difference
+
+ULP = float(np.finfo(np.float32).eps)
+FLOAT32 = 32 * ULP
+"""For plain arithmetic. Right layers are at a few units in the last place."""
+_BY_TYPE = {"float16": 5e-3, "float32": FLOAT32, "float64": 1e-6, "complex64": 1e-4, "complex128": 1e-6}
+BY_PRECISION = {"float16": 5e-3, "int8": 0.05}  # eight bits step by 0.4% of the range, and a layer sums many steps
+_MANY_TERMS, _MANY_STEPS = WEIGHTED | Kind.SOFTMAX | Kind.NORM, Kind.BLOCK | Kind.CONTROL
+_MOST_SOURCE_NODES = 32
+
+
+class Tolerance(NamedTuple):
+    """The largest error that passes, and why, if it is wider than usual."""
+
+    value: float
+    remark: str | None = None
+
+
+def least_tolerance(trial: Trial, dtype: str = "float32") -> float:
+    """What holds for every floating-point layer of a subject."""
+    subject = trial.subject
+    rounding = BY_PRECISION.get(subject.precision or "", 0)
+    return trial.override or max(_BY_TYPE[dtype], subject.runner.tolerance, rounding)
+
+
+def tolerance_of(trial: Trial, pair: Pair, paired: Container[str], found: Difference, response: float = 0) -> Tolerance:
+    """The one place where a layer's tolerance is set.
+
+    `paired` has the source tensors at which layers end. `response` is how far rounding in the inputs moves the result.
+    """
+    dtype = trial.reference.dtypes[pair.source]
+    if dtype.kind not in "fc":
+        return Tolerance(0.0)
+    nodes, kinds = _source_nodes(trial.reference, pair, paired), pair.layer.kinds
+    for node in all_nodes(nodes):
+        kinds |= kind_of(node)
+    usual = least_tolerance(trial, "float16" if pair.half else dtype.name)
+    if not trial.override:
+        ulps = 256 if kinds & _MANY_STEPS else 64 if kinds & _MANY_TERMS else 32
+        usual = max(usual, ULP * (ulps + sum(_ulps_by_size(trial.reference, node) for node in nodes)))
+    options = [Tolerance(usual)]
+    if declared := max((rule.tolerance or 0 for node in nodes if (rule := rule_for(node))), default=0):
+        options.append(Tolerance(declared, f"Its op declares a tolerance of {declared:g}"))
+    if found.exceeds(usual) and usual >= _BY_TYPE[dtype.name] / 8:  # not for a user who asks for exactness
+        if Kind.NEAR_ONE in kinds and found.max_abs and found.error:
+            noise = 4 * float(np.finfo(np.float16 if pair.half else dtype).eps)
+            remark = f"The result is so small that rounding, up to {noise:.0e}, sets the tolerance"
+            options.append(Tolerance(noise / max(found.scale, SMALLEST_SCALE), remark))
+        options.append(Tolerance(response, "It magnifies the rounding of its inputs, and that sets the tolerance"))
+    return max(options, key=lambda each: each.value)
+
+
+def responses(trial: Trial, pairing: Pairing, errors: dict[Pair, float]) -> dict[Pair, float]:
+    """Each layer's conditioning, measured: how much its error grows when its inputs move in their last places."""
+    if not errors or not trial.subject.runner.can_be_fed:
+        return {}
+    feeds = nudged(trial, trial.feeds(pairing.cuts, [pair.converted for pair in errors]), list(errors))
+    moved = trial.measure(feeds, list(errors)).differences
+    return {pair: found.error - errors[pair] for pair, found in moved.items() if found.error and not found.finding}
+
+
+def nudged(trial: Trial, feeds: Feeds, pairs: Sequence[Pair] = ()) -> Feeds:
+    """Each element moves by up to the usual tolerance, or in float16 by up to two units in the last place."""
+    halves = {name for pair in pairs if pair.half == "everything" for name in pair.layer.above}
+
+    def share(name: str) -> float:
+        is_half = name in halves or trial.tensors[name].dtype == ir.DataType.FLOAT16
+        return float(np.finfo(np.float16).eps) if is_half else FLOAT32 / 2
+
+    return {name: stored._replace(nudge=share(name)) for name, stored in feeds.items()}
+
+
+def _source_nodes(reference: Reference, pair: Pair, paired: Container[str]) -> list[ir.Node]:
+    """The source's side of the layer."""
+    varying, nodes = reference.source.varying, list(filter(None, [reference.source.tensors[pair.source].producer()]))
+    for node in nodes:
+        for value in dependencies(node) if len(nodes) < _MOST_SOURCE_NODES else ():
+            if value in varying and value.name not in paired and (maker := value.producer()) and maker not in nodes:
+                nodes.append(maker)
+    return nodes
+
+
+def _ulps_by_size(reference: Reference, node: ir.Node) -> float:
+    """A long sum gathers rounding as the root of its length, and a resize works out its places in float32."""
+    kind = kind_of(node)
+    if not kind & (Kind.RESAMPLING | Kind.REDUCTION | Kind.POOL | Kind.NORM | Kind.SOFTMAX):
+        return 0
+    given = next((reference.shapes[name] for name in map(name_of, dependencies(node)) if name in reference.shapes), ())
+    if Kind.RESAMPLING in kind:
+        return 2 * max(given, default=0)
+    size, results = math.prod(given), math.prod(reference.shapes.get(name_of(node.outputs[0]), ()))
+    if results < size:
+        return math.sqrt(size / max(results, 1))
+    return math.sqrt(max(*given, math.prod(given[2:]), 0) if given else 0)

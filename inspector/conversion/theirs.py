@@ -1,0 +1,86 @@
+"""Another tool's conversion of the source: its file, its pins and its repairs."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from inspector.backends.base import Choice, ModelFile
+from inspector.backends.subject import Subject
+from inspector.compare.causes import Fix
+from inspector.compare.pairing.ends import pair_inputs
+from inspector.compare.reference import Source
+from inspector.conversion.opening import open_file
+from inspector.conversion.steps import Step
+from inspector.errors import InspectorError
+from inspector.graph.boundary import find_tensor, tensors_by_name
+from inspector.graph.editor import Scope
+from inspector.passes.base import Findings, Match, Pass
+from inspector.progress import Progress
+
+REPAIR = "repair"
+_LESS_PRECISE = (None, "float16", "int8")
+
+
+class Theirs:
+    """The converted side of a comparison. It may be any file that a backend reads for that role."""
+
+    def __init__(self, source: Source, path: Path, progress: Progress) -> None:
+        self.file: ModelFile = open_file(Choice(path), {}, (), {}, progress, "converted")
+        self.stamps_at_opening = self.file.stamps()
+        assert self.file.runner is not None
+        self._source, self._runner = source, self.file.runner
+        self._subjects: WeakKeyDictionary[Step, Subject] = WeakKeyDictionary()
+        self._runner.worker.start()
+        try:
+            if self._runner.can_be_fed:
+                pair_inputs(source, self.file.model.graph)
+        except InspectorError as error:
+            raise InspectorError(f"Cannot compare with {path}: {error}") from error
+
+    def as_given(self, source: Step, pins: Mapping[str, str | None]) -> Step:
+        """The step that shows it. If it cannot be drawn, the source's graph stands in."""
+        if not self.file.backend.is_drawn:
+            if pins:
+                raise InspectorError("Only the tensors of an ONNX model can be pinned.")
+            return source
+        for converted, origin in pins.items():
+            find_tensor(tensors_by_name(self.file.model.graph), converted)
+            if origin is not None and find_tensor(self._source.tensors, origin) not in self._source.varying:
+                raise InspectorError(f"{origin} is a constant or a shape, and only data can be paired.")
+        return Step("converted", self.file.path.name, self.file.model, source, pins=pins)
+
+    def stands_for(self, step: Step) -> bool:
+        return step.is_theirs or not self.file.backend.is_drawn
+
+    def subject_of(self, step: Step) -> Subject:
+        """The file as given, not as we would write it, until it has been changed."""
+        if not self.stands_for(step):
+            raise InspectorError("That step is the source, which is not checked against itself.")
+        if (subject := self._subjects.get(step)) is None:
+            file, run_edited = self.file, self.file.backend.run_edited
+            is_changed = step.edited_from is not None
+            # Only precision that was given up excuses anything.
+            is_rounder = _LESS_PRECISE.index(file.precision) > _LESS_PRECISE.index(self._source.file.precision)
+            subject = self._subjects[step] = Subject(
+                step.model if is_changed else file.model,
+                run_edited(step.model) if is_changed and run_edited else self._runner,
+                file.path.name + (", repaired" if step.name == REPAIR else ", edited" if is_changed else ""),
+                pins=pins_of(step),
+                domain=file.domain,
+                precision=file.precision if is_rounder else None,
+                is_drawn=file.backend.is_drawn,
+                run_edited=run_edited,
+            )
+        return subject
+
+
+def pins_of(step: Step) -> Mapping[str, str | None]:
+    return next((each.pins for each in step.history if each.pins is not None), {})
+
+
+def repair_pass(fixes: Sequence[Fix]) -> Pass:
+    def find(scope: Scope) -> Findings:
+        nodes = {node.name: node for node in scope.model.graph}
+        return [Match([nodes[fix.node]], f"{fix.sentence}.", fix.apply) for fix in fixes]
+
+    return Pass(REPAIR, "Repair", "The proven fixes, applied.", find)

@@ -1,0 +1,83 @@
+"""What an op does, in any dialect. Each backend declares the kinds of its ops, so that nobody goes by a spelling."""
+
+from collections.abc import Mapping
+from enum import Flag, auto
+
+import onnx_ir as ir
+
+from inspector.graph.functions import OWN_DOMAIN, standard_op
+
+
+class Kind(Flag):
+    """An op may be of several kinds. Plain arithmetic, and an op that nobody has declared, is of none."""
+
+    CONVOLUTION = auto()
+    PRODUCT = auto()
+    """Of matrices."""
+    BLOCK = auto()
+    """Several products in one op: attention, or a recurrent layer."""
+    NORM = auto()
+    POOL = auto()
+    REDUCTION = auto()
+    RESAMPLING = auto()
+    ACTIVATION = auto()
+    CLIP = auto()
+    """It may put a bound on its values."""
+    NEAR_ONE = auto()
+    """It works near 1 on the way, as 1 − e^x does, so a small result is only as exact as 1 is."""
+    SOFTMAX = auto()
+    STEP = auto()
+    """Its result jumps, so the least change of its input can change it a lot."""
+    QUANTISER = auto()
+    TRANSPOSE = auto()
+    RESHAPE = auto()
+    """It keeps the numbers and their order."""
+    MOVE = auto()
+    """It picks, repeats or pads."""
+    JOIN = auto()
+    """It puts the elements of several tensors into one."""
+    LOOKUP = auto()
+    """One input indexes the other."""
+    CAST = auto()
+    COPY = auto()
+    MEASURE = auto()
+    """It reads only the shape of its input."""
+    CONSTANT = auto()
+    CONTROL = auto()
+    BRANCH = auto()
+    """Its first input chooses which of its bodies runs."""
+    RANDOM = auto()
+    UNIFORM = auto()
+    NORMAL = auto()
+
+
+WEIGHTED = Kind.CONVOLUTION | Kind.PRODUCT | Kind.BLOCK
+"""Converters add and drop small ops freely, but keep these."""
+NO_KIND = Kind(0)
+
+_KINDS: dict[tuple[str, str], Kind] = {}
+
+
+def declare_kinds(domain: str, table: Mapping[Kind, str]) -> None:
+    """The table has the names of the ops, with spaces between."""
+    for kind, ops in table.items():
+        for op in ops.split():
+            _KINDS[domain, op] = _KINDS.get((domain, op), NO_KIND) | kind
+
+
+def kind_of(node: ir.Node | None) -> Kind:
+    if node is None:
+        return NO_KIND
+    key = node.domain, node.op_type
+    if node.domain == OWN_DOMAIN and key not in _KINDS:
+        key = "", standard_op(node)
+    return _KINDS.get(key, NO_KIND)
+
+
+def bounds_of(node: ir.Node) -> tuple[float, float] | None:
+    """What a Relu or a Clip that is part of the node holds its result between, where the reader has said so."""
+    return node.meta.get("bounds")
+
+
+def set_bounds(node: ir.Node, bounds: tuple[float, float] | None) -> None:
+    node.meta["bounds"] = bounds
