@@ -69,8 +69,9 @@ def examine(trial: Trial) -> Examination:
     doubts += doubts_about_the_sample(trial, unshown)
     if trial.subject.is_searched and not wrong:
         doubts += unseen_ceilings(trial, pairing)
+    hiding = {doubt.tensor for doubt in doubts if doubt.reason is Reason.HIDDEN}
     compared = (pair for pair, row in rows.items() if row.status != "unchecked" and pair not in unshown)
-    shown = frozenset(name for pair in compared for name in pair.layer.weighted)
+    shown = frozenset(name for pair in compared if pair.source not in hiding for name in pair.layer.weighted)
     reference = trial.reference
     found = pairing, rows, tuple(doubts), shown, _telling(trial, list(whole.differences)), fixes
     return Examination(reference.sample, *found, reference.engine, whole.run.engine)

@@ -76,8 +76,10 @@ def measure(reference: np.ndarray, actual: np.ndarray, by_parts: bool = False) -
             odd_expected, odd_got = expected[~finite], got[~finite]
             if count := np.count_nonzero((odd_expected != odd_got) & ~(np.isnan(odd_expected) & np.isnan(odd_got))):
                 finding = f"NaN or Inf differs from the reference in {count:,} of {reference.size:,} elements"
+            if finding:
+                return Difference(finding=finding, scale=float(np.abs(expected[np.isfinite(expected)]).max(initial=0)))
             if not finite.any():
-                return Difference(finding=finding, weakness="The reference is all NaN or Inf", proves_nothing=True)
+                return Difference(weakness="The reference is all NaN or Inf", proves_nothing=True)
             weakness = f"Both are NaN or Inf in {odd_got.size:,} of {reference.size:,} elements"
             expected, got, by_parts = expected[finite], got[finite], False
         found = _summarise(expected, got, np.float64)

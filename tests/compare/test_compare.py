@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 import tensorflow as tf
-from onnx_models import Net, save_text
+from onnx_models import Net, compare_texts, save_text
 from oracle import assert_same, run_onnx
 from PIL import Image
 from tf_models import array, fused_batch_norm, save
@@ -324,7 +324,7 @@ def test_random_ids_reach_the_whole_table(tmp_path):
 
 def test_relu_for_relu6_is_found_on_a_sample_of_large_values(tmp_path):
     def build(net, is_source):
-        x = net.input(3, 4)
+        x = net.input(13, 14)
         return [net.op("Sin", net.op("Clip", x, np.float32(0), np.float32(6)) if is_source else net.op("Relu", x))]
 
     (fault,) = compared(tmp_path, build).faults
@@ -392,13 +392,6 @@ def test_repeated_nodes_that_the_converter_merged_lead_on_to_every_branch(tmp_pa
     report = Comparison(branches("source", False), branches("theirs", True)).compare()
     assert len(report.layers) == 14
     assert [(layer.source, layer.cause) for layer in report.faults] == [("source21", "kernel-transposed")] * is_wrong
-
-
-def compare_texts(folder, source, converted, **weights):
-    """Each weight is a pair: the source's and the conversion's."""
-    for side, text in enumerate((source, converted)):
-        save_text(folder / f"{side}.onnx", text, **{name: pair[side] for name, pair in weights.items()})
-    return Comparison(folder / "0.onnx", folder / "1.onnx").compare()
 
 
 @pytest.mark.parametrize("noise", ["RandomNormalLike(x)", "RandomNormal<shape = [2, 4]>()"])

@@ -5,13 +5,14 @@ import onnx
 from onnx import helper, numpy_helper
 from oracle import Exported, assert_same, run_onnx
 
-from inspector import Conversion
+from inspector import Comparison, Conversion
 from inspector.compare.samples.feed import Feed
 from inspector.progress import Progress
 
 
 def save_text(path, text, opset=18, **weights):
-    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : {opset}]> {text}')
+    domains = "".join(f', "{name}" : 1' for name in ("com.microsoft", "acme") if f"{name}." in text)
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : {opset}{domains}]> {text}')
     model.graph.initializer.extend(numpy_helper.from_array(np.float32(each), name) for name, each in weights.items())
     path.parent.mkdir(exist_ok=True)
     onnx.save(model, path)
@@ -100,3 +101,15 @@ class Net:
         report = conversion.compare()
         assert (report.verdict, report.faults) == ("match", [])
         return exported
+
+
+def compare_texts(folder, source, converted, opset=18, feed=None, **weights):
+    """A weight that is a tuple has the source's and the conversion's."""
+    for side, text in enumerate((source, converted)):
+        own = {name: each[side] if isinstance(each, tuple) else each for name, each in weights.items()}
+        save_text(folder / f"{side}.onnx", text, opset, **own)
+    return Comparison(folder / "0.onnx", folder / "1.onnx", feed=feed).compare()
+
+
+def blamed(report):
+    return [layer.converted for layer in report.faults]

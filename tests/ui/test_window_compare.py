@@ -59,7 +59,7 @@ def test_the_broken_sample_is_explained_repaired_and_exported(compared, tmp_path
     assert not any(box.mark for box in window.canvas.scene.boxes)
     for name in ("preview", "apply", "skip", "run_all", "undo", "show_changes", "find_breaking_step"):
         assert not window.commands[name].isEnabled(), name
-    table.sortByColumn(7, Qt.SortOrder.AscendingOrder)
+    table.sortByColumn(8, Qt.SortOrder.AscendingOrder)
     ratios = [float(text.replace("∞", "inf").removesuffix(" dB")) for text in cells(table, "local SNR") if text]
     assert ratios == sorted(ratios) and ratios[0] < 20
 
@@ -275,7 +275,7 @@ def test_image_settings(user, tmp_path):
     Image.new("RGB", (20, 10), (200, 100, 50)).save(tmp_path / "orange.png")
     user.do("open", SOURCE)
     user.do("inputs")
-    dialog, conversion = user.window.findChild(InputsDialog), user.window.workspace.work
+    dialog, work = user.window.findChild(InputsDialog), user.window.workspace.work
     assert not dialog.mean.isEnabled()
     dialog.files.setPlainText(str(tmp_path / "orange.png"))
     dialog.mean.setText("1, 2")
@@ -286,7 +286,6 @@ def test_image_settings(user, tmp_path):
     dialog.order.setCurrentText("BGR")
     dialog.accept()
     user.wait()
-    assert conversion.work.settings.feed.arrays(conversion.work.file.model.graph)["image"][0, :, 0, 0] == pytest.approx(
-        [-1, 0, 2]
-    )
+    graph = work.source.graph
+    assert work.settings.feed.samples(graph)[0].arrays(graph)["image"][0, :, 0, 0] == pytest.approx([-1, 0, 2])
     assert "orange.png" in user.window.layers.scope.text()

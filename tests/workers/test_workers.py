@@ -16,7 +16,7 @@ def worker(tmp_path, monkeypatch):
     jobs = """
 import os, time
 def pid(): print("noise"); return os.getpid()
-def crash(): os.abort()
+def crash(): os.write(2, b"Check failed: rank == 4\\n"); os.abort()
 def hang(): time.sleep(600)
 def hoard(): return bytearray(2**60)
 """
@@ -30,8 +30,9 @@ def hoard(): return bytearray(2**60)
 def test_it_stays_warm_and_comes_back_after_a_crash(worker):
     first = worker.call("pid", Progress())
     assert worker.call("pid", Progress()) == first
-    with pytest.raises(InspectorError, match="The helper crashed"):
+    with pytest.raises(InspectorError, match="The helper crashed") as crash:
         worker.call("crash", Progress())
+    assert "Check failed: rank == 4" in crash.value.details
     assert worker.call("pid", Progress()) != first
 
 

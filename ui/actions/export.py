@@ -1,21 +1,10 @@
 """The Export menu."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from inspector.backends import TARGET_TITLES
-from ui.actions.base import (
-    Command,
-    Menu,
-    can_check,
-    can_convert,
-    can_export,
-    has_layer,
-)
+from ui.actions.base import Command, Menu, can_check, can_convert, can_export, has_layer
 from ui.actions.work.exports import Exports
-
-if TYPE_CHECKING:
-    pass
 
 
 def _export(name: str, title: str, tip: str, run: Callable[[Exports], object]) -> Command:

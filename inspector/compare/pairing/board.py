@@ -59,6 +59,8 @@ class Board:
         """The tensors whose pair, or lack of one, is settled."""
         self.failing: set[ir.Value] = set()
         """The pairs that do not agree, though their inputs come from the reference."""
+        self.passing: set[ir.Value] = set()
+        """Those that do, and the outputs that do, which may be too plain to be paired by value."""
         self.sketches: dict[ir.Value, Sketch] = {}
         self.broken: set[ir.Value] = set()
         """The tensors that could not be computed, though what they read could."""
@@ -74,6 +76,16 @@ class Board:
     def is_open(self, value: ir.Value) -> bool:
         """Whether agreement has stopped here."""
         return value not in self.pairs or value in self.failing
+
+    def stalled(self) -> list[ir.Value]:
+        """The outputs and pairs that do not agree, and the tensors without a pair that lead to them, in order."""
+        found: dict[ir.Value, None] = {}
+        for value in reversed(self.reads):
+            is_wrong_end = value.is_graph_output() and value not in self.passing
+            leads_there = is_wrong_end or any(each in found for each in self.readers[value])
+            if value in self.failing or (value not in self.pairs and leads_there):
+                found[value] = None
+        return list(reversed(found))
 
     def is_current(self, value: ir.Value) -> bool:
         return self.ran_on.get(value) == self.places[value].cuts

@@ -35,7 +35,7 @@ class Culprits:
 
     def prove_one(self) -> bool:
         """A lost op leaves a tensor that agrees with too early an origin, so those that are paired come first."""
-        board, stalled = self._board, self._stalled()
+        board, stalled = self._board, dict.fromkeys(self._board.stalled())
         entering = [value for value in board.reads if self._may_lack_an_op(value, stalled)]
         inner = [value for value in stalled if self._is_suspect(value)]
         return (
@@ -47,7 +47,7 @@ class Culprits:
 
     def account_for_the_rest(self) -> bool:
         """Give each landmark without a pair its likely origin, so that no later pair can pardon it."""
-        board, stalled, likely = self._board, self._stalled(), dict[ir.Value, Origin]()
+        board, stalled, likely = self._board, dict.fromkeys(self._board.stalled()), dict[ir.Value, Origin]()
         covered = set[ir.Value]()  # what follows a new pair must wait for it
         for value, reads in board.reads.items():
             if value in board.pairs:
@@ -63,19 +63,10 @@ class Culprits:
             board.pair(value, origin, is_fixed=value in board.broken)
         return bool(likely)
 
-    def _stalled(self) -> Stalled:
-        """The outputs and pairs that do not agree, and the tensors without a pair that lead to them, in order."""
-        board, found = self._board, dict[ir.Value, None]()
-        for value in reversed(board.reads):
-            leads_there = value.is_graph_output() or any(each in found for each in board.readers[value])
-            if value in board.failing or (value not in board.pairs and leads_there):
-                found[value] = None
-        return dict.fromkeys(reversed(found))
-
     def _prove(self, value: ir.Value, guesses: Callable[[ir.Value], list[Origin]], stalled: Stalled) -> bool:
         """Guesses that have failed are tried again once their readers' other inputs have pairs."""
         board = self._board
-        context = frozenset(board.places[each].cuts for each in (value, *board.readers[value]))
+        context = frozenset((board.places[each].cuts, each in stalled) for each in (value, *board.readers[value]))
         if (key := (value, guesses.__name__, context)) in self._cleared:
             return False
         self._cleared.add(key)
@@ -148,13 +139,16 @@ class Culprits:
         """For a tensor that agrees: what the source makes of it next, or the same with no transpose."""
         lookup, paired = self._lookup, self._board.pairs[value]
         shape, own = lookup.shape(paired), lookup.sketch(paired.tensor)
+        kind = lookup.reference.dtypes[paired.tensor].kind
         later = (
             name
             for name in self._board.region(value, lookup.depth[paired.tensor])
-            if not lookup.holds_the_same(name, own)
+            if lookup.reference.dtypes[name].kind == kind and not lookup.holds_the_same(name, own)
         )
         origins = [each for name in later for each in lookup.arrangements(name, shape, [paired.axes])[:1]]
-        origins += [Origin(paired.tensor)] * (paired.axes is not None and own is not None and own.shape == shape)
+        is_flattened = any(Kind.RESHAPE in kind_of(each) for each in value.consumers())  # the weights' order, then
+        if paired.axes is not None and own is not None and own.shape == shape and not is_flattened:
+            origins.append(Origin(paired.tensor))
         return sorted(origins, key=lambda each: -self._resemblance(value, each.tensor))
 
     def _resemblance(self, value: ir.Value, name: str) -> float:

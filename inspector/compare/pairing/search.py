@@ -21,7 +21,7 @@ from inspector.compare.trial import Trial
 from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.boundary import find_tensor
 from inspector.graph.data_flow import draw_differently, is_random
-from inspector.graph.kinds import WEIGHTED, kind_of
+from inspector.graph.kinds import WEIGHTED, bounds_of, kind_of
 from inspector.graph.nodes import dims, name_of
 from inspector.graph.origins import Ends, Origin
 from inspector.workers.sketch import Sketch
@@ -171,6 +171,7 @@ class _Search:
                 share = (own.error or 0) / limit if limit and not own.finding else math.inf
             self._shares[values[pair]] = basis[pair], share
         board.failing = {value for value in judged if value in board.pairs and self._shares[value][1] > 1}
+        board.passing = {value for value in judged if self._shares[value][1] <= 1}
         shaken = {name for value, pair in judged.items() if self._shares[value][1] > 0.5 for name in pair.layer.above}
         for value in [each for each in board.failing - board.fixed if each.name in shaken]:
             self._withdrawn[value] = None if value in self._withdrawn else board.pairs[value]
@@ -183,18 +184,17 @@ class _Search:
 
     def _restore(self) -> bool:
         """A withdrawn pair was a true one if, without it, the next still fails."""
-        board, leads_to_failure, count = self.board, set[ir.Value](), len(self.board.pairs)
-        for value in reversed(board.reads):
-            is_on_the_way = value.is_graph_output() or not leads_to_failure.isdisjoint(board.readers[value])
-            if value in board.failing or (value not in board.pairs and is_on_the_way):
-                leads_to_failure.add(value)
-                if value not in board.pairs and (origin := self._withdrawn.get(value)):
-                    board.pair(value, origin, is_fixed=True)
-        return len(board.pairs) > count
+        board = self.board
+        restored = {each: origin for each in board.stalled() if (origin := self._withdrawn.get(each))}
+        restored = {value: origin for value, origin in restored.items() if value not in board.pairs}
+        for value, origin in restored.items():
+            board.pair(value, origin, is_fixed=True)
+        return bool(restored)
 
     def _hidden_layers(self, pair: Pair) -> Doubt | None:
         """A tensor of a value or two, such as a saturated softmax, agrees whatever the layers above it did."""
-        if not pair.layer.weighted or kind_of(pair.node) & WEIGHTED or pair.gap:
+        is_bare = pair.node is not None and kind_of(pair.node) & WEIGHTED and not bounds_of(pair.node)
+        if not pair.layer.weighted or is_bare or pair.gap:
             return None
         if (array := self._trial.reference.load(pair.source)) is None or not hides_errors(array):
             return None

@@ -194,7 +194,7 @@ def dense(folder, head, weights, bias):
     [
         ("Min(z, high)", ["match", "mismatch"]),
         ("Cast<to = 1>(above)", ["match", "mismatch"]),
-        ("Clip(y, low, high)", ["match", "incomplete"]),  # MNN fuses the two, so nothing shows the weights
+        ("Clip(y, low, high)", ["incomplete", "incomplete"]),  # MNN fuses the two, so nothing shows the weights
         ("Erf(y)", ["match", "mismatch"]),
     ],
 )

@@ -1,0 +1,75 @@
+"""The layer that is wrong gets the blame, and every node is accounted for."""
+
+import json
+
+import numpy as np
+import pytest
+from onnx_models import blamed, compare_texts
+from tf_models import array
+
+ATTENTION = """main (float[2,5,8] x) => (float[2,5,8] y) {
+    q = MatMul(x, wq)  k = MatMul(x, wk)  v = MatMul(x, wv)  kt = Transpose<perm = [0, 2, 1]>(k)
+    scores = MatMul(q, kt)  scaled = Mul(scores, scale)  p = Softmax(scaled)  mixed = MatMul(p, v)
+    out = MatMul(mixed, wo)  y = Tanh(out) }"""
+FUSED = """main (float[2,5,8] x) => (float[2,5,8] y) {
+    mixed = com.microsoft.Attention<num_heads = 1, scale = %s>(x, qkv, zeros)
+    out = MatMul(mixed, wo)  y = Tanh(out) }"""
+Q, K, V, OUT = array(4, 8, 8) / 3
+WEIGHTS = {"wq": Q, "wk": K, "wv": V, "wo": OUT, "scale": 0.25, "qkv": np.hstack([Q, K, V]), "zeros": np.zeros(24)}
+
+
+def test_swapped_queries_and_keys_blame_nothing_after_the_scores(tmp_path):
+    report = compare_texts(tmp_path, ATTENTION, ATTENTION, **WEIGHTS | {"wq": (Q, K), "wk": (K, Q)})
+    assert report.faults and set(blamed(report)) <= {"q", "k", "kt", "scores"}
+
+
+def test_a_fused_attention_is_checked_and_blamed_as_one_layer(tmp_path):
+    right = compare_texts(tmp_path, ATTENTION, FUSED % 0.25, **WEIGHTS)
+    assert (right.verdict, right.covered_layers, right.weighted_layers) == ("match", 2, 2)
+    assert blamed(compare_texts(tmp_path, ATTENTION, FUSED % 0.35, **WEIGHTS)) == ["mixed"]
+
+
+def test_a_tensor_that_nearly_agrees_is_not_pardoned_by_the_next_pair(tmp_path):
+    text = "main (float[3,6] x) => (float[3,6] y) { h = MatMul(x, w)  y = Sign(h) }"
+    assert blamed(compare_texts(tmp_path, text, text, w=(array(6, 6), array(6, 6) * 1.0005))) == ["h"]
+
+
+@pytest.mark.parametrize("wrong", ["1, 24", "5, 5"])
+def test_a_wrong_reshape_is_blamed_whether_or_not_it_runs(tmp_path, wrong):
+    text = """main (float[2,3,4] x) => (float[2,5] y) <int64[2] to = {%s}> {
+        s = Sin(x)  flat = Reshape(s, to)  h = MatMul(flat, w)  y = Tanh(h) }"""
+    assert blamed(compare_texts(tmp_path, text % "2, 12", text % wrong, w=array(12, 5))) == ["flat"]
+
+
+def test_a_scan_in_the_place_of_a_cumulative_sum(tmp_path):
+    source = "main (float[5,3] x) => (float[5,3] y) <int64 axis = {0}> { s = Sin(x)  c = CumSum(s, axis)  y = Exp(c) }"
+    theirs = """main (float[5,3] x) => (float[5,3] y) { s = Sin(x)
+        last, c = Scan<num_scan_inputs = 1, body = b (float[3] sum, float[3] row) => (float[3] new, float[3] out) {
+            new = %s(sum, row)  out = Identity(new) }>(zeros, s)
+        y = Exp(c) }"""
+    assert compare_texts(tmp_path, source, theirs % "Add", zeros=np.zeros(3)).verdict == "match"
+    assert blamed(compare_texts(tmp_path, source, theirs % "Sub", zeros=np.zeros(3))) == ["c"]
+
+
+def test_layers_after_a_custom_op_are_paired_again(tmp_path):
+    text = """main (float[3,6] x) => (float[3,6] y) {
+        a = MatMul(x, w)  b = %s(a)  c = MatMul(b, v)  d = Sin(c)  e = MatMul(d, u)  y = Cos(e) }"""
+    w, v, u = array(3, 6, 6)
+    report = compare_texts(tmp_path, text % "Tanh", text % "acme.Mystery", w=w, v=v, u=u)
+    statuses = {layer.converted: layer.status for layer in report.layers}
+    assert (report.verdict, statuses["b"], statuses["c"], statuses["y"]) == ("incomplete", "unchecked", "ok", "ok")
+    assert blamed(compare_texts(tmp_path, text % "Tanh", text % "acme.Mystery", w=w, v=v, u=(u, u.T))) == ["e"]
+
+
+def test_an_extra_input_that_nothing_reads(tmp_path):
+    text = "main (float[3,6] x%s) => (float[3,6] y) { y = Sin(x) }"
+    assert compare_texts(tmp_path, text % "", text % ", int64[1,9] token_type_ids").verdict == "match"
+
+
+def test_the_verdict_line_tells_of_another_axis_order_and_the_figures_are_labelled(tmp_path, cli):
+    source = "main (float[1,5,7,3] x) => (float[1,5,7,3] y) { y = Sin(x) }"
+    summary = compare_texts(tmp_path, source, source.replace("5,7,3", "3,5,7")).summary()
+    assert "the input x has the axis order [0, 3, 1, 2]" in summary and "the output y has" in summary
+    code, said = cli("compare", tmp_path / "0.onnx", tmp_path / "1.onnx", "--report", tmp_path / "r.json")
+    assert code == 0 and said.splitlines()[-1].startswith(summary)
+    assert {"local", "accumulated"} == json.loads((tmp_path / "r.json").read_text())["figures"].keys()
