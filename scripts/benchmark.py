@@ -13,12 +13,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+import benchmark_check
 import benchmark_scale
 import onnx
 from measuring import INSPECTOR, OPEN_WINDOW, measure, use_scratch_settings
 
 MODELS = ["MobileNetV2", "ResNet50", "DenseNet121", "EfficientNetB0", "NASNetMobile"]
-PARTS = ["convert", "compare", "window", "growth", "real", "memory", "canvas"]
+PARTS = ["convert", "compare", "pairing", "disk", "window", "growth", "real", "memory", "canvas"]
 
 
 def nodes(path: Path) -> str:
@@ -32,15 +33,16 @@ def tf2onnx(peer_python: str, file: Path, out: Path) -> list[object]:
 
 
 def compare_with_tf2onnx(files: list[Path], peer_python: str, repeats: int, scratch: Path) -> None:
-    print("| Model | tf2onnx | `--no-verify` | Speed-up | With the check | tf2onnx's nodes | Our nodes |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Model | tf2onnx | `--no-verify` | Speed-up | With the check | Speed-up | tf2onnx's nodes | Our nodes |")
+    print("|---|---|---|---|---|---|---|---|")
     ours, theirs = scratch / "ours.onnx", scratch / "theirs.onnx"
     for file in files:
         peer = measure(tf2onnx(peer_python, file, theirs), repeats)
         convert = [INSPECTOR, "convert", file, ours]
         plain, checked = measure([*convert, "--no-verify"], repeats), measure(convert, repeats)
         costs = [f"{seconds:.1f} s, {megabytes:,.0f} MB" for seconds, megabytes in (peer, plain, checked)]
-        cells = [file.stem, *costs[:2], f"{peer[0] / plain[0]:.1f}×", costs[2], nodes(theirs), nodes(ours)]
+        gains = [f"{peer[0] / seconds:.1f}×" for seconds, _ in (plain, checked)]
+        cells = [file.stem, *costs[:2], gains[0], costs[2], gains[1], nodes(theirs), nodes(ours)]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
@@ -96,6 +98,10 @@ def main() -> None:
             compare_with_tf2onnx(files, arguments.peer_python, arguments.repeats, Path(scratch))
         for file in (file for file in files if file.stem == "ResNet50" and "compare" in arguments.parts):
             compare_with_polygraphy(file, arguments.peer_python, arguments.repeats, Path(scratch))
+        if "pairing" in arguments.parts:
+            benchmark_check.scrambled_names(arguments.folder, arguments.repeats, Path(scratch))
+        if "disk" in arguments.parts:
+            benchmark_check.temporary_disk(Path(scratch))
         if "window" in arguments.parts:
             time_to_first_picture(files, arguments.repeats, Path(scratch))
         if "growth" in arguments.parts:

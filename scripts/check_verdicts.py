@@ -28,7 +28,7 @@ def main() -> int:
             print(f"{'WRONG ' * is_wrong}seed {seed}: {fault or 'no fault'}, {verdict}", flush=True)
         wrong += is_wrong
     for (planted, verdict), count in sorted(tally.items()):
-        print(f"{planted:20}{verdict:12}{count:6,}")
+        print(f"{planted:20}{verdict:18}{count:6,}")
     return int(wrong > 0)
 
 

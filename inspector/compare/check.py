@@ -51,7 +51,9 @@ def check(
         run.examine(samples[0])
         run.screen([each for each in samples[1:] if not each.is_spare])
         for spare in (each for each in samples if each.is_spare):
-            if run.open_doubts and not run.has_faults:
+            # The user's inputs are varied only to reach another branch. If they are blank, the user should know.
+            wanted = [doubt for doubt in run.open_doubts if not spare.file or doubt.reason is Reason.BRANCH]
+            if wanted and not run.has_faults:
                 run.screen([spare])
         return run.report(unsupported, doubts)
     finally:
@@ -135,7 +137,7 @@ class _Check:
         first, sample = self._examined[0], reference.sample
         lacking = [pair.source for pair in first.telling if pair.is_output and pair.source not in reference.files]
         why = reference.why_missing(lacking[0]) if lacking else self._misfit(reference)
-        if why and sample.file:
+        if why and sample.file and not sample.is_spare:
             self._left_out.append(Doubt(Reason.SAMPLE, f"The sample {sample.name} was left out. {why}"))
         return bool(why) or not first.telling
 

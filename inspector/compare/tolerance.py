@@ -21,6 +21,7 @@ FLOAT32 = 32 * ULP
 _BY_TYPE = {"float16": 5e-3, "float32": FLOAT32, "float64": 1e-6, "complex64": 1e-4, "complex128": 1e-6}
 BY_PRECISION = {"float16": 5e-3, "int8": 0.05}  # eight bits step by 0.4% of the range, and a layer sums many steps
 _MANY_TERMS, _MANY_STEPS = WEIGHTED | Kind.SOFTMAX | Kind.NORM, Kind.BLOCK | Kind.CONTROL
+_GROWS_WITH_SIZE = Kind.RESAMPLING | Kind.REDUCTION | Kind.POOL | Kind.NORM | Kind.SOFTMAX
 _MOST_SOURCE_NODES = 32
 
 
@@ -98,7 +99,7 @@ def _source_nodes(reference: Reference, pair: Pair, paired: Container[str]) -> l
 def _ulps_by_size(reference: Reference, node: ir.Node) -> float:
     """A long sum gathers rounding as the root of its length, and a resize works out its places in float32."""
     kind = kind_of(node)
-    if not kind & (Kind.RESAMPLING | Kind.REDUCTION | Kind.POOL | Kind.NORM | Kind.SOFTMAX):
+    if not kind & _GROWS_WITH_SIZE or Kind.STORED_STATISTICS in kind:
         return 0
     given = next((reference.shapes[name] for name in map(name_of, dependencies(node)) if name in reference.shapes), ())
     if Kind.RESAMPLING in kind:

@@ -17,6 +17,8 @@ class Kind(Flag):
     BLOCK = auto()
     """Several products in one op: attention, or a recurrent layer."""
     NORM = auto()
+    STORED_STATISTICS = auto()
+    """A norm that sums nothing, since its mean and variance are weights."""
     POOL = auto()
     REDUCTION = auto()
     RESAMPLING = auto()

@@ -27,6 +27,9 @@ def test_a_branch_that_was_traced_away(tmp_path):
                         else_branch = b () => (float[4,5] c) { c = Cos(x) }> }"""
     assert compare_texts(tmp_path, source, source).verdict == "match"
     assert blamed(compare_texts(tmp_path, source, "main (float[4,5] x) => (float[4,5] y) { y = Sin(x) }")) == ["y"]
+    np.save(tmp_path / "x.npy", array(4, 5))
+    report = compare_texts(tmp_path, source, source, feed=tmp_path / "x.npy")
+    assert (report.verdict, report.samples) == ("match", ("x.npy", "x.npy, varied (0 to 1)"))
     never = source.replace("zero = {0}", "zero = {1e9}")
     report = compare_texts(tmp_path, never, never)
     assert report.verdict == "incomplete" and "No sample takes the else branch" in report.notes[0]

@@ -123,10 +123,11 @@ def try_seed(folder, seed):
     onnx.save(model, theirs)
     np.savez(folder / "feed.npz", **net.feeds)
     shows = fault is not None and outputs_differ(net, theirs)
-    # Weights that are fed need the values that they were made with, such as a positive variance.
-    feed = folder / "feed.npz" if len(net.feeds) > 1 or net.chance(0.3) else None
+    # Weights that are fed need the values that they were made with, and many graphs run at one size only.
+    feed = folder / "feed.npz" if len(net.feeds) > 1 or len(net.free_axes) > 1 or net.chance(0.2) else None
     try:
-        verdict = Comparison(source, theirs, feed=feed).compare().verdict
+        report = Comparison(source, theirs, feed=feed).compare()
+        verdict = "other axis order" if report.verdict == "match" and report.reordered else report.verdict
     except InspectorError:
         verdict = "refused"
     return fault and fault.__name__, shows, verdict

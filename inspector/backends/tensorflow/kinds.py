@@ -3,36 +3,37 @@
 from inspector.graph.kinds import Kind
 
 KINDS = {
-    Kind.CONVOLUTION: ("Conv Conv2D Conv2DBackpropInput Conv3D Conv3DBackpropInputV2 DepthwiseConv2dNative"),
-    Kind.PRODUCT: ("BatchMatMul BatchMatMulV2 BatchMatMulV3 Einsum MatMul"),
-    Kind.NORM: ("AdjustContrastv2 FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 LRN"),
-    Kind.POOL: ("AvgPool AvgPool3D MaxPool MaxPool3D MaxPoolV2 MaxPoolWithArgmax"),
-    Kind.REDUCTION: ("All Any ArgMax ArgMin Cumsum EuclideanNorm Max Mean Min Prod Sum TopKV2"),
-    Kind.RESAMPLING: ("CropAndResize ResizeBicubic ResizeBilinear ResizeNearestNeighbor"),
-    Kind.ACTIVATION: ("Elu LeakyRelu Relu Relu6 Selu Sigmoid Softplus Softsign Tanh"),
-    Kind.CLIP: ("ClipByValue Maximum Minimum Relu Relu6"),
-    Kind.NEAR_ONE: ("Elu Erfc Expm1 Log1p Selu Sigmoid Softplus"),
-    Kind.SOFTMAX: ("LogSoftmax Softmax SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits"),
-    Kind.STEP: ("Ceil Floor FloorDiv FloorMod Mod Rint Round Sign TopKV2 TruncateDiv TruncateMod"),
-    Kind.TRANSPOSE: ("BatchToSpaceND DepthToSpace SpaceToBatchND SpaceToDepth Transpose"),
-    Kind.RESHAPE: ("ExpandDims Reshape Squeeze"),
+    Kind.CONVOLUTION: "Conv Conv2D Conv2DBackpropInput Conv3D Conv3DBackpropInputV2 DepthwiseConv2dNative",
+    Kind.PRODUCT: "BatchMatMul BatchMatMulV2 BatchMatMulV3 Einsum MatMul",
+    Kind.NORM: "AdjustContrastv2 FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 LRN",
+    Kind.STORED_STATISTICS: "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
+    Kind.POOL: "AvgPool AvgPool3D MaxPool MaxPool3D MaxPoolV2 MaxPoolWithArgmax",
+    Kind.REDUCTION: "All Any ArgMax ArgMin Cumsum EuclideanNorm Max Mean Min Prod Sum TopKV2",
+    Kind.RESAMPLING: "CropAndResize ResizeBicubic ResizeBilinear ResizeNearestNeighbor",
+    Kind.ACTIVATION: "Elu LeakyRelu Relu Relu6 Selu Sigmoid Softplus Softsign Tanh",
+    Kind.CLIP: "ClipByValue Maximum Minimum Relu Relu6",
+    Kind.NEAR_ONE: "Elu Erfc Expm1 Log1p Selu Sigmoid Softplus",
+    Kind.SOFTMAX: "LogSoftmax Softmax SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits",
+    Kind.STEP: "Ceil Floor FloorDiv FloorMod Mod Rint Round Sign TopKV2 TruncateDiv TruncateMod",
+    Kind.TRANSPOSE: "BatchToSpaceND DepthToSpace SpaceToBatchND SpaceToDepth Transpose",
+    Kind.RESHAPE: "ExpandDims Reshape Squeeze",
     Kind.MOVE: (
         "BroadcastTo Gather GatherNd GatherV2 MirrorPad Pad PadV2 ReverseV2 Slice Split SplitV StridedSlice Tile Unpack"
     ),
-    Kind.JOIN: ("Concat ConcatV2 Pack ScatterNd"),
-    Kind.LOOKUP: ("Gather GatherV2"),
-    Kind.CAST: ("Cast"),
+    Kind.JOIN: "Concat ConcatV2 Pack ScatterNd",
+    Kind.LOOKUP: "Gather GatherV2",
+    Kind.CAST: "Cast",
     Kind.COPY: (
         "CheckNumerics EnsureShape GuaranteeConst Identity IdentityN PlaceholderWithDefault PreventGradient "
         "Print Snapshot StopGradient"
     ),
-    Kind.MEASURE: ("Rank Shape ShapeN Size"),
-    Kind.CONSTANT: ("Const NoOp Placeholder"),
+    Kind.MEASURE: "Rank Shape ShapeN Size",
+    Kind.CONSTANT: "Const NoOp Placeholder",
     Kind.CONTROL: (
         "Case If Merge PartitionedCall StatefulPartitionedCall StatelessCase StatelessIf StatelessWhile Switch While"
     ),
     Kind.BRANCH: "If StatelessIf",
-    Kind.RANDOM: ("SampleDistortedBoundingBox SampleDistortedBoundingBoxV2"),
-    Kind.RANDOM | Kind.UNIFORM: ("RandomUniform"),
-    Kind.RANDOM | Kind.NORMAL: ("RandomStandardNormal"),
+    Kind.RANDOM: "SampleDistortedBoundingBox SampleDistortedBoundingBoxV2",
+    Kind.RANDOM | Kind.UNIFORM: "RandomUniform",
+    Kind.RANDOM | Kind.NORMAL: "RandomStandardNormal",
 }

@@ -118,13 +118,14 @@ class Board:
 
     def sketch(self, wanted: Sequence[ir.Value]) -> None:
         run = self.run(wanted)
+        failures = run.failures if self.trial.reference.has_outputs else {}  # the source may fail at the same place
         for value in wanted:
             self.ran_on[value] = self.places[value].cuts
             self.sketches.pop(value, None)
             self.broken.discard(value)
             if value.name in run.sketches:
                 self.sketches[value] = run.sketches[name_of(value)]
-            elif value.name in run.failures and all(v in self.pairs or v in self.sketches for v in self.reads[value]):
+            elif value.name in failures and all(v in self.pairs or v in self.sketches for v in self.reads[value]):
                 self.broken.add(value)
 
     def _seen_from_below(self, value: ir.Value) -> Place:

@@ -11,7 +11,7 @@ import onnx_ir as ir
 from inspector.compare.samples import sizes
 from inspector.compare.samples.files import ImageSettings, files_at, read_sample
 from inspector.compare.samples.sizes import FixedSizes, Shapes, shapes_at
-from inspector.compare.samples.values import Values, random_arrays
+from inspector.compare.samples.values import Values, random_arrays, varied
 from inspector.files import PathLike
 from inspector.graph.nodes import is_float, shape_text
 
@@ -29,14 +29,15 @@ class Sample:
     values: Values = Values.SIGNED
     is_padded: bool = False
     is_spare: bool = False
-    """It is less plausible, and is tried only if the others leave a doubt."""
+    """It is less plausible, and is tried only if the others leave a doubt. With a `file`, it is a variation of that."""
     others: tuple["Sample", ...] = field(default=(), compare=False)
     """To try in turn if the source cannot run this one."""
 
     def arrays(self, graph: ir.Graph) -> dict[str, np.ndarray]:
         if self.file is None:
             return random_arrays(graph, dict(self.shapes), self.seed, self.values, self.is_padded)
-        return read_sample(self.file, graph, dict(self.shapes), self.image)
+        arrays = read_sample(self.file, graph, dict(self.shapes), self.image)
+        return varied(arrays, self.values) if self.is_spare else arrays
 
 
 @dataclass(frozen=True)
@@ -78,10 +79,12 @@ class Feed:
         shapes = {name: shape for name, shape in shapes_at(graph, fixed=fixed).items() if name in (fixed or {})}
         files = self.files
         is_ambiguous = len({file.name for file in files}) < len(files)
-        return [
+        given = [
             Sample(str(file) if is_ambiguous else file.name, tuple((shapes | chosen).items()), file, self.image)
             for file in files
         ]
+        variations = ((f"{given[0].name}, varied ({values.value})", values) for values in Values)
+        return given + [replace(given[0], name=name, values=values, is_spare=True) for name, values in variations]
 
     def _random_samples(self, graph: ir.Graph, fixed: FixedSizes, chosen: Shapes) -> Iterator[Sample]:
         def at(*choices: sizes.Sizes) -> list[Shapes]:

@@ -61,6 +61,17 @@ def random_arrays(
     return arrays
 
 
+def varied(arrays: Mapping[str, np.ndarray], values: Values) -> dict[str, np.ndarray]:
+    """With other floats, and each flag the other way. Other integers may be sizes or indices, so they stay."""
+    random, changed = np.random.default_rng(0), dict(arrays)
+    for name, array in arrays.items():
+        if array.dtype.kind == "f":
+            changed[name] = np.asarray(values.draw(random, array.shape), array.dtype)
+        elif array.dtype.kind == "b" and array.size == 1:
+            changed[name] = np.asarray(~array)
+    return changed
+
+
 def _unpadded(shape: Sequence[int], is_padded: bool) -> np.ndarray:
     """Where the rows hold tokens. The first of several rows is full."""
     count, length = shape
