@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import gc
 import importlib
 import json
 import os
@@ -19,8 +20,11 @@ def serve(module: str) -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     requests: queue.Queue[str] = queue.Queue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    gc.disable()  # a framework's import makes a million objects, and drops none
     with contextlib.suppress(ImportError):  # the first call reports it
         importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
     while True:
         function, arguments = json.loads(requests.get())
         if function is None:

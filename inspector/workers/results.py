@@ -1,15 +1,21 @@
 """A worker's side of a run: it computes tensors, and they are stored, measured or sketched, as was asked."""
 
 import functools
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from inspector.workers.measure import Difference, as_dtype_of, measure
 from inspector.workers.sketch import sketch_of
 from inspector.workers.tensor_files import Stored, as_array
+
+T = TypeVar("T")
+_THREADS = min(os.cpu_count() or 1, 4)
+_POOL = ThreadPoolExecutor(_THREADS)
 
 
 class Expectation(NamedTuple):
@@ -22,7 +28,7 @@ class Expectation(NamedTuple):
     by_parts: bool = False
 
     def against(self, actual: np.ndarray) -> Difference:
-        expected = np.asarray(Stored(*self.stored).load(), order="C")
+        expected = _load(self.stored)
         if self.may_reshape and actual.ndim != expected.ndim and actual.size == expected.size:
             actual = actual.reshape(expected.shape)
         return measure(expected, as_dtype_of(expected, actual) if self.may_cast else actual, self.by_parts)
@@ -31,39 +37,25 @@ class Expectation(NamedTuple):
 class Results:
     """What a backend's `capture` collects."""
 
-    def __init__(self, folder: str | None, expectations: Sequence[Expectation], sketches: bool) -> None:
-        self._folder, self._wants_sketches = folder, sketches
-        self._expected: dict[str, dict[int, Expectation]] = {}
-        for index, each in enumerate(expectations):
-            self._expected.setdefault(each.name, {})[index] = each
-        self.shapes: dict[str, tuple[int, ...]] = {}
-        self.dtypes: dict[str, str] = {}
-        self.files: dict[str, str] = {}
-        self.differences: list[Difference | None] = [None] * len(expectations)
-        self.sketches: dict[str, list[Any]] = {}
+    def __init__(self) -> None:
+        self.arrays: dict[str, np.ndarray] = {}
         self.failures: dict[str, tuple[str, bool]] = {}
         """Why, and whether the model is to blame."""
         self.outputs: list[str] = []
         self.whole_run_error: str | None = None
 
     def add(self, name: str, tensor: Any) -> None:
-        """It raises if the disk is full, so call it where errors are not taken for the model's."""
         if (array := as_array(tensor)) is None:
             self.failures[name] = ("it is not a plain tensor", False)
-            return
-        self.shapes[name], self.dtypes[name] = array.shape, array.dtype.str
-        if self._folder is not None:
-            np.save(
-                Path(self._folder, self.files.setdefault(name, f"{len(self.files)}.npy")), array, allow_pickle=False
-            )
-        for index, expectation in self._expected.get(name, {}).items():
-            self.differences[index] = expectation.against(array)
-        if self._wants_sketches and (sketch := sketch_of(array)):
-            self.sketches[name] = sketch.packed()
+        else:
+            self.arrays[name] = array
 
 
 def captures(capture: Callable[..., str]) -> Callable[..., dict[str, Any]]:
-    """Turns `capture(model, feeds, fetch, results, **settings)`, which returns its framework's name, into a call."""
+    """Turns `capture(model, feeds, fetch, results, **settings)`, which returns its framework's name, into a call.
+
+    Files are read before it and written after it, so that a full disk cannot pass for a failure of the model.
+    """
 
     @functools.wraps(capture)
     def call(
@@ -75,9 +67,36 @@ def captures(capture: Callable[..., str]) -> Callable[..., dict[str, Any]]:
         sketches: bool = False,
         **settings: Any,
     ) -> dict[str, Any]:
-        results = Results(folder, [Expectation(*each) for each in expectations], sketches)
-        arrays = {name: np.asarray(Stored(*stored).load(), order="C") for name, stored in feeds.items()}
-        engine = capture(Path(model), arrays, fetch, results, **settings)
-        return {"engine": engine} | {key: value for key, value in vars(results).items() if not key.startswith("_")}
+        fed, results = dict(zip(feeds, _each(_load, feeds.values()), strict=True)), Results()
+        engine, arrays = capture(Path(model), fed, fetch, results, **settings), results.arrays
+        del fed
+        files = {name: f"{index}.npy" for index, name in enumerate(arrays) if folder is not None}
+        _each(lambda name: np.save(Path(folder or "", files[name]), arrays[name], allow_pickle=False), files)
+        expected = [Expectation(*each) for each in expectations]
+        drawn = zip(arrays, _each(sketch_of, arrays.values()), strict=True) if sketches else ()
+        return vars(results) | {
+            "arrays": {name: (array.shape, array.dtype.str) for name, array in arrays.items()},
+            "engine": engine,
+            "files": files,
+            "differences": _each(
+                lambda each: each.against(arrays[each.name]) if each.name in arrays else None, expected
+            ),
+            "sketches": {name: sketch.packed() for name, sketch in drawn if sketch},
+        }
 
     return call
+
+
+def _load(stored: Sequence[Any]) -> np.ndarray:
+    return np.asarray(Stored(*stored).load(), order="C")
+
+
+def _each(work: Callable[[T], Any], items: Collection[T]) -> list[Any]:
+    """On a few threads, since NumPy lets go of the interpreter. Each takes a share, as many tensors are tiny."""
+    listed, results = list(items), [None] * len(items)
+
+    def take_share(first: int) -> None:
+        results[first::_THREADS] = map(work, listed[first::_THREADS])
+
+    list(_POOL.map(take_share, range(min(_THREADS, len(listed)))))
+    return results

@@ -94,8 +94,8 @@ class Runner:
         )
         return Run(
             reply["engine"],
-            {name: tuple(shape) for name, shape in reply["shapes"].items()},
-            {name: np.dtype(dtype) for name, dtype in reply["dtypes"].items()},
+            {name: tuple(shape) for name, (shape, _) in reply["arrays"].items()},
+            {name: np.dtype(dtype) for name, (_, dtype) in reply["arrays"].items()},
             {name: Path(folder or "", file) for name, file in reply["files"].items()},
             [each and Difference(*each) for each in reply["differences"]],
             {name: Sketch.unpacked(packed) for name, packed in reply["sketches"].items()},

@@ -70,7 +70,7 @@ def capture(
 def _take_outputs_from(loaded: Loaded, arrays: dict[str, np.ndarray], results: Results) -> None:
     """Freezing is a conversion too, so the outputs that count are those of the model as it was saved."""
     graph_def = loaded.graph_def
-    is_whole = arrays.keys() == loaded.inputs.keys() and results.shapes.keys() >= loaded.outputs.keys()
+    is_whole = arrays.keys() == loaded.inputs.keys() and results.arrays.keys() >= loaded.outputs.keys()
     others = (node for node in graph_def.node if not node.op.startswith("Assign"))  # it may set its own variables
     if not is_whole or any(why_not_run(node, graph_def.library) for node in others):
         return
