@@ -48,7 +48,7 @@ def open_model(window: MainWindow, *paths: Path) -> None:
 
 
 def preview(window: MainWindow, name: str) -> None:
-    while (conversion := window.workspace.work) and conversion.next_pass not in (name, None):
+    while (passes := window.workspace.passes) and passes.next_pass not in (name, None):
         do(window, "apply")
     do(window, "preview")
 

@@ -61,7 +61,8 @@ def print_noisiest(report: Report) -> None:
 def print_report(report: Report) -> None:
     def describe(layer: Layer) -> str:
         errors = f"local error {error_text(layer.local_error)}, tolerance {error_text(layer.tolerance, 0)}"
-        sample = f", on {layer.sample}" if len(report.samples) > 1 and layer.status == "fault" else ""
+        is_named = layer.status == "fault" and len(report.samples) > 1 and layer.sample != report.samples[0]
+        sample = f", on {layer.sample}" if is_named else ""
         pair = f"{layer.source} -> {layer.converted or '(missing)'}{' (unsure pair)' if layer.is_unsure else ''}"
         return f"  {layer.status:9} {pair}: {f'[{layer.cause}] ' if layer.cause else ''}{layer.note or errors}{sample}"
 

@@ -11,7 +11,7 @@ from inspector.graph.nodes import all_nodes, attribute, dims, input_of, static_s
 
 
 class _Unknown(Exception):
-    pass
+    """A size that the count needs is not known."""
 
 
 def _size(value: ir.Value, axes: slice = slice(None)) -> int:

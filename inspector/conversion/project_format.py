@@ -11,7 +11,7 @@ Size = Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
 
 
 class _Part(msgspec.Struct, omit_defaults=True, kw_only=True):
-    pass
+    """Defaults are left out of the file."""
 
 
 class Header(_Part):

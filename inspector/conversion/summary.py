@@ -21,6 +21,8 @@ _LONGEST_SETTING = 8
 
 @dataclass(frozen=True)
 class Summary:
+    """The figures of one step."""
+
     ops: Counter[str]
     """Those inside If and Loop included."""
     parameters: int

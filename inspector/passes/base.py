@@ -65,6 +65,8 @@ def _title(node: ir.Node) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Pass:
+    """A named way to find sites. It holds no state."""
+
     name: str
     title: str
     summary: str
@@ -76,6 +78,8 @@ class Pass:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What one run of a pass gave."""
+
     model: ir.Model
     sites: tuple[Site, ...] = ()
     refusals: tuple[Refusal, ...] = ()

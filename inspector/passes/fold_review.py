@@ -11,6 +11,8 @@ OUTLIER_RATIO = 8.0
 
 @dataclass(frozen=True)
 class Statistics:
+    """A batch norm's numbers, by channel."""
+
     gamma: np.ndarray
     beta: np.ndarray
     mean: np.ndarray
@@ -30,6 +32,8 @@ class FoldWarning:
 
 @dataclass(frozen=True)
 class Fold:
+    """What the Fold panel shows of one site."""
+
     layer: str
     folded: tuple[str, ...]
     statistics: Statistics | None

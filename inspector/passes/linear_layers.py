@@ -26,6 +26,8 @@ LINEAR_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 
 @dataclass(frozen=True)
 class LinearLayer:
+    """A convolution or a matrix product, seen by its output channels."""
+
     node: ir.Node
     channels: int
     rank: int

@@ -39,6 +39,8 @@ class Lifetime(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Plan:
+    """The block that each tensor gets, and when it is live."""
+
     nodes: tuple[str, ...]
     """In running order."""
     lifetimes: tuple[Lifetime, ...]

@@ -109,7 +109,7 @@ def _summarise(expected: np.ndarray, got: np.ndarray, dtype: type) -> Difference
                 noise += float(np.einsum("i,i", gap, gap))
     norm = math.sqrt(energy) * math.sqrt(max(energy - 2 * cross + noise, 0))
     snr = 10 * (math.log10(energy) - math.log10(noise)) if noise and energy else None
-    cosine = (energy - cross) / norm if 0 < norm < math.inf else None
+    cosine = min((energy - cross) / norm, 1.0) if 0 < norm < math.inf else None
     error = math.inf if math.isinf(max_abs) else max_abs / max(float(scale), SMALLEST_SCALE)
     return Difference(error, max_abs, cosine, snr, float(scale))
 

@@ -144,4 +144,4 @@ def test_an_edit_in_a_branch_that_may_not_have_run_is_no_match(tmp_path):
         np.savez(file := tmp_path / f"{flag}.npz", x=array(2, 3), flag=flag)
         conversion.work.set_feed(Feed((file,)), Progress())
         verdicts.append(conversion.compare().verdict)
-    assert verdicts == ["mismatch", "incomplete"]
+    assert verdicts == ["mismatch", "mismatch"]  # the second through a variation with the flag the other way

@@ -13,6 +13,8 @@ from inspector.graph.nodes import all_nodes, name_of
 
 @dataclass(frozen=True)
 class Body:
+    """One graph inside a node."""
+
     node: str
     title: str
 

@@ -21,6 +21,8 @@ from ui.widgets import ElidedLabel, column, holding, theme
 
 
 class Graphs(QSplitter):
+    """The one or two canvases in the middle of the window."""
+
     def __init__(self, workspace: Workspace, checks: Checks, navigation: Navigation) -> None:
         super().__init__(childrenCollapsible=False)
         self._workspace, self._checks, self._navigation = workspace, checks, navigation

@@ -20,6 +20,8 @@ Chain = tuple[str, ...]
 
 @dataclass(frozen=True, eq=False)
 class Groups:
+    """The name scopes that each box lies in."""
+
     around: dict[str, Chain]
     """For each box and each group, the groups that hold it."""
     titles: dict[str, str]
@@ -27,6 +29,8 @@ class Groups:
 
 @dataclass(frozen=True)
 class Folded:
+    """A picture in which closed groups are single boxes."""
+
     picture: Picture
     members: dict[str, list[Box]]
     """For each box that stands for others, the nodes that it hides."""

@@ -27,6 +27,8 @@ _cache: dict[Piece, Any] = {}
 
 @dataclass(frozen=True)
 class Layout:
+    """Where each box and each link goes."""
+
     rows: list[int]
     centres: list[float]
     routes: dict[Edge, list[float]]

@@ -12,6 +12,8 @@ from ui.state.workspace import Workspace
 
 
 class Navigation(QObject):
+    """The moves through the graph that the commands make."""
+
     traced = Signal()
 
     def __init__(self, workspace: Workspace) -> None:

@@ -8,6 +8,8 @@ from ui.widgets import Label, row
 
 
 class Notice(QWidget):
+    """The strip with the reader's remarks."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace = workspace

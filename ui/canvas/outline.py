@@ -11,6 +11,8 @@ LARGE = 1000
 
 @dataclass(frozen=True)
 class Outline:
+    """Which groups are open, and which body has been entered."""
+
     is_collapsed: bool = False
     exceptions: frozenset[str] = frozenset()
     """The groups that are not as `is_collapsed` says."""

@@ -33,6 +33,8 @@ _LEFT = int(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
 
 
 class OpenGroup(NamedTuple):
+    """A group that is drawn as a frame around its members."""
+
     id: str
     groups: Groups
 
@@ -42,6 +44,8 @@ class OpenGroup(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Highlights:
+    """What is painted over a scene: the selection, tints, flags and search hits."""
+
     selected: str | None = None
     site: Collection[str] = ()
     flags: Mapping[str, str] = field(default_factory=dict)

@@ -25,6 +25,8 @@ _IN_SUMMARY = ("axis", "kernel_shape", "ksize", "kernel_size", "pool", "pooling_
 
 
 class Box(NamedTuple):
+    """A node, an input, an output or a closed group, as it is drawn."""
+
     id: str
     title: str
     name: str
@@ -39,6 +41,8 @@ class Box(NamedTuple):
 
 
 class Link(NamedTuple):
+    """An edge between two boxes."""
+
     source: str
     target: str
     mark: Mark = ""
@@ -46,6 +50,8 @@ class Link(NamedTuple):
 
 @dataclass(frozen=True)
 class Picture:
+    """Boxes and links, with no positions yet."""
+
     boxes: list[Box]
     links: list[Link]
 

@@ -22,6 +22,8 @@ Area = tuple[float, float, float, float]
 
 @dataclass(frozen=True, eq=False)
 class Scene:
+    """A picture with the position of everything in it."""
+
     boxes: list[Box]
     links: list[Link]
     index: dict[str, int]

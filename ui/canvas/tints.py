@@ -10,6 +10,8 @@ from ui.widgets import theme
 
 @dataclass(frozen=True)
 class Band:
+    """A range of errors, and its colours."""
+
     title: str
     hint: str
     fill: QColor

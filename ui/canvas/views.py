@@ -36,6 +36,8 @@ class Drawing:
 
 @dataclass(frozen=True, eq=False)
 class View:
+    """One step with its scene, and the way from nodes to boxes and back."""
+
     step: Step
     shows_changes: bool
     drawing: Drawing

@@ -24,6 +24,8 @@ _BINS = 60
 
 @dataclass(frozen=True)
 class _Review:
+    """The figures of one fold, worked out on a lane."""
+
     fold: Fold
     warnings: list[FoldWarning]
     bins: np.ndarray

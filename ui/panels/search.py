@@ -23,6 +23,8 @@ _CLEAR_BUTTON = 26
 
 
 class _Entry(NamedTuple):
+    """What a search can match in one node."""
+
     name: str
     op: str
     attr: str

@@ -34,6 +34,8 @@ class Entry:
 
 
 class Timeline(QWidget):
+    """The Passes list."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, self.lane = workspace, Lane(self, looks_ahead=True)

@@ -13,6 +13,8 @@ CHOICES = {"system": Qt.ColorScheme.Unknown, "light": Qt.ColorScheme.Light, "dar
 
 
 class _State(QObject):
+    """Which theme is on, and the signal that it has changed."""
+
     changed = Signal()
     is_dark = False
 

@@ -42,6 +42,8 @@ _PACKINGS: dict[int, Storage] = {1: "int8", 2: "int8", 3: "float16", 4: "int8"}
 
 
 class Layout(IntEnum):
+    """How MNN orders a tensor's axes. NC4HW4 packs the channels in fours."""
+
     NCHW = 0
     NHWC = 1
     NC4HW4 = 2
@@ -55,6 +57,8 @@ class Input(NamedTuple):
 
 
 class _Fields:
+    """One table of the FlatBuffer."""
+
     def __init__(self, data: bytes, pointer: int) -> None:
         self._data, self.table = data, Table(data, Table(data, 0).Indirect(pointer))
 
@@ -90,6 +94,8 @@ class _Fields:
 
 @dataclass(frozen=True)
 class Op:
+    """One op's wiring, and where in the file that is written."""
+
     type: str | None
     """The ONNX op that is most like it, for the few types that pairing tells apart."""
     inputs: tuple[str, ...]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ _LACKS_THE_OP = re.compile(r"NOT_IMPLEMENTED|not a registered|No Op registered|N
 _OUT_OF_MEMORY = re.compile(r"bad.alloc|Failed to allocate memory")
 
 Arrays = dict[str, np.ndarray]
+Shape = Sequence[int | None] | None
 
 
 class _CannotRun(Exception):
@@ -125,17 +126,17 @@ class _Loaded:
         names = {name: f"{name} (computed)" for name in feeds if name in self.producers}
         wanted = [names.get(name, name) for name in fetch]
 
-        def execute(with_ranks: bool) -> dict[str, Any]:
-            key = (fetch, with_ranks, [(name, array.dtype, array.ndim) for name, array in feeds.items()])
-            build = partial(self._excerpt, feeds, fetch, names, with_ranks)
-            return dict(zip(fetch, self._execute(key, build, feeds, wanted), strict=True))
+        def execute(shape_of: Callable[[np.ndarray], Shape]) -> dict[str, Any]:
+            types = {name: (array.dtype, shape_of(array)) for name, array in feeds.items()}
+            build = partial(self._excerpt, types, fetch, names)
+            return dict(zip(fetch, self._execute((fetch, types), build, feeds, wanted), strict=True))
 
         try:
-            return execute(True)  # Scan, and ops that are functions, need their inputs' ranks
+            return execute(lambda array: [None] * array.ndim)  # so that the next sample can use the session
         except _CannotRun:
-            if not any(self._nodes[index].op_type in ("If", "Loop") for index in self._needed(fetch, feeds)):
-                raise
-            return execute(False)  # with them, a branch that is not taken can be invalid
+            # A branch that is not taken can be invalid at these ranks, and an op that is a function may need sizes.
+            has_bodies = any(self._nodes[index].op_type in ("If", "Loop") for index in self._needed(fetch, feeds))
+            return execute(lambda array: None if has_bodies else array.shape)
 
     def downstream(self, name: str, fed: Container[str]) -> set[str]:
         found = {name}
@@ -144,7 +145,9 @@ class _Loaded:
                 found.update(node.output)
         return found
 
-    def _excerpt(self, feeds: Arrays, fetch: list[str], names: dict[str, str], with_ranks: bool) -> onnx.ModelProto:
+    def _excerpt(
+        self, feeds: dict[str, tuple[np.dtype, Shape]], fetch: list[str], names: dict[str, str]
+    ) -> onnx.ModelProto:
         """Only the nodes that `fetch` needs."""
         source, wanted = self.model, [names.get(name, name) for name in fetch]
         model = onnx.ModelProto(ir_version=max(source.ir_version, 4), opset_import=source.opset_import)
@@ -156,9 +159,8 @@ class _Loaded:
         graph.sparse_initializer.extend(source.graph.sparse_initializer)
         for name in dict.fromkeys([*(name for index in indices for name in self._reads[index]), *wanted]):
             if name in feeds:
-                element_type = onnx.helper.np_dtype_to_tensor_dtype(feeds[name].dtype)
-                shape = [None] * feeds[name].ndim if with_ranks else None
-                graph.input.append(onnx.helper.make_tensor_value_info(name, element_type, shape))
+                element_type = onnx.helper.np_dtype_to_tensor_dtype(feeds[name][0])
+                graph.input.append(onnx.helper.make_tensor_value_info(name, element_type, feeds[name][1]))
             elif name in self._weights:
                 graph.initializer.append(self._weights[name])
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in wanted)

@@ -95,7 +95,7 @@ class Culprits:
 
     def _guesses(self, value: ir.Value) -> list[Origin]:
         """Source tensors of its shape, the likeliest first."""
-        lookup, place, origins = self._lookup, self._board.places[value], []
+        lookup, place, origins = self._lookup, self._board.places[value], list[Origin]()
         for name in self._candidates(value) if (sketch := self._board.sketches.get(value)) else ():
             assert sketch is not None
             if len(sketch.shape) == 2 and lookup.holds_the_same(name, sketch):

@@ -41,6 +41,8 @@ def search(trial: Trial) -> Pairing:
 
 
 class _Search:
+    """One attempt, for one pairing of the inputs."""
+
     def __init__(self, board: Board, pins: Mapping[str, str | None]) -> None:
         self.board, self._lookup, self._trial = board, board.lookup, board.trial
         self._limit = max(_NEARLY, board.tolerance)

@@ -26,6 +26,8 @@ _FIGURES = {
 
 
 class _Contents(NamedTuple):
+    """What every kind of report file is made from."""
+
     fields: dict[str, Any]
     summary: str
     columns: list[str]

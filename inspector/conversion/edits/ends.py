@@ -25,6 +25,8 @@ from inspector.passes.base import Findings, Match, Refusal
 
 
 class Cut(msgspec.Struct, forbid_unknown_fields=True):
+    """The settings of the edit that gives a model other ends."""
+
     inputs: list[str] = []
     """Tensors to start at, besides the inputs that are still needed."""
     outputs: list[str] = []
@@ -32,11 +34,15 @@ class Cut(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Shape(msgspec.Struct, forbid_unknown_fields=True):
+    """The settings of the edit that fixes an input's shape."""
+
     input: str
     shape: list[Annotated[int, msgspec.Meta(gt=0, lt=2**31)] | None]
 
 
 class Layout(msgspec.Struct, forbid_unknown_fields=True):
+    """The settings of the edit that switches ends between NCHW and NHWC."""
+
     tensors: list[str]
     to: Literal["NCHW", "NHWC"]
 

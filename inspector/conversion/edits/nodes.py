@@ -28,6 +28,8 @@ _ITEM_TYPES = {
 
 
 class Attribute(msgspec.Struct, forbid_unknown_fields=True):
+    """The settings of the edit that sets an attribute."""
+
     node: str
     name: str
     value: int | float | str | list[int | float | str] | None
@@ -35,6 +37,8 @@ class Attribute(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class Bypass(msgspec.Struct, forbid_unknown_fields=True):
+    """The settings of the edit that takes a node out."""
+
     node: str
 
 

@@ -36,6 +36,8 @@ class _Scale:
 
 @dataclass
 class _Chain:
+    """The ops from the data to the result, with the constants that they apply."""
+
     path: list[ir.Node]
     """The nodes that the data flows through."""
     data_index: int

@@ -47,6 +47,8 @@ def best_flip(scope: Scope, graph: ir.Graph, group: list[Movable]) -> Callable[[
 
 
 class _Choice:
+    """One group of ops, and what each way to flip them costs in Transposes."""
+
     def __init__(self, scope: Scope, graph: ir.Graph, group: list[Movable]) -> None:
         self._scope = scope
         self._data = {each.node: each.data for each in group}

@@ -14,6 +14,8 @@ from inspector.graph.permutations import Perm, inverse, permute
 
 @dataclass(frozen=True, eq=False)
 class Movable:
+    """An op that works in any axis order, with the inputs that carry its data."""
+
     node: ir.Node
     data: tuple[int, ...]
     """The inputs that must be transposed along with the node. The others are constants or scalars."""

@@ -17,6 +17,8 @@ Order = Perm | None
 
 
 class Leaf(NamedTuple):
+    """A reader of the tensor, and the axis order that it wants."""
+
     reader: ir.Node | None
     """None for a graph output."""
     position: int

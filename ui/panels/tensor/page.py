@@ -34,6 +34,8 @@ class _Slider(QWidget):
 
 
 class StudyPage(QWidget):
+    """The heat maps, plots and table of one study."""
+
     def __init__(self) -> None:
         super().__init__()
         self.study: Study | None = None

@@ -50,6 +50,8 @@ class Planes:
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """A tensor beside its reference, with the figures that are drawn of them."""
+
     arrays: dict[str, np.ndarray]
     """`converted`, and `reference` and `difference` if it has a twin of the same shape."""
     planes: Planes

@@ -32,6 +32,8 @@ _LOSS_FIELD = 101  # the parameter fields after it may change what a layer compu
 
 @dataclass
 class Layer:
+    """One layer as a file lists it: it reads its `bottoms` and writes its `tops`."""
+
     name: str
     type: str
     """The modern name, for a V1 layer too."""

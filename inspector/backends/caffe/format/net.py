@@ -16,6 +16,8 @@ _VIEWS = ("Split", "Flatten", "Reshape")
 
 @dataclass(frozen=True)
 class Net:
+    """The layers that run at inference time, in order."""
+
     inputs: dict[str, list[int] | None]
     layers: list[Layer]
     """In running order. A blob's last value has its name, and earlier ones are `blob@layer`."""

@@ -16,6 +16,8 @@ _SUPPRESSED = np.float32(-np.inf)
 
 
 class Detector(NamedTuple):
+    """The settings of one DetectionOutput layer."""
+
     classes: int
     background: int
     shares_location: bool

@@ -89,6 +89,8 @@ def _as_declared(array: np.ndarray, dtype: str | None) -> np.ndarray:
 
 
 class _Run:
+    """One sample's feeds, and what has been learnt of how MNN holds each cut tensor."""
+
     def __init__(self, net: Net, feeds: dict[str, np.ndarray]) -> None:
         self._net, self._feeds = net, feeds
         self.cuts = [name for name in feeds if name not in net.inputs]
