@@ -14,7 +14,7 @@ from inspector import Conversion
 from inspector.backends.onnx.runtime import ONNX_RUNTIME
 from inspector.errors import InspectorError
 from inspector.progress import Progress
-from inspector.workers.measure import measure, tolerance_for
+from inspector.workers.measure import measure
 from inspector.workers.runner import Runner
 from inspector.workers.tensor_files import Stored
 
@@ -36,7 +36,7 @@ def check(sample: Path, folder: Path) -> str:
         if name not in run.files:
             raise InspectorError(f"{name} was not computed")
         difference = measure(wanted.reshape(wanted.shape + (1,) * (4 - wanted.ndim)), np.load(run.files[name]))
-        if difference.exceeds(tolerance_for(wanted.dtype)):
+        if difference.exceeds(1e-4):
             raise InspectorError(f"{name} differs: {difference.finding or difference.error}")
         errors.append(difference.error or 0)
     return f"the outputs agree within {max(errors):.1e}"

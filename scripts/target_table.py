@@ -15,6 +15,7 @@ import numpy as np
 
 from inspector import Conversion
 from inspector.backends import TARGET_TITLES
+from inspector.conversion.problems import unsupported_in_source
 
 MATCH = "match"
 
@@ -32,7 +33,7 @@ def outcome(conversion: Conversion, target: str) -> str:
         conversion.run_all()
         if failures := [step.failure for step in conversion.steps if step.failure]:
             return f"**{failures[0]}**"
-        if unsupported := conversion.unsupported_in_source(conversion.current):
+        if unsupported := unsupported_in_source(conversion.current, conversion.work.target):
             ops = sorted({problem.op for problem in unsupported})
             return f"refused: {', '.join(ops[:3])}{', …' if len(ops) > 3 else ''}"
         with tempfile.TemporaryDirectory() as folder:

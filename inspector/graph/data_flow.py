@@ -20,7 +20,8 @@ def data_dependent(model: ir.Model) -> set[ir.Value]:
 
 def is_random(node: ir.Node, model: ir.Model) -> bool:
     if is_op(node, "Dropout") and (mode := optional_input(node, 2)) is not None:
-        return Constants(model.opset_imports[""]).scalar(mode) is not False
+        constants = Constants(model.opset_imports[""])
+        return constants.scalar(mode) is not False and constants.scalar(optional_input(node, 1)) != 0
     return Kind.RANDOM in kind_of(node)
 
 
