@@ -84,7 +84,8 @@ class ModelFile:
     remarks: tuple[str, ...] = ()
     """What the reader assumed or left out. Every report repeats them."""
     precision: Literal["float16", "int8"] | None = None
-    """The least precision that it computes in or stores its weights in, if that is under float32."""
+    """The least precision that it computes in or stores its weights in, if that is under float32 and its graph does not
+    tell."""
     domain: str | None = None
     """Of the ops that its runner knows, if it can be the converted side and they are not ONNX's."""
     backend: Backend = Backend("", ())

@@ -1,11 +1,14 @@
 """What a check is made of."""
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import onnx_ir as ir
 
+from inspector.graph.formats import format_of, rounding_of
+from inspector.graph.nodes import all_nodes
 from inspector.workers.runner import Runner
 
 
@@ -25,6 +28,8 @@ class Subject:
     """Of the ops besides ONNX's that its runner knows."""
     precision: str | None = None
     """What it has given up precision for, "float16" or "int8", where its layers do not say so themselves."""
+    real: Runner | None = None
+    """If it is a float twin, what runs the model as it is shipped."""
     may_reshape: bool = False
     """Whether an inner tensor may hold its origin's numbers in another rank."""
     is_drawn: bool = True
@@ -33,6 +38,19 @@ class Subject:
     """Runs a changed part of it. With that, causes can be tried."""
     found: dict[object, Any] = field(default_factory=dict, init=False)
     """What the search has found on each sample, so that a look at a tensor need not search again."""
+
+    @functools.cached_property
+    def rounding(self) -> float:
+        """The widest tolerance that its rounded weights ask for."""
+        return max((each.tolerance for node in all_nodes(self.model.graph) if (each := rounding_of(node))), default=0)
+
+    @functools.cached_property
+    def reduced_to(self) -> str | None:
+        """Its least precise format: "int8" for any integers, else the float type."""
+        nodes = list(all_nodes(self.model.graph))
+        names = {held.dtype.name for node in nodes for value in node.outputs if (held := format_of(value))}
+        names |= {each.name for node in nodes if (each := rounding_of(node))} | {self.precision or ""}
+        return "int8" if any("int" in name for name in names) else min(filter(None, names), default=None)
 
     @property
     def is_searched(self) -> bool:

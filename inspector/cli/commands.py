@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 from inspector.backends import DEFAULT_TARGET, target_named
 from inspector.backends.base import Choice
-from inspector.cli.printing import print_noisiest, print_report, print_steps, print_unsupported, say, step_line
+from inspector.cli.printing import print_report, print_steps, print_unsupported, say, step_line
 from inspector.compare.check import unchecked
 from inspector.compare.reports.files import check_report_path
 from inspector.compare.samples.feed import Feed
@@ -97,8 +97,6 @@ def _convert(work: Work, arguments: Namespace) -> int:
     print_unsupported(work.steps[0].model, unsupported)
     say(f"\n{outcome}")
     if verify:
-        if work.fp16:
-            print_noisiest(report)
         print_report(report)
         return int(report.verdict != "match")
     for note in report.notes[1:]:
@@ -117,7 +115,6 @@ def compare(arguments: Namespace) -> int:
         step = work.repair(progress)
         after = export_model(work, arguments.repair, step, progress)
         say(f"Wrote {arguments.repair} with {counted(len(step.sites), 'repair')}. {after.summary()}.\n\nAs given:")
-    print_noisiest(report)
     print_report(report)
     return int(report.verdict != "match")
 

@@ -5,7 +5,7 @@ from typing import TextIO
 
 import onnx_ir as ir
 
-from inspector.compare.reports.numbers import error_text
+from inspector.compare.reports.numbers import error_text, snr_text
 from inspector.compare.reports.report import Layer, Report, Unsupported
 from inspector.conversion.problems import by_op, suggest_cut
 from inspector.conversion.steps import Step
@@ -49,13 +49,16 @@ def print_unsupported(source: ir.Model, unsupported: Sequence[Unsupported]) -> N
         say(f"To leave them out and keep {counted(cut.kept, 'node')}, add: {cut}")
 
 
-def print_noisiest(report: Report) -> None:
-    """In reduced precision every layer is somewhat off, so the order matters more than the verdict."""
-    noisy = sorted((layer.snr, layer.source) for layer in report.layers if layer.snr is not None)
-    if noisy and any((layer.tolerance or 0) >= 5e-3 for layer in report.layers if not layer.note):
-        say("Lowest signal-to-noise ratios, each of the layer alone:")
-        for snr, source in noisy[:_ROWS_SHOWN]:
-            say(f"  {snr:5.1f} dB  {source}")
+def print_costs(report: Report) -> None:
+    """In reduced precision every layer is somewhat off, so the order matters as much as the verdict."""
+    for cost in report.output_costs:
+        say(f"{cost.output}: {cost.describe()}")
+    if ranked := [each for each in report.layer_costs if each.output_snr is not None][:_ROWS_SHOWN]:
+        say(
+            "The layers that cost most: what the output keeps if only that one is rounded, and what its own result does"
+        )
+    for each in ranked:
+        say(f"  {snr_text(each.output_snr):>9} {snr_text(each.own_snr):>9}  {each.source} ({each.held_as})")
 
 
 def print_report(report: Report) -> None:
@@ -66,6 +69,7 @@ def print_report(report: Report) -> None:
         pair = f"{layer.source} -> {layer.converted or '(missing)'}{' (unsure pair)' if layer.is_unsure else ''}"
         return f"  {layer.status:9} {pair}: {f'[{layer.cause}] ' if layer.cause else ''}{layer.note or errors}{sample}"
 
+    print_costs(report)
     for layer in report.faults:
         say(describe(layer))
     unchecked = [layer for layer in report.layers if layer.status == "unchecked"]

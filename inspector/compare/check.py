@@ -11,6 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from inspector.backends.subject import Subject
 from inspector.compare.coverage import is_blank
 from inspector.compare.examination import Examination, examine
+from inspector.compare.pairing.pairs import Pair
+from inspector.compare.precision.ledger import Ledger
 from inspector.compare.reference import Reference, Source
 from inspector.compare.reports.report import Layer, Report, Unsupported
 from inspector.compare.samples.feed import Sample
@@ -40,14 +42,18 @@ def check(
     tolerance: float | None = None,
     unsupported: Sequence[Unsupported] = (),
     doubts: Sequence[Doubt] = (),
+    always_ranks: bool = False,
 ) -> Report:
-    """`tolerance` is the user's. `unsupported` and `doubts` are what is known of the subject without running it."""
+    """`tolerance` is the user's. `unsupported` and `doubts` are what is known of the subject without running it.
+
+    With `always_ranks`, layers in reduced precision are ranked even if the outputs have lost next to nothing.
+    """
     workers = source.runner(progress).worker, subject.runner.worker
     try:
         for worker in workers:
             worker.start()
         subject.runner.prepare(progress)
-        run = _Check(source, subject, tolerance, progress)
+        run = _Check(source, subject, tolerance, progress, Ledger(subject, always_ranks))
         run.examine(samples[0])
         run.screen([each for each in samples[1:] if not each.is_spare])
         for spare in (each for each in samples if each.is_spare):
@@ -71,11 +77,14 @@ def unchecked(source: Source, title: str, unsupported: Sequence[Unsupported]) ->
 class _Check:
     """What the samples have shown so far. It holds no reference, so that the disk need hold only one."""
 
-    def __init__(self, source: Source, subject: Subject, tolerance: float | None, progress: Progress) -> None:
+    def __init__(
+        self, source: Source, subject: Subject, tolerance: float | None, progress: Progress, ledger: Ledger
+    ) -> None:
         self._source, self._subject, self._tolerance, self._progress = source, subject, tolerance, progress
         self._examined: list[Examination] = []
         self._tried: dict[Sample, dict[str, tuple[int, ...]]] = {}
         self._left_out: list[Doubt] = []
+        self._ledger = ledger
         self._blanks: dict[str, bool] = {}
         """For each tensor that a doubt is about, whether it was blank on the first sample."""
 
@@ -94,7 +103,9 @@ class _Check:
         reference = self._source.reference(sample, self._progress)
         if why := self._misfit(reference):
             raise InspectorError(f"Cannot compare: {why}. Choose inputs that fit (Compare > Inputs, or --feed).")
-        self._examined.append(examine(Trial(reference, self._subject, self._tolerance, self._progress)))
+        self._examined.append(found := examine(trial := self._trial(reference)))
+        self._ledger.note_outputs(reference.sample, found.outputs)
+        self._ledger.note_fits(trial, found.pairing, is_local=True)
         self._note(reference)
         for doubt in self.open_doubts:
             self._blanks.setdefault(doubt.tensor or "", is_blank(reference.load(doubt.tensor or "")))
@@ -126,6 +137,9 @@ class _Check:
         reaching = [new[names] for names in sorted(filter(None, new), key=len, reverse=True)]
         for sample in dict.fromkeys([*worst[:_MOST_DISAGREEING], *reaching[:_MOST_NEW]]):
             self.examine(sample)
+
+    def _trial(self, reference: Reference) -> Trial:
+        return Trial(reference, self._subject, self._tolerance, self._progress)
 
     def _note(self, reference: Reference) -> None:
         self._tried[reference.sample] = {
@@ -159,22 +173,31 @@ class _Check:
 
     def _disagreement(self, reference: Reference) -> float:
         """Over 1 if the sample is worse end to end than rounding made the first."""
-        first, trial = self._examined[0], Trial(reference, self._subject, self._tolerance, self._progress)
+        first, trial = self._examined[0], self._trial(reference)
         if any(origin.tensor not in reference.files for origin in first.pairing.given.values()):
             return math.inf
-        run, found = trial.accumulated(first.pairing, first.telling)
+        run, found, _ = trial.accumulated(first.pairing, first.telling)
+        self._ledger.note_outputs(reference.sample, found)
+        if not self.has_faults:  # or the twin's values are not the source's
+            self._ledger.note_fits(trial, first.pairing, is_local=False)
         worst = math.inf if run.whole_run_error or len(found) < len(first.telling) else 0.0
         for pair, drift in found.items():
             usual = 0 if self.has_faults else min(2 * (first.rows[pair].error or 0), _MOST_DRIFT)
-            limit = max(least_tolerance(trial, "float16" if pair.half else "float32"), usual)
+            limit = max(least_tolerance(trial), usual)
             worst = max(worst, math.inf if drift.finding else (drift.error or 0) / limit)
         return worst
 
     def report(self, unsupported: Sequence[Unsupported], known: Sequence[Doubt]) -> Report:
         file, subject, first = self._source.file, self._subject, self._examined[0]
-        rows = self._worst_rows()
-        lasting = (doubt for each in self._examined for doubt in each.doubts if not doubt.is_about_the_sample)
-        doubts = [*known, *lasting, *self.open_doubts, *self._left_out]
+        is_fed = first.sample.file is not None
+        judged, costs = self._ledger.judged(self._worst_rows(), is_fed)
+        rows, own = tuple(judged.values()), self._ledger.doubts(is_fed)
+        lasting = [doubt for each in self._examined for doubt in each.doubts if not doubt.is_about_the_sample]
+        drifts = {doubt.tensor: doubt for doubt in lasting if doubt.reason is Reason.DRIFT}
+        lasting = [doubt for doubt in lasting if doubt.reason is not Reason.DRIFT]
+        if not own and all(row.status != "fault" for row in rows):  # or the drift is explained
+            lasting += drifts.values()
+        doubts = [*known, *lasting, *own, *self.open_doubts, *self._left_out]
         if file.runner is None:
             why = file.missing_framework.removesuffix(".")
             doubts.insert(0, Doubt(Reason.NO_FRAMEWORK, f"The lowering went unchecked. {why}"))
@@ -205,23 +228,27 @@ class _Check:
             len(weighted),
             len(weighted & frozenset().union(*(each.shown for each in self._examined))),
             self._reordered(),
+            self._ledger.output_costs,
+            self._ledger.ranked(
+                costs, first.pairing, lambda each: self._trial(self._source.reference(each, self._progress))
+            ),
             tuple({fix.node: fix for each in reversed(self._examined) for fix in each.fixes}.values()),
         )
 
-    def _worst_rows(self) -> tuple[Layer, ...]:
+    def _worst_rows(self) -> dict[Pair, Layer]:
         """In running order. A row that a sample proves nothing for gives way to any other."""
 
         def badness(row: Layer) -> tuple[int, bool, float]:
             return _SEVERITY[row.status], row.cause is not None, (row.local_error or 0) / (row.tolerance or 1)
 
-        worst: dict[tuple[str, str | None], tuple[int, Layer]] = {}
+        worst: dict[tuple[str, str | None], tuple[int, Pair, Layer]] = {}
         order = {node: index for index, node in enumerate(self._subject.model.graph)}
         for each in self._examined:
             for pair, row in each.rows.items():
                 key = pair.converted, pair.source if pair.is_output else None
-                if key not in worst or badness(row) > badness(worst[key][1]):
-                    worst[key] = order.get(pair.node, len(order)) if pair.node else len(order), row
-        return tuple(row for _, row in sorted(worst.values(), key=lambda placed: placed[0]))
+                if key not in worst or badness(row) > badness(worst[key][2]):
+                    worst[key] = order.get(pair.node, len(order)) if pair.node else len(order), pair, row
+        return {pair: row for _, pair, row in sorted(worst.values(), key=lambda placed: placed[0])}
 
     def _what_was_tried(self) -> str:
         first, count = self._examined[0].sample, len(self._tried)

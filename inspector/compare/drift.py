@@ -4,14 +4,14 @@ from dataclasses import replace
 
 from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.reports.report import Layer
-from inspector.compare.tolerance import FLOAT32, nudged
+from inspector.compare.tolerance import BY_PRECISION, FLOAT32, nudged
 from inspector.compare.trial import Measured, Trial
 from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.kinds import Kind
 from inspector.workers.measure import Difference, measure
 
 _TOLERANCES, _LARGEST = 100, 0.5
-_DOUBTFUL_TOLERANCES, _LEAST_DOUBTFUL = 5, 0.01  # in reduced precision, 100 tolerances excuse nearly anything
+_DOUBTFUL_TOLERANCES = 5  # in reduced precision, 100 tolerances excuse nearly anything
 _FLIPPED_SHARE = 0.01  # rounding flips a few elements of any mask or quantised image
 _LAYERS_THAT_ROUND = 16  # rounding comes in at every layer, and is measured at the inputs only
 
@@ -20,12 +20,14 @@ def judge_drift(
     trial: Trial, pairing: Pairing, rows: dict[Pair, Layer], whole: Measured
 ) -> tuple[dict[Pair, Layer], list[Doubt]]:
     """The rows that change, and the doubts."""
-    is_rounded = bool(trial.subject.precision) or any(pair.half for pair in rows)
+    if reduced_to := trial.subject.reduced_to:  # somebody chose to round, which can flip a later choice
+        most = _DOUBTFUL_TOLERANCES * (trial.override or BY_PRECISION[reduced_to])
+        drifts = ((pair, drift) for pair, drift in whole.differences.items() if pair.is_output)
+        return {}, [
+            _doubt(pair, drift) for pair, drift in drifts if _size(drift) > (_FLIPPED_SHARE if drift.finding else most)
+        ]
     far = [pair for pair, drift in whole.differences.items() if _is_far(drift, rows[pair].tolerance or 0)]
     outputs = [pair for pair in far if pair.is_output]
-    if is_rounded:  # somebody chose to round, which can flip a later choice
-        doubtful = [pair for pair, row in rows.items() if pair.is_output and (pair in outputs or _is_doubtful(row))]
-        return {}, [_doubt(rows[pair]) for pair in doubtful]
     flips = _flips(trial, whole, set(far)) if outputs else {}
     moves = _responses(trial, pairing, [pair for pair in outputs if pair.converted not in flips])
     changed = {}
@@ -53,13 +55,9 @@ def _is_far(drift: Difference, tolerance: float) -> bool:
     return drift.exceeds(max(min(_TOLERANCES * tolerance, _LARGEST), tolerance))
 
 
-def _is_doubtful(row: Layer) -> bool:
-    return bool(row.tolerance) and (row.error or 0) > max(_DOUBTFUL_TOLERANCES * (row.tolerance or 0), _LEAST_DOUBTFUL)
-
-
-def _doubt(row: Layer) -> Doubt:
-    how = f"is off by {row.error:.0%} of its range" if _is_doubtful(row) else "differs"
-    return Doubt(Reason.DRIFT, f"Each layer passes alone, but the output {row.source} {how}", row.source)
+def _doubt(pair: Pair, drift: Difference) -> Doubt:
+    how = "differs" if drift.finding else f"is off by {drift.error:.0%} of its range"
+    return Doubt(Reason.DRIFT, f"Each layer passes alone, but the output {pair.source} {how}", pair.source)
 
 
 def _flips(trial: Trial, whole: Measured, far: set[Pair]) -> dict[str, str]:

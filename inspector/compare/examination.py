@@ -12,13 +12,13 @@ from inspector.compare.drift import judge_drift
 from inspector.compare.pairing.finding import pairing_of
 from inspector.compare.pairing.pairs import Pair, Pairing, has_reference
 from inspector.compare.pairing.search import hides_errors
+from inspector.compare.precision.weights import judge_weights, responses_to_weights
 from inspector.compare.reports.report import Layer
 from inspector.compare.samples.feed import Sample
-from inspector.compare.tolerance import Tolerance, responses, tolerance_of
+from inspector.compare.tolerance import BY_PRECISION, TRUSTED_ROUNDING, Response, Tolerance, responses, tolerance_of
 from inspector.compare.trial import Measured, Trial
 from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.kinds import Kind, kind_of
-from inspector.graph.precision import LARGEST_HALF
 from inspector.workers.measure import Difference
 
 _USUAL_DRIFT = 1e-4  # rounding adds up to this in a deep model, so less is not worth a look unless a fault is above
@@ -36,6 +36,7 @@ class Examination:
     """The weighted nodes in which this sample could have shown a fault."""
     telling: tuple[Pair, ...]
     """The pairs that tell whether another sample agrees: the outputs, and those before one that hides errors."""
+    outputs: dict[Pair, Difference]
     fixes: tuple[Fix, ...]
     reference: str
     engine: str
@@ -73,7 +74,9 @@ def examine(trial: Trial) -> Examination:
     compared = (pair for pair, row in rows.items() if row.status != "unchecked" and pair not in unshown)
     shown = frozenset(name for pair in compared if pair.source not in hiding for name in pair.layer.weighted)
     reference = trial.reference
-    found = pairing, rows, tuple(doubts), shown, _telling(trial, list(whole.differences)), fixes
+    rows = {pair: judge_weights(row, pair.layer.rounding) for pair, row in rows.items()}
+    outputs = {pair: each for pair, each in whole.differences.items() if pair.is_output}
+    found = pairing, rows, tuple(doubts), shown, _telling(trial, list(whole.differences)), outputs, fixes
     return Examination(reference.sample, *found, reference.engine, whole.run.engine)
 
 
@@ -84,9 +87,13 @@ def _tolerances(trial: Trial, pairing: Pairing, local: Measured) -> dict[Pair, T
     over = {
         pair: own.error
         for pair, own in found.items()
-        if not own.finding and own.error and own.exceeds(tolerances[pair].value)
+        if not own.finding and own.error
+        if own.exceeds(min(tolerances[pair].value, TRUSTED_ROUNDING) if pair.layer.rounding else tolerances[pair].value)
     }
-    for pair, response in responses(trial, pairing, over).items():
+    to_weights = responses_to_weights(trial, pairing, [pair for pair in over if pair.layer.rounding])
+    to_inputs = responses(trial, pairing, {pair: error for pair, error in over.items() if not to_weights.get(pair)})
+    for pair in over:
+        response = Response(to_inputs.get(pair, 0), to_weights.get(pair, 0))
         tolerances[pair] = tolerance_of(trial, pair, paired, found[pair], response)
     return tolerances
 
@@ -108,25 +115,21 @@ def _row(
     if pair.gap:
         return replace(row, note=pair.gap.reason)
     if tolerance is None:
-        failure = local.run.failures[name]
+        failure = local.failures[pair]
         return replace(row, status="fault" if failure.is_models_fault else "unchecked", note=failure.reason)
     own, drift = local.differences[pair], whole.differences.get(pair, Difference())
     row = replace(row, error=drift.error, max_abs=drift.max_abs, cosine=drift.cosine, accumulated_snr=drift.snr)
     row = replace(row, tolerance=tolerance.value)
     if local is not whole:
         row = replace(row, local_error=own.error, local_max_abs=own.max_abs, local_cosine=own.cosine, snr=own.snr)
-    if pair.half == "everything" and own.scale > LARGEST_HALF and tolerance.value:
-        # By the reference, since a read-back computes in float32 where the device will not.
-        return replace(
-            row, status="fault", note=f"It overflows float16: it reaches {own.scale:.3g}, over {LARGEST_HALF:.0f}"
-        )
     if own.exceeds(tolerance.value):
         return replace(row, status="inherited" if local is whole and follows_a_fault else "fault", note=own.finding)
     if own.proves_nothing:
         return replace(row, note=own.weakness)
-    if pair not in whole.differences:
-        return replace(row, status="inherited", note=f"Not reached in the uncut run: {whole.run.failures[name].reason}")
-    is_off = drift.exceeds(tolerance.value if follows_a_fault else max(tolerance.value, _USUAL_DRIFT))
+    if pair in whole.failures:
+        return replace(row, status="inherited", note=f"Not reached in the uncut run: {whole.failures[pair].reason}")
+    usual = BY_PRECISION.get(subject.reduced_to or "", 0 if follows_a_fault else _USUAL_DRIFT)
+    is_off = drift.exceeds(max(tolerance.value, usual))
     return replace(
         row, status="inherited" if is_off else "ok", note=drift.finding or own.weakness or _remark(pair, tolerance)
     )

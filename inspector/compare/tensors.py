@@ -27,7 +27,13 @@ def layer_tensors(trial: Trial, layer: Layer, is_local: bool) -> tuple[np.ndarra
     """The reference and the converted tensor, in the converted layout."""
     pairing = pairing_of(trial)
     pair = _pair_of(layer, pairing, trial)
-    if (actual := compute(trial, pair.converted, pairing.cuts if is_local else pairing.given)) is None:
+    if not is_local and (whole := trial.accumulated_arrays(pairing, [pair])):
+        actual: np.ndarray | None = whole[pair]
+    elif (
+        actual := compute(trial, pair.converted, pairing.cuts if is_local else pairing.given)
+    ) is not None and pair.held:
+        actual = pair.held.rounded(actual)
+    if actual is None:
         raise InspectorError(f"{layer.converted} cannot be computed. {layer.note or ''}".strip())
     return np.array(trial.reference.stored(pair.origin).load()), actual
 
@@ -37,10 +43,9 @@ def write_archive(path: Path, trial: Trial) -> None:
     pairing = pairing_of(trial)
     with zipfile.ZipFile(path, "w") as archive:
         for batch in _batches(trial, pairing):
-            arrays = trial.arrays(trial.feeds(pairing.given), [pair.converted for pair in batch])
-            for pair in (pair for pair in batch if pair.converted in arrays):
+            for pair, actual in trial.accumulated_arrays(pairing, batch).items():
                 name = re.sub(r"\.(?=\.)|[\\\0]", "_", pair.converted)  # unpacking it must not leave the folder
-                sides = {"reference": trial.reference.stored(pair.origin).load(), "converted": arrays[pair.converted]}
+                sides = {"reference": trial.reference.stored(pair.origin).load(), "converted": actual}
                 for side, array in sides.items():
                     if (key := f"{side}/{name}.npy") not in archive.NameToInfo:
                         with archive.open(key, "w", force_zip64=True) as entry:

@@ -1,7 +1,7 @@
 """How far a right layer can be from the reference."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +19,14 @@ ULP = float(np.finfo(np.float32).eps)
 FLOAT32 = 32 * ULP
 """For plain arithmetic. Right layers are at a few units in the last place."""
 _BY_TYPE = {"float16": 5e-3, "float32": FLOAT32, "float64": 1e-6, "complex64": 1e-4, "complex128": 1e-6}
-BY_PRECISION = {"float16": 5e-3, "int8": 0.05}  # eight bits step by 0.4% of the range, and a layer sums many steps
+BY_PRECISION = {"float16": 5e-3, "bfloat16": 0.04, "int8": 0.05}
+"""For a layer whose activations are rounded too. Eight bits step by 0.4% of the range, and a layer sums many steps."""
 _MANY_TERMS, _MANY_STEPS = WEIGHTED | Kind.SOFTMAX | Kind.NORM, Kind.BLOCK | Kind.CONTROL
 _GROWS_WITH_SIZE = Kind.RESAMPLING | Kind.REDUCTION | Kind.POOL | Kind.NORM | Kind.SOFTMAX
 _MOST_SOURCE_NODES = 32
+TRUSTED_ROUNDING = 0.02
+"""A layer with rounded weights that is further off than this has the effect of rounding measured."""
+_WEIGHTS_MARGIN, _ENOUGH_ELEMENTS = 3, 1024
 
 
 class Tolerance(NamedTuple):
@@ -32,6 +36,16 @@ class Tolerance(NamedTuple):
     remark: str | None = None
 
 
+class Response(NamedTuple):
+    """How far a layer's result moves when its inputs, or its weights, move by as much as rounding moves them."""
+
+    to_inputs: float = 0.0
+    to_weights: float = 0.0
+
+
+_NONE = Response()
+
+
 def least_tolerance(trial: Trial, dtype: str = "float32") -> float:
     """What holds for every floating-point layer of a subject."""
     subject = trial.subject
@@ -39,10 +53,12 @@ def least_tolerance(trial: Trial, dtype: str = "float32") -> float:
     return trial.override or max(_BY_TYPE[dtype], subject.runner.tolerance, rounding)
 
 
-def tolerance_of(trial: Trial, pair: Pair, paired: Container[str], found: Difference, response: float = 0) -> Tolerance:
+def tolerance_of(
+    trial: Trial, pair: Pair, paired: Container[str], found: Difference, response: Response = _NONE
+) -> Tolerance:
     """The one place where a layer's tolerance is set.
 
-    `paired` has the source tensors at which layers end. `response` is how far rounding in the inputs moves the result.
+    `paired` has the source tensors at which layers end.
     """
     dtype = trial.reference.dtypes[pair.source]
     if dtype.kind not in "fc":
@@ -50,19 +66,28 @@ def tolerance_of(trial: Trial, pair: Pair, paired: Container[str], found: Differ
     nodes, kinds = _source_nodes(trial.reference, pair, paired), pair.layer.kinds
     for node in all_nodes(nodes):
         kinds |= kind_of(node)
-    usual = least_tolerance(trial, "float16" if pair.half else dtype.name)
+    usual = least_tolerance(trial, dtype.name)
     if not trial.override:
         ulps = 256 if kinds & _MANY_STEPS else 64 if kinds & _MANY_TERMS else 32
         usual = max(usual, ULP * (ulps + sum(_ulps_by_size(trial.reference, node) for node in nodes)))
     options = [Tolerance(usual)]
+    if (rounding := pair.layer.rounding) and not trial.override:
+        is_measured = response.to_weights > 0 and math.prod(trial.reference.shapes[pair.source]) >= _ENOUGH_ELEMENTS
+        options.append(Tolerance(min(rounding.tolerance, TRUSTED_ROUNDING) if is_measured else rounding.tolerance))
+        remark = (
+            f"Rounding its weights to {rounding.name} moves it by {response.to_weights:.1e}, which sets the tolerance"
+        )
+        options.append(Tolerance(_WEIGHTS_MARGIN * response.to_weights, remark))
     if declared := max((rule.tolerance or 0 for node in nodes if (rule := rule_for(node))), default=0):
         options.append(Tolerance(declared, f"Its op declares a tolerance of {declared:g}"))
     if found.exceeds(usual) and usual >= _BY_TYPE[dtype.name] / 8:  # not for a user who asks for exactness
         if Kind.NEAR_ONE in kinds and found.max_abs and found.error:
-            noise = 4 * float(np.finfo(np.float16 if pair.half else dtype).eps)
+            noise = 4 * float(np.finfo(dtype).eps)
             remark = f"The result is so small that rounding, up to {noise:.0e}, sets the tolerance"
             options.append(Tolerance(noise / max(found.scale, SMALLEST_SCALE), remark))
-        options.append(Tolerance(response, "It magnifies the rounding of its inputs, and that sets the tolerance"))
+        options.append(
+            Tolerance(response.to_inputs, "It magnifies the rounding of its inputs, and that sets the tolerance")
+        )
     return max(options, key=lambda each: each.value)
 
 
@@ -70,17 +95,16 @@ def responses(trial: Trial, pairing: Pairing, errors: dict[Pair, float]) -> dict
     """Each layer's conditioning, measured: how much its error grows when its inputs move in their last places."""
     if not errors or not trial.subject.runner.can_be_fed:
         return {}
-    feeds = nudged(trial, trial.feeds(pairing.cuts, [pair.converted for pair in errors]), list(errors))
+    feeds = nudged(trial, trial.feeds(pairing.cuts, [pair.converted for pair in errors]))
     moved = trial.measure(feeds, list(errors)).differences
     return {pair: found.error - errors[pair] for pair, found in moved.items() if found.error and not found.finding}
 
 
-def nudged(trial: Trial, feeds: Feeds, pairs: Sequence[Pair] = ()) -> Feeds:
+def nudged(trial: Trial, feeds: Feeds) -> Feeds:
     """Each element moves by up to the usual tolerance, or in float16 by up to two units in the last place."""
-    halves = {name for pair in pairs if pair.half == "everything" for name in pair.layer.above}
 
     def share(name: str) -> float:
-        is_half = name in halves or trial.tensors[name].dtype == ir.DataType.FLOAT16
+        is_half = trial.tensors[name].dtype == ir.DataType.FLOAT16
         return float(np.finfo(np.float16).eps) if is_half else FLOAT32 / 2
 
     return {name: stored._replace(nudge=share(name)) for name, stored in feeds.items()}

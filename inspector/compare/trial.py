@@ -2,6 +2,7 @@
 error, so all faults show in one run."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,16 +15,18 @@ from inspector.compare.reference import Reference
 from inspector.files import ScratchFolder, in_temporary_folder
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.excerpts import nodes_between
-from inspector.graph.kinds import Kind
+from inspector.graph.formats import format_of
+from inspector.graph.kinds import WEIGHTED, Kind, kind_of
 from inspector.graph.nodes import dependencies, name_of, numpy_type
 from inspector.graph.origins import Origin
 from inspector.progress import Progress
 from inspector.workers.measure import Difference
 from inspector.workers.results import Expectation
-from inspector.workers.runner import Run, Runner
+from inspector.workers.runner import Failure, Run, Runner
 from inspector.workers.tensor_files import Stored
 
 Feeds = dict[str, Stored]
+_STEPS_TO_A_HEAD = 5
 
 
 class Measured(NamedTuple):
@@ -31,6 +34,7 @@ class Measured(NamedTuple):
 
     run: Run
     differences: dict[Pair, Difference]
+    failures: dict[Pair, Failure]
 
 
 class Trial:
@@ -56,25 +60,46 @@ class Trial:
             names = [name for name in dict.fromkeys(map(name_of, read)) if name in cuts]
         return {name: self.reference.stored(cuts[name], self._dtype_to_feed(name)) for name in names}
 
-    def run(self, feeds: Feeds, fetch: Sequence[str], **options: Any) -> Run:
+    def run(self, feeds: Feeds, fetch: Sequence[str], runner: Runner | None = None, **options: Any) -> Run:
         """The search's last run is often the check's first, so it is kept."""
-        if self._last is None or self._last[0] != (feeds, fetch, options):
-            self._last = (feeds, fetch, options), self.subject.runner.run(feeds, fetch, self.progress, **options)
-            self._dtypes = self._last[1].dtypes | self._dtypes
+        runner = runner or self.subject.runner
+        if self._last is None or self._last[0] != (runner, feeds, fetch, options):
+            self._last = (runner, feeds, fetch, options), runner.run(feeds, fetch, self.progress, **options)
+            self._dtypes = self._dtypes if runner is self.subject.real else self._last[1].dtypes | self._dtypes
         return self._last[1]
 
-    def measure(self, feeds: Feeds, pairs: Sequence[Pair], as_written: bool = False) -> Measured:
-        pairs = [
-            pair for pair in pairs if pair.converted and not pair.gap and has_reference(pair.origin, self.reference)
-        ]
-        fetch, expectations = [pair.converted for pair in pairs], list(map(self._expectation, pairs))
-        run = self.run(feeds, fetch, expectations=expectations, as_written=as_written)
-        return Measured(run, {pair: each for pair, each in zip(pairs, run.differences, strict=True) if each})
+    def measure(self, feeds: Feeds, pairs: Sequence[Pair], real: Runner | None = None, **options: Any) -> Measured:
+        expected = {
+            pair: expectation
+            for pair in pairs
+            if pair.converted and not pair.gap and has_reference(pair.origin, self.reference)
+            if (expectation := self._real_expectation(pair) if real else self._expectation(pair))
+        }
+        fetch = [each.name for each in expected.values()]
+        if real:  # ONNX Runtime rounds to float16 only what it hands out
+            halves = (held.held_in for each in self.tensors.values() if (held := format_of(each)) and held.is_float)
+            fetch = [*filter(None, halves), *fetch]
+        run = self.run(feeds, fetch, real, expectations=list(expected.values()), **options)
+        return Measured(
+            run,
+            {pair: each for pair, each in zip(expected, run.differences, strict=True) if each},
+            {pair: run.failures[each.name] for pair, each in expected.items() if each.name in run.failures},
+        )
 
     def accumulated(self, pairing: Pairing, pairs: Sequence[Pair]) -> Measured:
         """From the inputs on, and in the untouched file unless that has ops that its runner lacks."""
         is_whole = not any(pair.gap and pair.gap.kind == "foreign" for pair in pairing.pairs)
-        return self.measure(self.feeds(pairing.given), pairs, as_written=is_whole and self.subject.runner.can_be_fed)
+        as_written = is_whole and self.subject.runner.can_be_fed
+        return self.measure(self._given(pairing), pairs, self.subject.real, as_written=as_written)
+
+    def accumulated_arrays(self, pairing: Pairing, pairs: Sequence[Pair]) -> dict[Pair, np.ndarray]:
+        """Those that can be computed. Integer codes come as the values that they stand for."""
+        real = self.subject.real
+        named = {
+            pair: each for pair in pairs if (each := self._real_expectation(pair) if real else self._expectation(pair))
+        }
+        arrays = self.arrays(self._given(pairing), [each.name for each in named.values()], real)
+        return {pair: each.decoded(arrays[each.name]) for pair, each in named.items() if each.name in arrays}
 
     def local(self, pairing: Pairing, pairs: Sequence[Pair]) -> Measured:
         return self.measure(self.feeds(pairing.cuts, [pair.converted for pair in pairs if pair.converted]), pairs)
@@ -86,12 +111,46 @@ class Trial:
         run = (runner or self.subject.runner).run(feeds, fetch, self.progress, folder=scratch.path)
         return {name: np.load(file) for name, file in run.files.items()}
 
+    def _given(self, pairing: Pairing) -> Feeds:
+        feeds = self.feeds(pairing.given)
+        halves = {name: held for name in feeds if (held := format_of(self.tensors[name])) and held.is_float}
+        return feeds | {name: feeds[name]._replace(dtype=held.dtype.name) for name, held in halves.items()}
+
     def _expectation(self, pair: Pair) -> Expectation:
-        subject, is_inner = self.subject, not pair.is_output
-        may_cast = subject.is_searched or (pair.half is not None and is_inner)
-        by_parts = (pair.is_output or Kind.JOIN in pair.layer.kinds) and not (subject.precision or pair.half)
-        stored = self.reference.stored(pair.origin)
-        return Expectation(pair.converted, stored, may_cast, subject.may_reshape and is_inner, by_parts)
+        subject, is_inner, is_reduced = self.subject, not pair.is_output, self.subject.reduced_to is not None
+        return Expectation(
+            pair.converted,
+            self.reference.stored(pair.origin),
+            may_cast=subject.is_searched or (is_reduced and is_inner),
+            may_reshape=subject.may_reshape and is_inner,
+            by_parts=(pair.is_output or Kind.JOIN in pair.layer.kinds)
+            and not (subject.precision or pair.layer.rounding),
+            bounds=((pair.held and pair.held.range) or (-math.inf, math.inf)) if is_reduced else (),
+            is_scores=is_reduced and pair.is_output and self._is_scores(pair.source),
+        )
+
+    def _real_expectation(self, pair: Pair) -> Expectation | None:
+        """None if the real model cannot hand the tensor out."""
+        held, usual = pair.held, self._expectation(pair)._replace(by_parts=False, bounds=(-math.inf, math.inf))
+        if held is None or (pair.is_output and held.held_in != pair.converted):
+            return usual
+        if held.held_in is None or held.is_float:
+            return usual if held.held_in else None
+        steps = held.steps_for(np.empty([1] * len(self.reference.shape(pair.origin))))
+        return usual._replace(name=held.held_in, codes=[each.tolist() for each in steps])
+
+    def _is_scores(self, name: str) -> bool:
+        """Class scores come from a product, a pool or a softmax. What is normalised last is an embedding."""
+        node, shape = self.reference.source.tensors[name].producer(), self.reference.shapes[name]
+        for _ in range(_STEPS_TO_A_HEAD if len(shape) in (2, 3) and shape[-1] > 1 else 0):
+            if node is None or kind_of(node) & (Kind.NORM | Kind.REDUCTION | Kind.ACTIVATION | Kind.JOIN):
+                break
+            if kind_of(node) & (Kind.SOFTMAX | Kind.PRODUCT) or (
+                kind_of(node) & (Kind.POOL | WEIGHTED) and len(shape) == 2
+            ):
+                return True
+            node = next((each.producer() for each in dependencies(node) if each in self.reference.source.varying), None)
+        return False
 
     def _dtype_to_feed(self, name: str) -> str | None:
         """Another tool, or our half-precision pass, may have chosen another type than the source has."""

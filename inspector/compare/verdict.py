@@ -19,6 +19,7 @@ class Reason(StrEnum):
     WHOLE_RUN = "does-not-run"
     HIDDEN = "hidden"
     DRIFT = "drift"
+    RANGES = "ranges-need-data"
     EDIT = "edit-in-body"
     SAMPLE = "sample-left-out"
     BLIND = "blind-sample"

@@ -135,6 +135,19 @@ class Passes:
         if is_same_target:
             waiting = [each for each in new.planned if each in added]
             new.plan([*waiting, *(each for each in self.planned if each not in dropped)], self.disabled)
-        self._plans.update(new._plans)
-        self.recipe = recipe
-        self._history.go_to(new.current)
+        self.adopt(new)
+
+    def with_declined(self, changed: Step, sites: Collection[str], progress: Progress) -> "Passes":
+        """The steps from one on, taken again with more of its sites left out. The history stays as it is."""
+        assert changed.previous is not None
+        new, steps = self.trial(changed.previous), self._history.steps
+        for step in steps[steps.index(changed) :]:
+            assert step.action is not None
+            made = redone_step(new.current, step.action, step.skipped, {*step.declined, *sites}, progress)
+            new.accept(made, progress=progress)
+        return new
+
+    def adopt(self, other: "Passes") -> Step:
+        self._plans.update(other._plans)
+        self.recipe = other.recipe
+        return self._history.go_to(other.current)

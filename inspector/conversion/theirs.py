@@ -1,24 +1,19 @@
 """Another tool's conversion of the source: its file, its pins and its repairs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from inspector.backends.base import Choice, ModelFile
 from inspector.backends.subject import Subject
-from inspector.compare.causes import Fix
 from inspector.compare.pairing.ends import pair_inputs
 from inspector.compare.reference import Source
 from inspector.conversion.opening import open_file
+from inspector.conversion.repairs import REPAIR
 from inspector.conversion.steps import Step
 from inspector.errors import InspectorError
 from inspector.graph.boundary import find_tensor, tensors_by_name
-from inspector.graph.editor import Scope
-from inspector.passes.base import Findings, Match, Pass
 from inspector.progress import Progress
-
-REPAIR = "repair"
-_LESS_PRECISE = (None, "float16", "int8")
 
 
 class Theirs:
@@ -59,15 +54,13 @@ class Theirs:
         if (subject := self._subjects.get(step)) is None:
             file, run_edited = self.file, self.file.backend.run_edited
             is_changed = step.edited_from is not None
-            # Only precision that was given up excuses anything.
-            is_rounder = _LESS_PRECISE.index(file.precision) > _LESS_PRECISE.index(self._source.file.precision)
             subject = self._subjects[step] = Subject(
                 step.model if is_changed else file.model,
                 run_edited(step.model) if is_changed and run_edited else self._runner,
                 file.path.name + (", repaired" if step.name == REPAIR else ", edited" if is_changed else ""),
                 pins=pins_of(step),
                 domain=file.domain,
-                precision=file.precision if is_rounder else None,
+                precision=file.precision,
                 is_drawn=file.backend.is_drawn,
                 run_edited=run_edited,
             )
@@ -76,11 +69,3 @@ class Theirs:
 
 def pins_of(step: Step) -> Mapping[str, str | None]:
     return next((each.pins for each in step.history if each.pins is not None), {})
-
-
-def repair_pass(fixes: Sequence[Fix]) -> Pass:
-    def find(scope: Scope) -> Findings:
-        nodes = {node.name: node for node in scope.model.graph}
-        return [Match([nodes[fix.node]], f"{fix.sentence}.", fix.apply) for fix in fixes]
-
-    return Pass(REPAIR, "Repair", "The proven fixes, applied.", find)

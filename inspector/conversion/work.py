@@ -15,6 +15,7 @@ import onnx_ir as ir
 
 from inspector.backends import DEFAULT_TARGET, target_named
 from inspector.backends.base import Choice, ModelFile
+from inspector.backends.onnx.precision.twin import in_float
 from inspector.backends.onnx.runtime import runner_of
 from inspector.backends.subject import Subject
 from inspector.backends.target import Target
@@ -32,9 +33,10 @@ from inspector.conversion.history import History, run_step, why_not_made
 from inspector.conversion.opening import InputShapes, open_file
 from inspector.conversion.passes import Passes
 from inspector.conversion.problems import not_lowered
+from inspector.conversion.repairs import repair_pass
 from inspector.conversion.steps import Step
 from inspector.conversion.survey import fed_shape, survey
-from inspector.conversion.theirs import Theirs, pins_of, repair_pass
+from inspector.conversion.theirs import Theirs, pins_of
 from inspector.errors import InspectorError
 from inspector.graph.origins import ends_of
 from inspector.passes.plugins import installed_passes
@@ -97,6 +99,7 @@ class Work:
         self.theirs: Theirs | None = None
         self._not_lowered: list[Unsupported] | None = None
         self._reports: WeakKeyDictionary[Step, tuple[Settings, Report]] = WeakKeyDictionary()
+        self._twins: WeakKeyDictionary[Subject, Subject] = WeakKeyDictionary()
         if self.settings.feed.paths:
             self.settings.feed.input_shapes(self.source.graph)  # a feed that does not fit should fail now
         if request.converted is not None:
@@ -195,13 +198,19 @@ class Work:
         return self.history.go_to(self.theirs.as_given(self.steps[0], {**pins_of(self.current), **pins}))
 
     def repair(self, progress: Progress) -> Step:
-        """Apply the fixes that were proven on the current step, as a new step."""
+        """Mend the faults of the current step, as a new step."""
         if not self.can(Ability.REPAIR):
             raise InspectorError("Only a converted model in ONNX can be repaired.")
         broken = self.current
-        settings, report = self._reports.get(broken, (None, None))
-        fixes = report.fixes if report and settings == self.settings else self.check(broken, progress).fixes
-        return self.history.go_to(run_step(broken, repair_pass(fixes), (), progress))
+        action = repair_pass(
+            broken.model, self.report_on(broken, progress), lambda on: self.trial(broken, on, progress)
+        )
+        return self.history.go_to(run_step(broken, action, (), progress))
+
+    def report_on(self, step: Step, progress: Progress) -> Report:
+        """The last check of a step, if the settings are still the same."""
+        settings, report = self._reports.get(step, (None, None))
+        return report if report and settings == self.settings else self.check(step, progress)
 
     @contextlib.contextmanager
     def warming_up(self) -> Iterator[None]:
@@ -238,40 +247,52 @@ class Work:
         subject: Subject | None = None,
         refused: Sequence[Unsupported] = (),
         sample: str | None = None,
+        always_ranks: bool = False,
     ) -> Report:
         """`subject` is what was written from the step, and `refused` what the target cannot take of it.
 
         With the name that a report gives a `sample`, only that one is run.
         """
         settings, is_the_step = self.settings, subject is None and sample is None
-        subject = subject or self.subject_of(step)
+        given = subject or self.subject_of(step)
+        subject = self.in_float(given, progress)
         report = check(
             self.source,
             subject,
-            self._samples(settings, step, subject, sample),
+            self.samples(step, subject, sample, settings),
             progress,
             tolerance=settings.tolerance,
-            unsupported=refused or (not_lowered(step) if step.model is subject.model or not self.theirs else ()),
+            unsupported=refused or (not_lowered(step) if step.model is given.model or not self.theirs else ()),
             doubts=list(_doubts_about_edits(step)),
+            always_ranks=always_ranks,
         )
-        if is_the_step and self.theirs:
+        if is_the_step:
             self._reports[step] = settings, report
         return report
 
     def trial(self, step: Step, sample: str | None, progress: Progress) -> Trial:
         """A step on the sample that a report calls so, or else on the first."""
-        settings, subject = self.settings, self.subject_of(step)
-        reference = self.source.reference(self._samples(settings, step, subject, sample)[0], progress)
+        settings, subject = self.settings, self.in_float(self.subject_of(step), progress)
+        reference = self.source.reference(self.samples(step, subject, sample, settings)[0], progress)
         return Trial(reference, subject, settings.tolerance, progress)
 
-    def _samples(self, settings: Settings, step: Step, subject: Subject, name: str | None) -> list[Sample]:
+    def in_float(self, subject: Subject, progress: Progress) -> Subject:
+        if (twin := self._twins.get(subject)) is None:
+            lowered = partial(self.source.stages.before, "fold-batch-norm", progress)
+            if (twin := in_float(subject, self.file.model, lowered, progress)) is not subject:
+                self._twins[subject] = twin
+        return twin
+
+    def samples(
+        self, step: Step, subject: Subject, name: str | None = None, settings: Settings | None = None
+    ) -> list[Sample]:
         source, fixed = self.source, dict[str, list[int | None]]()
         if not subject.is_searched:  # an input may have been fixed, and then cut off
             for graph in (each.model.graph for each in step.history if each.is_edit or each is step):
                 fixed |= fixed_sizes(source, graph, ends_of(graph).inputs)
         elif subject.runner.can_be_fed:
             fixed = fixed_sizes(source, subject.model.graph, pair_inputs(source, subject.model.graph))
-        samples = settings.feed.samples(source.graph, fixed)
+        samples = (settings or self.settings).feed.samples(source.graph, fixed)
         named = [each for first in samples for each in (first, *first.others) if each.name == name]
         if name is not None and not named:
             raise InspectorError(f"There is no sample named {name}.")

@@ -55,6 +55,7 @@ class Kind(Flag):
 
 WEIGHTED = Kind.CONVOLUTION | Kind.PRODUCT | Kind.BLOCK
 """Converters add and drop small ops freely, but keep these."""
+KEEPS_VALUES = Kind.COPY | Kind.RESHAPE | Kind.TRANSPOSE | Kind.MOVE | Kind.CAST
 NO_KIND = Kind(0)
 
 _KINDS: dict[tuple[str, str], Kind] = {}

@@ -11,7 +11,7 @@ import numpy as np
 
 SMALLEST_SCALE = 1e-30  # below this, float32 arithmetic depends on whether a framework flushes denormals
 _CHUNK = 2**16
-_LEAST_MASK = 1e3
+LEAST_MASK = 1e3
 _SMALL_PART, _FEWEST_IN_PART = 1 / 16, 4
 _PART_FLOOR = 8 * float(np.finfo(np.float32).eps)  # a sigmoid's tail is only as exact as 1 is
 
@@ -33,6 +33,8 @@ class Difference(NamedTuple):
     proves_nothing: bool = False
     share_differing: float | None = None
     """For integers that differ."""
+    same_choice: float | None = None
+    """For class scores: the share of rows whose largest is in the same place."""
 
     def exceeds(self, tolerance: float) -> bool:
         return self.finding is not None or (self.error or 0) > tolerance
@@ -48,7 +50,7 @@ def as_dtype_of(reference: np.ndarray, actual: np.ndarray) -> np.ndarray:
 
 def unmasked(values: np.ndarray) -> np.ndarray | None:
     """Attention adds a mask of about -1e9 to its scores, and beside that any scores would agree. These are the rest."""
-    if not (low := float(values.min(initial=0))) <= -_LEAST_MASK:
+    if not (low := float(values.min(initial=0))) <= -LEAST_MASK:
         return None
     rest = values > low / 10
     return rest if rest.any() and np.abs(values[rest]).max() <= -low / 100 else None
@@ -85,7 +87,7 @@ def measure(reference: np.ndarray, actual: np.ndarray, by_parts: bool = False) -
         found = _summarise(expected, got, np.float64)
     error = found.error or 0.0
     if error and reference.dtype.kind == "f":
-        if found.scale >= _LEAST_MASK and (rest := unmasked(expected)) is not None:
+        if found.scale >= LEAST_MASK and (rest := unmasked(expected)) is not None:
             error = max(error, float(np.abs(expected[rest] - got[rest]).max() / max(np.abs(expected[rest]).max(), 1)))
         if by_parts:
             error = max(error, _error_in_small_slices(reference, actual, found.scale))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from inspector.workers.measure import Difference, as_dtype_of, measure
+from inspector.workers.measure import LEAST_MASK, Difference, as_dtype_of, measure, unmasked
 from inspector.workers.sketch import sketch_of
 from inspector.workers.tensor_files import Stored, as_array
 
@@ -26,12 +26,35 @@ class Expectation(NamedTuple):
     may_cast: bool = False
     may_reshape: bool = False
     by_parts: bool = False
+    codes: Sequence[Any] = ()
+    """If it is held in integer codes, their scale and zero point."""
+    bounds: Sequence[float] = ()
+    """In reduced precision, the range outside of which the model cannot tell values apart."""
+    is_scores: bool = False
+
+    def decoded(self, actual: np.ndarray) -> np.ndarray:
+        return np.asarray((actual - np.float32(self.codes[1])) * np.float32(self.codes[0])) if self.codes else actual
 
     def against(self, actual: np.ndarray) -> Difference:
         expected = _load(self.stored)
         if self.may_reshape and actual.ndim != expected.ndim and actual.size == expected.size:
             actual = actual.reshape(expected.shape)
-        return measure(expected, as_dtype_of(expected, actual) if self.may_cast else actual, self.by_parts)
+        actual = self.decoded(actual)
+        actual = as_dtype_of(expected, actual) if self.may_cast else actual
+        if (actual.shape, actual.dtype.kind) != (expected.shape, "f") or expected.dtype.kind != "f":
+            return measure(expected, actual, self.by_parts)
+        found = measure(expected, _within(expected, actual, *self.bounds) if self.bounds else actual, self.by_parts)
+        if self.is_scores and expected.size:
+            return found._replace(same_choice=float(np.mean(expected.argmax(-1) == actual.argmax(-1))))
+        return found
+
+
+def _within(expected: np.ndarray, actual: np.ndarray, low: float, high: float) -> np.ndarray:
+    """Where both are past the same bound, or both are masked, they agree."""
+    is_alike = ((expected <= low) & (actual <= low)) | ((expected >= high) & (actual >= high))
+    if (rest := unmasked(expected)) is not None:
+        is_alike |= ~rest & (actual <= -LEAST_MASK)
+    return np.where(is_alike, expected, actual)
 
 
 class Results:

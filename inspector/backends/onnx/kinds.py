@@ -25,7 +25,9 @@ KINDS = {
     Kind.NEAR_ONE: "Celu Elu Gelu Mish Selu Sigmoid Softplus Swish",
     Kind.SOFTMAX: "LogSoftmax Softmax",
     Kind.STEP: "Ceil Floor Hardmax Mod Round Shrink Sign ThresholdedRelu TopK",
-    Kind.QUANTISER: "DequantizeLinear DynamicQuantizeLinear QLinearConv QLinearMatMul QuantizeLinear",
+    Kind.QUANTISER: (
+        "ConvInteger DequantizeLinear DynamicQuantizeLinear MatMulInteger QLinearConv QLinearMatMul QuantizeLinear"
+    ),
     Kind.TRANSPOSE: "DepthToSpace SpaceToDepth Transpose",
     Kind.RESHAPE: "Flatten Reshape Squeeze Unsqueeze",
     Kind.MOVE: "Expand Gather GatherElements GatherND Pad Slice Split Tile",
@@ -51,6 +53,8 @@ CONTRIB_KINDS = {
     Kind.NORM: "EmbedLayerNormalization GroupNorm SkipLayerNormalization SkipSimplifiedLayerNormalization",
     Kind.ACTIVATION | Kind.NEAR_ONE: "BiasGelu FastGelu Gelu QuickGelu",
     Kind.QUANTISER: (
+        "DynamicQuantizeLSTM DynamicQuantizeMatMul GatherBlockQuantized MatMulBnb4 MatMulIntegerToFloat MatMulNBits "
+        "QAttention QEmbedLayerNormalization QLinearWhere "
         "DequantizeLinear QGemm QLinearAdd QLinearAveragePool QLinearConcat QLinearConv "
         "QLinearGlobalAveragePool QLinearLeakyRelu QLinearMul QLinearSigmoid QLinearSoftmax QuantizeLinear"
     ),

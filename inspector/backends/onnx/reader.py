@@ -2,7 +2,6 @@
 
 import logging
 from pathlib import Path
-from typing import Literal
 
 import onnx
 import onnx_ir as ir
@@ -16,8 +15,7 @@ from inspector.backends.protobuf.wire import parse_into
 from inspector.errors import InspectorError, first_line
 from inspector.graph.boundary import declared_shapes
 from inspector.graph.constants import Constants
-from inspector.graph.kinds import Kind, kind_of
-from inspector.graph.nodes import Dim, all_graphs, all_nodes, attribute, is_op, name_of, present_inputs, rank, upstream
+from inspector.graph.nodes import Dim, all_graphs, all_nodes, is_op, name_of, rank
 from inspector.graph.shapes import set_shape, set_type
 from inspector.names import Names
 from inspector.progress import Progress
@@ -42,16 +40,7 @@ def read_onnx(choice: Choice, progress: Progress) -> ModelFile:
     _name_uniquely(graph)
     _lift_constants(model)
     _distrust_shapes(graph)
-    return ModelFile(path, "ONNX", model, Runner(ONNX_RUNTIME, path), files=files, precision=_precision(graph))
-
-
-def _precision(graph: ir.Graph) -> Literal["float16", "int8"] | None:
-    nodes = list(all_nodes(upstream(graph.outputs)))
-    if any(kind_of(node) & Kind.QUANTISER for node in nodes):
-        return "int8"
-    values = (value for node in nodes for value in present_inputs(node))
-    casts = (attribute(node, "to") for node in nodes if is_op(node, "Cast"))
-    return "float16" if ir.DataType.FLOAT16 in {*(value.dtype for value in values), *casts} else None
+    return ModelFile(path, "ONNX", model, Runner(ONNX_RUNTIME, path), files=files)
 
 
 def _load(path: Path, progress: Progress) -> ir.Model:

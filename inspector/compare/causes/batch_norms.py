@@ -7,18 +7,14 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.causes.facts import BatchNorm
-from inspector.compare.causes.registry import Proposals, Suspect, cause, new_attributes
-from inspector.compare.reports.numbers import error_text
+from inspector.compare.causes.registry import Proposals, Suspect, cause
+from inspector.compare.reports.numbers import short_number
 from inspector.graph.editor import Editor
-from inspector.graph.nodes import attribute, name_of
+from inspector.graph.nodes import name_of
 from inspector.graph.permutations import permute
 from inspector.passes.linear_layers import LinearLayer
 
 _USUAL_EPSILONS = (1e-5, 1e-3, 1e-4, 1e-2, 1e-6, 0.0, 0.1)
-
-
-def _number(value: float) -> str:
-    return error_text(value, 3).replace(".000", "").replace("00e", "e").replace("0e", "e")
 
 
 def _folded(suspect: Suspect) -> Iterator[tuple[ir.Value, BatchNorm]]:
@@ -30,18 +26,13 @@ def _folded(suspect: Suspect) -> Iterator[tuple[ir.Value, BatchNorm]]:
 
 
 @cause("epsilon")
-def epsilon(suspect: Suspect) -> Proposals:
-    if suspect.node.op_type == "BatchNormalization":
-        used = _number(attribute(suspect.node, "epsilon", 1e-5))
-        for norm in filter(None, map(suspect.facts.batch_norm, suspect.candidates)):
-            right = norm.statistics.epsilon
-            yield f"Its epsilon is {used}; the source has {_number(right)}", new_attributes(epsilon=right)
+def folded_epsilon(suspect: Suspect) -> Proposals:
     for value, norm in _folded(suspect):
         right, variance = norm.statistics.epsilon, norm.statistics.variance
         for wrong in dict.fromkeys([*_USUAL_EPSILONS, *_measured_epsilon(suspect, value, norm)]):
             if not np.isclose(wrong, right, 1e-3, 0) and (variance + wrong > 0).all():
                 ratio, beta = np.sqrt((variance + wrong) / (variance + right)), norm.statistics.beta
-                sentence = f"Folded with epsilon {_number(wrong)}; the source has {_number(right)}"
+                sentence = f"Folded with epsilon {short_number(wrong)}; the source has {short_number(right)}"
                 yield sentence, partial(_rescale, ratio, beta - ratio * beta)
 
 

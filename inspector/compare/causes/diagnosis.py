@@ -57,7 +57,7 @@ class Diagnosis:
                     if not difference.exceeds(tolerance) and (best is None or 1e-6 < lowest > error / _CLEARLY_BETTER):
                         best, lowest = fix, error
         if best is not None:
-            self.fixes.setdefault(best.node, best)
+            self.fixes.setdefault(best.node, replace(best, layer=pair.converted))
             return replace(layer, cause=best.cause, note=best.sentence, is_unsure=False)
         if actual is None or actual.shape != expected.shape:
             return layer

@@ -59,18 +59,19 @@ class SourceFacts:
         self.reference, self._progress = reference, progress
 
     @functools.cached_property
-    def _nodes(self) -> tuple[Constants, dict[ir.Value, ir.Node]]:
+    def lowered(self) -> tuple[Constants, dict[ir.Value, ir.Node]]:
+        """The node that makes each source tensor there."""
         model = self.reference.source.stages.before("fold-batch-norm", self._progress)
         tensors = self.reference.source.tensors
         origins = ((origin_of(node.outputs[0]), node) for node in model.graph if node.op_type != "Transpose")
         return Scope(model).constants, {tensors[origin.tensor]: node for origin, node in origins if origin}
 
     def activation(self, value: ir.Value) -> Activation | None:
-        constants, nodes = self._nodes
+        constants, nodes = self.lowered
         return as_activation(constants, nodes[value]) if value in nodes else None
 
     def batch_norm(self, value: ir.Value) -> BatchNorm | None:
-        constants, nodes = self._nodes
+        constants, nodes = self.lowered
         node = nodes.get(value)
         if node is None or node.op_type != "BatchNormalization":
             return None

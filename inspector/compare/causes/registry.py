@@ -9,6 +9,7 @@ import onnx_ir as ir
 
 from inspector.compare.causes.facts import SourceFacts
 from inspector.graph.editor import Editor, Scope
+from inspector.graph.kinds import Kind, kind_of
 from inspector.graph.nodes import name_of, optional_input
 from inspector.graph.permutations import Perm
 
@@ -42,6 +43,8 @@ class Fix:
     node: str
     sentence: str
     change: Change
+    layer: str = ""
+    """The converted tensor that it mends, once it is proven."""
 
     def apply(self, editor: Editor) -> None:
         self.change(editor, next(node for node in editor.model.graph if node.name == self.node))
@@ -50,15 +53,19 @@ class Fix:
 Proposals = Iterable[tuple[str, Change]]
 """Sentences with their changes, the simplest first."""
 
-CAUSES: dict[str, Callable[[Suspect], Proposals]] = {}
+_CAUSES: list[tuple[str, Callable[[Suspect], Proposals]]] = []
 
 
 def cause(name: str) -> Callable[[Callable[[Suspect], Proposals]], Callable[[Suspect], Proposals]]:
-    return lambda propose: CAUSES.setdefault(name, propose)
+    def register(propose: Callable[[Suspect], Proposals]) -> Callable[[Suspect], Proposals]:
+        _CAUSES.append((name, propose))
+        return propose
+
+    return register
 
 
 def fixes_for(suspect: Suspect) -> Iterator[Fix]:
-    for name, propose in CAUSES.items() if not suspect.node.domain else ():
+    for name, propose in _CAUSES if not suspect.node.domain or Kind.NORM in kind_of(suspect.node) else ():
         for sentence, change in propose(suspect):
             yield Fix(name, name_of(suspect.node), sentence, change)
 

@@ -41,7 +41,7 @@ class Board:
 
     def __init__(self, trial: Trial, lookup: Lookup, inputs: Mapping[str, Origin]) -> None:
         self.trial, self.lookup, self.graph = trial, lookup, trial.subject.model.graph
-        self.inputs, self.tolerance = dict(inputs), least_tolerance(trial)
+        self.inputs, self.tolerance = dict(inputs), max(least_tolerance(trial), trial.subject.rounding)
         live, varying = upstream(self.graph.outputs), data_dependent(trial.subject.model)
         self.reads: dict[ir.Value, list[ir.Value]] = {}
         """For every tensor in running order, those that it is computed from."""

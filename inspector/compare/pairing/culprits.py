@@ -7,14 +7,13 @@ import onnx_ir as ir
 
 from inspector.compare.pairing.board import Board
 from inspector.compare.pairing.lookup import depth_of
-from inspector.graph.kinds import NO_KIND, WEIGHTED, Kind, kind_of
+from inspector.graph.kinds import KEEPS_VALUES, NO_KIND, WEIGHTED, Kind, kind_of
 from inspector.graph.nodes import name_of
 from inspector.graph.origins import Origin
 
 _SUSPECTS_WITHIN_WEIGHTED, _SUSPECTS_WITHIN_STEPS = 4, 40
 _MOST_GUESSES, _MOST_WITNESSES, _WITNESSES_WITHIN_WEIGHTED = 6, 24, 3
 _CLEARLY_BETTER = 4
-_KEEPS_VALUES = Kind.COPY | Kind.RESHAPE | Kind.TRANSPOSE | Kind.MOVE | Kind.CAST
 _LANDMARKS = (WEIGHTED, Kind.POOL, Kind.RESAMPLING, Kind.NORM, Kind.SOFTMAX, Kind.ACTIVATION)
 """Ops that a converter may respell, but cannot do without."""
 
@@ -246,7 +245,7 @@ def _next_kinds(value: ir.Value) -> set[Kind]:
     """Of the first ops after a tensor that do more than move it about."""
     readers, kinds = list(value.consumers()), set()
     for node in readers:
-        if kind_of(node) & _KEEPS_VALUES:
+        if kind_of(node) & KEEPS_VALUES:
             readers += (reader for each in node.outputs for reader in each.consumers() if reader not in readers)
         elif Kind.MEASURE not in kind_of(node):
             kinds.add(_landmark(node))

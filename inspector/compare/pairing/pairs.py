@@ -10,10 +10,10 @@ from inspector.backends.subject import Subject
 from inspector.compare.reference import Reference
 from inspector.compare.verdict import Doubt
 from inspector.graph.data_flow import data_dependent, draw_differently, holds_randomness, is_plain, is_random
+from inspector.graph.formats import Format, Rounding, coarsest, format_of, rounding_of
 from inspector.graph.kinds import NO_KIND, WEIGHTED, Kind, kind_of
 from inspector.graph.nodes import all_nodes, dependencies, is_read, name_of, upstream
 from inspector.graph.origins import Ends, Origin, edited_ends
-from inspector.graph.precision import Half, half_of
 from inspector.lowering import is_foreign
 
 
@@ -33,11 +33,20 @@ class Stretch(NamedTuple):
     """The names of its weighted nodes."""
     kinds: Kind = NO_KIND
     is_random: bool = False
-    is_halved: bool = False
+    rounding: Rounding | None = None
+    """The coarsest among its weights."""
+    formatted: frozenset[str] = frozenset()
+    """Its tensors that the real model holds in less precision."""
 
     def joined(self, other: "Stretch") -> "Stretch":
-        flags = self.is_random or other.is_random, self.is_halved or other.is_halved
-        return Stretch(self.above | other.above, self.weighted | other.weighted, self.kinds | other.kinds, *flags)
+        return Stretch(
+            self.above | other.above,
+            self.weighted | other.weighted,
+            self.kinds | other.kinds,
+            self.is_random or other.is_random,
+            coarsest(self.rounding, other.rounding),
+            self.formatted | other.formatted,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +63,8 @@ class Pair:
     """Whether the local run feeds this tensor's readers from the reference."""
     gap: Gap | None = None
     """Set where both runs take the tensor from the reference."""
-    half: Half | None = None
-    """It is "everything" if the half-precision pass made this tensor float16, "weights" if it had a lesser part."""
+    held: Format | None = None
+    """How the real model holds the tensor, if in less precision."""
 
     @property
     def source(self) -> str:
@@ -109,13 +118,15 @@ def cut_into_layers(
             end = ends.outputs.get(name) if value.is_graph_output() else None
             end = end if end and end.tensor in wanted else None
             is_cut = claim is not None and has_reference(claim, reference)
-            half = half_of(node) or ("weights" if layer.is_halved else None)
+            held = format_of(value)
             if claim and claim != end:
-                pairs.append(Pair(name, claim, node, layer, False, is_cut, gap, half))
+                pairs.append(Pair(name, claim, node, layer, False, is_cut, gap, held))
             if end:
-                pairs.append(Pair(name, end, node, layer, True, is_cut and claim == end, gap, half))
+                pairs.append(Pair(name, end, node, layer, True, is_cut and claim == end, gap, held))
             if is_cut or value in varying:
                 stretches[value] = Stretch(frozenset([name])) if is_cut else layer
+            elif layer.rounding and Kind.MEASURE not in kind_of(node):  # a weight that is computed from rounded ones
+                stretches[value] = Stretch(rounding=layer.rounding)
     paired = {pair.source for pair in pairs if pair.is_output}
     unmade = {
         end.tensor: Pair(name_of(value), end, is_output=True)
@@ -131,7 +142,9 @@ def _stretch_of(node: ir.Node, model: ir.Model) -> Stretch:
     for each in all_nodes([node]):
         kinds |= kind_of(each)
     weighted = frozenset([name_of(node)] if kinds & WEIGHTED else ())
-    return Stretch(frozenset(), weighted, kinds, holds_randomness(node, model), half_of(node) is not None)
+    rounding = coarsest(*map(rounding_of, all_nodes([node])))
+    formatted = frozenset(name_of(value) for value in node.outputs if format_of(value))
+    return Stretch(frozenset(), weighted, kinds, holds_randomness(node, model), rounding, formatted)
 
 
 def _gap(node: ir.Node, subject: Subject, maybe_random: ir.Node | None, source: ir.Model) -> Gap | None:

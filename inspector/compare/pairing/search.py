@@ -16,7 +16,7 @@ from inspector.compare.pairing.culprits import Culprits
 from inspector.compare.pairing.ends import fitting_orders, input_pairings, pair_outputs
 from inspector.compare.pairing.lookup import Lookup
 from inspector.compare.pairing.pairs import Pair, Pairing, cut_into_layers
-from inspector.compare.tolerance import tolerance_of
+from inspector.compare.tolerance import least_tolerance, tolerance_of
 from inspector.compare.trial import Trial
 from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.boundary import find_tensor
@@ -28,6 +28,7 @@ from inspector.workers.sketch import Sketch
 
 _NEARLY = 1e-3
 """So near a tensor is paired, to be judged later: a fault must not pass for a tensor without an origin."""
+_PAST_ROUNDING, _FARTHEST, _AS_NEAR = 2.5, 0.4, 1.5
 _FIRST_REACH, _STEPS_PER_WEIGHTED = 8, 25
 
 
@@ -45,9 +46,11 @@ class _Search:
 
     def __init__(self, board: Board, pins: Mapping[str, str | None]) -> None:
         self.board, self._lookup, self._trial = board, board.lookup, board.trial
-        self._limit = max(_NEARLY, board.tolerance)
+        self._limit = max(_NEARLY, board.tolerance, min(_PAST_ROUNDING * board.trial.subject.rounding, _FARTHEST))
         self._shares: dict[ir.Value, tuple[object, float]] = {}
         """For each pair that was measured: on what, and its error as a share of its tolerance."""
+        self._exact: set[ir.Value] = set()
+        """The pairs whose layers have no rounded weights."""
         self._withdrawn: dict[ir.Value, Origin | None] = {}
         for converted, source in pins.items():
             self._pin(find_tensor(board.trial.tensors, converted), source)
@@ -63,7 +66,7 @@ class _Search:
             self._trial.progress.report(f"Pairing tensors: {len(self.board.pairs):,} so far")
             if self._advance(reach):
                 reach *= 2
-            elif culprits.prove_one():
+            elif self._join_rounded() or culprits.prove_one():
                 reach = _FIRST_REACH
             elif not (self._advance(math.inf) or self._measure() or culprits.account_for_the_rest() or self._restore()):
                 pairing = self._pairing()
@@ -98,12 +101,12 @@ class _Search:
         return True
 
     def _pair_by_value(self, value: ir.Value, sketch: Sketch, place: Place) -> None:
-        """The nearest tensor wins, then the one at the right depth and of the same kind, then the earliest."""
+        """The nearest tensor wins, then the one of the same depth, name and kind, then the earliest."""
         board, lookup, node = self.board, self._lookup, value.producer()
         if node is not None and is_random(node, self._trial.subject.model):
             self._pair_random(value, node, sketch)
             return
-        limit = board.tolerance / 2 if value in self._withdrawn else self._limit
+        limit = least_tolerance(self._trial) / 2 if value in self._withdrawn else self._limit
         limit = min(limit, lookup.distance(sketch, board.pairs[value]) / 2) if value in board.pairs else limit
         names = lookup.near(sketch, limit) if sketch.is_float or not sketch.is_flat else []
         names = [name for name in names if lookup.depth[name] == place.depth or not sketch.is_flat]
@@ -115,12 +118,12 @@ class _Search:
         if not distances:
             return
 
-        def rank(origin: Origin) -> tuple[int, bool, int]:
-            is_other_kind = kind_of(lookup.producer(origin.tensor)) != kind_of(node)
-            return abs(lookup.depth[origin.tensor] - place.depth), is_other_kind, lookup.position[origin.tensor]
+        def rank(origin: Origin) -> tuple[int, bool, bool, int]:
+            name, is_other_kind = origin.tensor, kind_of(lookup.producer(origin.tensor)) != kind_of(node)
+            return abs(lookup.depth[name] - place.depth), name != value.name, is_other_kind, lookup.position[name]
 
-        least = min(distances.values())
-        best, *equals = sorted((each for each, distance in distances.items() if distance == least), key=rank)
+        least = min(distances.values()) * (_AS_NEAR if self._trial.subject.rounding else 1)  # noise picks no winner
+        best, *equals = sorted((each for each, distance in distances.items() if distance <= least), key=rank)
         board.pair(value, replace(best, is_unsure=sketch.is_flat))
         board.equals[value] = equals
 
@@ -165,15 +168,16 @@ class _Search:
         if all(self._shares.get(value, (None,))[0] == basis[pair] for value, pair in judged.items()):
             return False
         fresh = {pair for value, pair in judged.items() if self._shares.get(value, (None,))[0] != basis[pair]}
-        run, found = self._trial.local(pairing, [p for p in pairing.pairs if p in fresh or not self._shares])
+        _, found, failures = self._trial.local(pairing, [p for p in pairing.pairs if p in fresh or not self._shares])
         for pair in fresh:
-            share = math.inf if (failure := run.failures.get(pair.converted)) and failure.is_models_fault else 0.0
+            share = math.inf if (failure := failures.get(pair)) and failure.is_models_fault else 0.0
             if (own := found.get(pair)) and (own.error or own.finding):
                 limit = tolerance_of(self._trial, pair, paired, own).value
                 share = (own.error or 0) / limit if limit and not own.finding else math.inf
             self._shares[values[pair]] = basis[pair], share
         board.failing = {value for value in judged if value in board.pairs and self._shares[value][1] > 1}
         board.passing = {value for value in judged if self._shares[value][1] <= 1}
+        self._exact = {value for value, pair in judged.items() if not pair.layer.rounding}
         shaken = {name for value, pair in judged.items() if self._shares[value][1] > 0.5 for name in pair.layer.above}
         for value in [each for each in board.failing - board.fixed if each.name in shaken]:
             self._withdrawn[value] = None if value in self._withdrawn else board.pairs[value]
@@ -183,6 +187,18 @@ class _Search:
             else:
                 board.fixed.add(value)
         return True
+
+    def _join_rounded(self) -> bool:
+        """Rounding hides a small bias, so a product and its sum may pair with one source tensor. The sum is it."""
+        board, count = self.board, len(self.board.pairs)
+        for value in [each for each in board.failing if each in board.pairs] if self._trial.subject.rounding else ():
+            above, own = board.places[value].anchor, self._lookup.sketch(board.pairs[value].tensor)
+            is_free = above in board.pairs and above not in board.fixed and above not in self._exact
+            if above is not None and is_free and self._lookup.holds_the_same(board.pairs[above].tensor, own):
+                del board.pairs[above]
+                board.fixed.add(above)
+                board.failing.discard(above)
+        return len(board.pairs) < count
 
     def _restore(self) -> bool:
         """A withdrawn pair was a true one if, without it, the next still fails."""

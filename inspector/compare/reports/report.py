@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from inspector.compare.precision.costs import LayerCost, OutputCost
 from inspector.compare.reports.files import write_report
 from inspector.compare.verdict import Doubt, Status, Verdict
 
@@ -78,6 +79,10 @@ class Report:
     """Those of them that were compared, on a sample that could have shown a fault."""
     reordered: tuple[str, ...] = ()
     """The inputs and outputs whose axes are in another order than the source's, in words."""
+    output_costs: tuple[OutputCost, ...] = ()
+    """In reduced precision, what each output has lost."""
+    layer_costs: tuple[LayerCost, ...] = ()
+    """The layers that gave up precision, by their effect on the outputs, the worst first."""
     fixes: tuple[Any, ...] = field(default=(), repr=False, compare=False)
     """What a repair would apply. They are not saved."""
 

@@ -1,0 +1,1 @@
+"""ONNX's ways to spell reduced precision."""

@@ -1,0 +1,1 @@
+"""Reduced precision. The check proper asks whether each layer is right; this asks whether its format fits."""

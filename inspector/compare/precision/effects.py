@@ -1,0 +1,69 @@
+"""Each layer's effect on the outputs: its own error alone is added to the float twin, and followed to the end."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector.compare.pairing.pairs import Pair, Pairing
+from inspector.compare.precision.costs import mean_snr, noise_of
+from inspector.compare.trial import Trial
+from inspector.files import ScratchFolder, in_temporary_folder
+from inspector.graph.boundary import tensors_by_name
+from inspector.graph.cloning import clone_model
+from inspector.graph.nodes import graph_of
+from inspector.workers.measure import unmasked
+from inspector.workers.results import Expectation
+from inspector.workers.runner import Runner
+from inspector.workers.tensor_files import Stored
+
+_ERROR, _DISTURBED = "⟨error⟩ {}", "⟨disturbed⟩ {}"
+
+
+def disturbable(trial: Trial, pairs: Sequence[Pair]) -> Runner:
+    """The twin, with an input for each of these layers that is added to its result. One session then serves all."""
+    model = clone_model(trial.subject.model, trial.progress)
+    tensors = tensors_by_name(model.graph)
+    for value, name in ((tensors[pair.converted], pair.converted) for pair in pairs):
+        error, maker = (
+            ir.Value(name=_ERROR.format(name), type=value.type or ir.TensorType(ir.DataType.FLOAT)),
+            value.producer(),
+        )
+        disturbed = ir.Value(name=_DISTURBED.format(name), type=value.type)
+        assert maker is not None
+        value.replace_all_uses_with(disturbed, replace_graph_outputs=True)
+        graph_of(maker).insert_after(maker, ir.node("Add", [value, error], outputs=[disturbed], name=disturbed.name))
+        model.graph.inputs.append(error)
+    assert trial.subject.run_edited is not None
+    return trial.subject.run_edited(model)
+
+
+def output_noises(trial: Trial, pairing: Pairing, pairs: Sequence[Pair], runner: Runner) -> dict[Pair, float]:
+    """For each layer, the noise that it leaves in the worst output, as a share of the signal."""
+    with in_temporary_folder():
+        scratch = ScratchFolder()
+    names, folder, progress = [pair.converted for pair in pairs], scratch.path, trial.progress
+    own = trial.run(trial.feeds(pairing.cuts, names), names, folder=folder / "own").files
+    ends = (pair.converted for pair in pairing.pairs if pair.is_output and pair.node is not None)
+    outputs = [_DISTURBED.format(name) if name in names else name for name in ends]
+    feeds = trial.feeds(pairing.given)
+    with in_temporary_folder():
+        for pair in pairs:
+            shape, dtype = trial.reference.shape(pair.origin), trial.reference.dtypes[pair.source]
+            np.save(file := folder / f"zero{len(shape)}{dtype}.npy", np.zeros([1] * len(shape), dtype))
+            feeds[_ERROR.format(pair.converted)] = Stored(file)
+    calm = runner.run(feeds, outputs, progress, folder=folder / "calm")
+    expected = [Expectation(name, Stored(file)) for name, file in calm.files.items() if calm.dtypes[name].kind == "f"]
+    noises = {}
+    for number, pair in enumerate((pair for pair in pairs if pair.converted in own), 1):
+        progress.report(f"Following the error of layer {number} of {len(pairs)} to the outputs")
+        actual, reference = np.load(own[pair.converted]), trial.reference.stored(pair.origin).load()
+        if actual.shape == reference.shape:
+            with np.errstate(all="ignore"), in_temporary_folder():
+                error = (pair.held.rounded(actual) if pair.held else actual) - reference
+                matters = np.isfinite(reference) if (rest := unmasked(reference)) is None else rest
+                np.save(folder / "error.npy", np.where(matters, error, 0).astype(reference.dtype))
+            disturbed = feeds | {_ERROR.format(pair.converted): Stored(folder / "error.npy")}
+            found = runner.run(disturbed, outputs, progress, expectations=expected).differences
+            noises[pair] = max((noise_of(mean_snr([each])) for each in found if each), default=0.0)
+    return noises

@@ -1,0 +1,50 @@
+"""What the rounding of a layer's weights does to it. What they were before is not known, so they are moved anew."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import onnx_ir as ir
+
+from inspector.compare.pairing.pairs import Pair, Pairing
+from inspector.compare.reports.report import Layer
+from inspector.compare.trial import Trial
+from inspector.graph.cloning import clone_model
+from inspector.graph.formats import Rounding, rounding_of
+from inspector.workers.measure import measure
+
+_LEAST_SNR, _WORTH_A_NOTE = 12, 0.25
+
+
+def responses_to_weights(trial: Trial, pairing: Pairing, pairs: Sequence[Pair]) -> dict[Pair, float]:
+    """How far each layer's result moves when each weight moves by up to half a step."""
+    if not pairs or trial.subject.real is None or trial.subject.run_edited is None:
+        return {}
+    model, random = clone_model(trial.subject.model, trial.progress), np.random.default_rng(0)
+    for weight in model.graph.initializers.values():
+        if (rounding := rounding_of(weight)) and rounding.steps and weight.const_value is not None:
+            array = weight.const_value.numpy()
+            moved = array + (random.random(array.shape, np.float32) - 0.5) * rounding.steps()
+            weight.const_value = ir.Tensor(np.asarray(moved, array.dtype), name=weight.name)
+    names = [pair.converted for pair in pairs]
+    feeds, found = trial.feeds(pairing.cuts, names), {}
+    plain, others = trial.arrays(feeds, names), trial.arrays(feeds, names, trial.subject.run_edited(model))
+    for pair in (pair for pair in pairs if pair.converted in plain and pair.converted in others):
+        expected = trial.reference.stored(pair.origin).load()
+        found[pair] = measure(expected, expected + (others[pair.converted] - plain[pair.converted])).error or 0.0
+    return found
+
+
+def judge_weights(row: Layer, rounding: Rounding | None) -> Layer:
+    """Rounding explains the error of a layer that passed. That does not make it small."""
+    if rounding is None or row.status not in ("ok", "inherited"):
+        return row
+    if rounding.tiny and (row.local_error or 0) > rounding.tolerance:
+        note = f"{rounding.tiny:.0%} of its weights underflow {rounding.name}, and it is off by {row.local_error:.1%}"
+        return replace(row, status="fault", cause="underflow", note=note)
+    if "int" in rounding.name and row.snr is not None and row.snr < _LEAST_SNR:
+        note = f"The steps of its {rounding.name} weights are so coarse that it keeps {row.snr:.0f} dB"
+        return replace(row, status="fault", cause="range-coarse", note=note)
+    if _WORTH_A_NOTE < rounding.tiny < 1 and not row.note:
+        return replace(row, note=f"{rounding.tiny:.0%} of its weights underflow {rounding.name}, and lose digits")
+    return row

@@ -1,0 +1,131 @@
+"""The number formats under float32 that a model holds its tensors and weights in, in any backend's spelling.
+
+A model in reduced precision is checked through its *float twin*: the same graph in float32, with these as marks.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import ml_dtypes
+import numpy as np
+import onnx_ir as ir
+
+from inspector.graph.nodes import present_inputs
+from inspector.graph.precision import half_of
+
+
+@dataclass(frozen=True, eq=False)
+class Format:
+    """A float type, or integer codes with value = (code − zero_point) × scale."""
+
+    dtype: np.dtype
+    held_in: str | None
+    """The tensor of the real model that has these numbers, if a runtime can hand it out."""
+    scale: np.ndarray | None = None
+    """None for floats, and for codes whose range is set anew on every run."""
+    zero_point: np.ndarray | float = 0.0
+    axis: int = 0
+    """That which `scale` runs along, if it is no scalar."""
+    follows: "Format | None" = None
+    """An earlier tensor's, if this one only moves its codes about. The range is then that one's to answer for."""
+
+    @property
+    def is_float(self) -> bool:
+        return "float" in self.dtype.name
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        """The least and the greatest code, or float."""
+        known = (ml_dtypes.finfo if self.is_float else ml_dtypes.iinfo)(self.dtype)
+        return float(known.min), float(known.max)
+
+    @property
+    def range(self) -> tuple[float, float] | None:
+        """Over all channels."""
+        if self.scale is None:
+            return None
+        low, high = ((code - self.zero_point) * self.scale for code in self.limits)
+        return float(np.min(low)), float(np.max(high))
+
+    def fitted(self, low: float, high: float) -> "Format":
+        """With the range of these values, and 0 as a code."""
+        (first, last), low, high = self.limits, min(low, 0), max(high, 0)
+        scale = (high - low) / (last - first) or 1.0
+        return Format(self.dtype, self.held_in, np.array(scale, np.float32), float(np.rint(first - low / scale)))
+
+    def steps_for(self, array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The scale and the zero point, shaped to go with the array."""
+        if self.scale is None:
+            finite = array[np.isfinite(array)]
+            return self.fitted(float(finite.min(initial=0)), float(finite.max(initial=0))).steps_for(array)
+        shape = [-1 if self.scale.ndim and axis == self.axis % array.ndim else 1 for axis in range(array.ndim)]
+        return self.scale.reshape(shape), np.broadcast_to(np.float32(self.zero_point), self.scale.shape).reshape(shape)
+
+    def rounded(self, array: np.ndarray) -> np.ndarray:
+        """What is left of the values in this format."""
+        with np.errstate(all="ignore"):
+            if self.is_float:
+                return array.astype(self.dtype).astype(array.dtype)
+            scale, zero_point = self.steps_for(array)
+            return (np.clip(np.rint(array / scale) + zero_point, *self.limits) - zero_point) * scale
+
+
+@dataclass(frozen=True, eq=False)
+class Rounding:
+    """How a weight was rounded."""
+
+    name: str
+    tolerance: float
+    """How far that usually moves a layer's result, at most."""
+    steps: Callable[[], np.ndarray] | None = None
+    """Gives the gap between neighbouring values at each element."""
+    tiny: float = 0.0
+    """The share of its elements that are too small for the float type to keep all their digits."""
+
+
+def float_rounding(dtype: np.dtype, array: np.ndarray | None = None) -> Rounding:
+    known = ml_dtypes.finfo(dtype)
+    epsilon, normal = float(known.eps), float(known.smallest_normal)
+    tolerance = 5e-3 * epsilon / 2**-10
+    if array is None:
+        return Rounding(dtype.name, tolerance)
+    is_tiny = np.abs(array) < normal
+    tiny = float(np.mean(is_tiny if is_tiny.all() else is_tiny & (array != 0))) if array.size else 0.0
+    return Rounding(dtype.name, tolerance, lambda: np.maximum(np.abs(array), normal) * epsilon, tiny)
+
+
+def integer_rounding(bits: int, steps: Callable[[], np.ndarray] | None = None) -> Rounding:
+    """A sum of many weights, each off by half a step, is off by up to two and a half steps of its own range."""
+    return Rounding(f"int{bits}", max(2.5 / 2 ** (bits - 1), 1e-4), steps)
+
+
+HALF = float_rounding(np.dtype(np.float16))
+UNKNOWN_INTEGERS = Rounding("int8", 0.05)
+"""For a layer that runs in integers as it is, so that its activations are rounded too."""
+
+
+def format_of(value: ir.Value) -> Format | None:
+    return value.meta.get("format")
+
+
+def set_format(value: ir.Value, held: Format | None) -> None:
+    value.meta["format"] = held
+
+
+def set_rounding(item: ir.Value | ir.Node, rounding: Rounding) -> None:
+    item.meta["rounding"] = rounding
+
+
+def rounding_of(item: ir.Value | ir.Node) -> Rounding | None:
+    """For a node, the coarsest of its own and its weights'."""
+    if isinstance(item, ir.Value):
+        return item.meta.get("rounding")
+    weights = map(rounding_of, present_inputs(item))
+    is_marked = half_of(item) is not None
+    return coarsest(item.meta.get("rounding"), *weights, HALF if is_marked else None)
+
+
+def coarsest(*roundings: Rounding | None) -> Rounding | None:
+    return max(
+        filter(None, roundings), key=lambda each: (each.tolerance, each.tiny % 1 or each.tiny / 1e6), default=None
+    )
