@@ -14,12 +14,13 @@ import tempfile
 from pathlib import Path
 
 import benchmark_check
+import benchmark_precision
 import benchmark_scale
 import onnx
 from measuring import INSPECTOR, OPEN_WINDOW, measure, use_scratch_settings
 
 MODELS = ["MobileNetV2", "ResNet50", "DenseNet121", "EfficientNetB0", "NASNetMobile"]
-PARTS = ["convert", "compare", "pairing", "disk", "window", "growth", "real", "memory", "canvas"]
+PARTS = ["convert", "compare", "pairing", "disk", "precision", "window", "growth", "real", "memory", "canvas"]
 
 
 def nodes(path: Path) -> str:
@@ -102,6 +103,8 @@ def main() -> None:
             benchmark_check.scrambled_names(arguments.folder, arguments.repeats, Path(scratch))
         if "disk" in arguments.parts:
             benchmark_check.temporary_disk(Path(scratch))
+        if "precision" in arguments.parts:
+            benchmark_precision.spoilt_ranges(arguments.folder, Path(scratch))
         if "window" in arguments.parts:
             time_to_first_picture(files, arguments.repeats, Path(scratch))
         if "growth" in arguments.parts:

@@ -1,11 +1,18 @@
 """Write the sample models of the welcome view, with seeded random weights."""
 
+import os
 from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
 import onnx
 import tensorflow as tf
 from onnx import TensorProto, helper, numpy_helper
+from onnxruntime.quantization import CalibrationDataReader, quantize_static
+from PIL import Image
+
+from inspector import Conversion
 
 FOLDER = Path(__file__).parents[1] / "resources" / "samples"
 random = np.random.default_rng(7)
@@ -124,8 +131,40 @@ def broken_conversion(source: bytes) -> bytes:
     return helper.make_model(graph, opset_imports=model.opset_import, ir_version=8).SerializeToString()
 
 
+def write_pictures(folder: Path) -> list[np.ndarray]:
+    """Patches of colour, and the arrays that they are fed as."""
+    folder.mkdir(exist_ok=True)
+    colours, arrays = np.random.default_rng(11), []
+    for number in range(8):
+        patches = Image.fromarray(colours.integers(0, 256, (3 + number, 4 + number, 3), np.uint8))
+        picture = patches.resize((64, 48), Image.Resampling.NEAREST)
+        picture.save(folder / f"picture{number + 1}.png")
+        arrays.append(np.asarray(picture, np.float32).transpose(2, 0, 1)[None] / 255)
+    return arrays
+
+
+def write_int8(source: Path, out: Path, arrays: list[np.ndarray]) -> None:
+    """As ONNX Runtime quantises it, but with one range far too short and one far too wide."""
+    calibration = iter([{"image": array} for array in arrays])
+
+    class Pictures(CalibrationDataReader):
+        def get_next(self) -> dict[str, np.ndarray] | None:
+            return next(calibration, None)
+
+    conversion = Conversion(source)
+    conversion.run_all()
+    conversion.export(out)
+    quantize_static(out, out, Pictures(), per_channel=True)
+    model = onnx.load(out)
+    for weight in model.graph.initializer:
+        if factor := {"layer1.a.relu_scale": 0.2, "layer2.relu_scale": 30}.get(weight.name):
+            weight.CopyFrom(numpy_helper.from_array(np.float32(numpy_helper.to_array(weight) * factor), weight.name))
+    onnx.save(model, out)
+
+
 if __name__ == "__main__":
     (FOLDER / "mobile_net.pb").write_bytes(tensorflow_sample())
     residual_net = onnx_sample()
     (FOLDER / "residual_net.onnx").write_bytes(residual_net)
     (FOLDER / "residual_net_broken.onnx").write_bytes(broken_conversion(residual_net))
+    write_int8(FOLDER / "residual_net.onnx", FOLDER / "residual_net_int8.onnx", write_pictures(FOLDER / "pictures"))

@@ -25,7 +25,7 @@ app.main(sys.argv[1:])
 """
 
 
-def measure(command: list[object], repeats: int) -> tuple[float, float]:
+def measure(command: list[object], repeats: int, exit_code: int = 0) -> tuple[float, float]:
     """Median seconds, and the peak megabytes of the process and its workers together."""
     times, peak = [], 0
     for _ in range(repeats):
@@ -35,7 +35,7 @@ def measure(command: list[object], repeats: int) -> tuple[float, float]:
             peak = max(peak, resident_bytes(process))
             time.sleep(0.05)
         times.append(time.perf_counter() - start)
-        if ended[1]:
+        if os.waitstatus_to_exitcode(ended[1]) != exit_code:
             raise SystemExit(f"Failed: {' '.join(map(str, command))}")
         if ended[2].ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss:  # a child inherits our own peak
             peak = max(peak, ended[2].ru_maxrss * (1 if sys.platform == "darwin" else 1024))

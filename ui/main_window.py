@@ -39,6 +39,7 @@ from ui.panels.fold import FoldPanel
 from ui.panels.layers import LayersPanel
 from ui.panels.memory import MemoryPanel
 from ui.panels.node import NodePanel
+from ui.panels.precision import PrecisionPanel
 from ui.panels.problems import ProblemsPanel
 from ui.panels.search import SearchBox
 from ui.panels.sites import SitesPanel
@@ -73,6 +74,7 @@ class MainWindow(QMainWindow):
     status: StatusBar
     docks: Docks
     summary: SummaryPanel
+    precision: PrecisionPanel
 
     def __init__(self) -> None:
         super().__init__()
@@ -137,6 +139,7 @@ class MainWindow(QMainWindow):
             (self.log, "Log"),
         ):
             self.results.addTab(panel, title)
+        self.precision = PrecisionPanel(workspace, checks, self.selection, self.commands, self.results)
         self.memory = MemoryPanel(workspace, self.results)
         TabCorner(self.results, self.layers.heading)
         for tabs in (self.details, self.results):
@@ -162,13 +165,13 @@ class MainWindow(QMainWindow):
         workspace.said.connect(self.status.say)
         workspace.said.connect(self.log.appendPlainText)
         workspace.selection_changed.connect(soon.start)
-        for signal in (self.checks.lane.changed, self.navigation.traced):
+        for signal in (self.checks.lane.changed, self.navigation.traced, self.precision.ticks_changed):
             signal.connect(soon.start)
         for lane in self.lanes:
             lane.failed.connect(self.report_error)
 
-    def open_model(self, path: Path, converted: Path | None = None) -> None:
-        self.opening.open(path, converted)
+    def open_model(self, path: Path, converted: Path | None = None, feed: Path | None = None) -> None:
+        self.opening.open(path, converted, feed)
 
     def choose_inputs(self) -> None:
         if work := self.workspace.work:
@@ -231,7 +234,7 @@ class MainWindow(QMainWindow):
         if work and not work.can(Ability.RUN):
             self.menus.refresh("weights")
         elif work and not work.can(Ability.CONVERT):
-            is_repaired = work.history.can_undo and not (report and report.fixes)
+            is_repaired = work.history.can_undo and not (report and report.faults)
             self.menus.refresh("export_model" if is_repaired else "repair")
         else:
             self.menus.refresh("apply" if is_previewing else "export_model" if is_through else "preview")

@@ -141,6 +141,9 @@ class _Check:
     def _trial(self, reference: Reference) -> Trial:
         return Trial(reference, self._subject, self._tolerance, self._progress)
 
+    def _trial_on(self, sample: Sample) -> Trial:
+        return self._trial(self._source.reference(sample, self._progress))
+
     def _note(self, reference: Reference) -> None:
         self._tried[reference.sample] = {
             name: reference.shapes[name] for name in map(name_of, self._source.graph.inputs)
@@ -229,9 +232,7 @@ class _Check:
             len(weighted & frozenset().union(*(each.shown for each in self._examined))),
             self._reordered(),
             self._ledger.output_costs,
-            self._ledger.ranked(
-                costs, first.pairing, lambda each: self._trial(self._source.reference(each, self._progress))
-            ),
+            self._ledger.ranked({} if own else costs, first.pairing, self._trial_on),
             tuple({fix.node: fix for each in reversed(self._examined) for fix in each.fixes}.values()),
         )
 

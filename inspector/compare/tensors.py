@@ -26,7 +26,7 @@ _ELEMENTS_AT_ONCE = 2**26
 def layer_tensors(trial: Trial, layer: Layer, is_local: bool) -> tuple[np.ndarray, np.ndarray]:
     """The reference and the converted tensor, in the converted layout."""
     pairing = pairing_of(trial)
-    pair = _pair_of(layer, pairing, trial)
+    pair = pair_of(layer, pairing, trial)
     if not is_local and (whole := trial.accumulated_arrays(pairing, [pair])):
         actual: np.ndarray | None = whole[pair]
     elif (
@@ -57,7 +57,7 @@ def write_reproduction(path: Path, trial: Trial, layer: Layer) -> None:
     if trial.subject.run_edited is None:
         raise InspectorError("Only a layer of a model in ONNX can be cut out.")
     pairing, reference = pairing_of(trial), trial.reference
-    pair = _pair_of(layer, pairing, trial)
+    pair = pair_of(layer, pairing, trial)
     part = part_for(trial, pair.converted, pairing.cuts)
     feeds = trial.feeds(pairing.cuts, [pair.converted])
     inputs = {name: feeds[name].load() for name in map(name_of, part.graph.inputs)}
@@ -84,7 +84,7 @@ def _has_tensors(pair: Pair, trial: Trial) -> bool:
     return pair.node is not None and not pair.gap and has_reference(pair.origin, trial.reference)
 
 
-def _pair_of(layer: Layer, pairing: Pairing, trial: Trial) -> Pair:
+def pair_of(layer: Layer, pairing: Pairing, trial: Trial) -> Pair:
     """On another sample, the search may have chosen another of several equal source tensors."""
     pairs = [pair for pair in pairing.pairs if pair.converted == layer.converted and _has_tensors(pair, trial)]
     if not pairs:

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from inspector.compare.reports.report import Report
+from inspector.conversion.work import Ability
 from ui.actions.base import Command, Menu, can_convert, can_edit, can_pin, can_run, has_layer
 from ui.state import stepping
 
@@ -13,9 +15,18 @@ def _has_faults(window: "Window") -> bool:
     return bool(window.selection.faults)
 
 
+def _latest_report(window: "Window") -> Report | None:
+    """Only the latest step can be changed."""
+    work, view = window.workspace.work, window.workspace.view
+    return window.checks.report if can_edit(window) and work and view and view.step is work.current else None
+
+
 def _can_repair(window: "Window") -> bool:
-    work, view, report = window.workspace.work, window.workspace.view, window.checks.report
-    return bool(can_edit(window) and work and view and view.step is work.current and report and report.fixes)
+    return bool((report := _latest_report(window)) and report.faults and window.workspace.can(Ability.REPAIR))
+
+
+def _can_keep_in_float(window: "Window") -> bool:
+    return bool((report := _latest_report(window)) and report.layer_costs)
 
 
 COMPARE: Menu = [
@@ -76,7 +87,25 @@ COMPARE: Menu = [
         lambda w: stepping.repair(w.workspace),
         _can_repair,
         "Ctrl+Shift+R",
-        "Fix every fault whose cause is proven, and check again",
+        "Mend every fault, by its proven fix, a new range or our own conversion of the layer, and check again",
+    ),
+    Command(
+        "keep_in_float",
+        "&Keep the ticked layers in float",
+        lambda w: stepping.keep_in_float(w.workspace, sorted(w.precision.ticked)),
+        lambda w: _can_keep_in_float(w) and w.precision.ticked,
+        "Ctrl+Alt+K",
+        "Keep the layers that are ticked in the Precision panel in float, and check again",
+        "Keep in float",
+    ),
+    Command(
+        "reach_snr",
+        "Keep the fe&west layers in float…",
+        lambda w: w.fault_finding.choose_snr(),
+        _can_keep_in_float,
+        "Ctrl+Alt+F",
+        "Keep the fewest layers in float that bring every output to the SNR that you ask for",
+        "Reach an SNR…",
     ),
     None,
     Command(

@@ -15,6 +15,8 @@ SAMPLES = {
 }
 BROKEN_PAIR = ("residual_net.onnx", "residual_net_broken.onnx")
 _ABOUT_THE_PAIR = "A conversion of it with two faults to find and repair"
+INT8_SAMPLE = ("residual_net.onnx", "residual_net_int8.onnx", "pictures")
+_ABOUT_INT8 = "It again in int8, with two bad ranges that cost its accuracy"
 _MOST_RECENT = 6
 
 
@@ -33,8 +35,8 @@ def remember(path: Path) -> None:
 
 
 class Welcome(QWidget):
-    chosen = Signal(object, object)
-    """A model, and a conversion to compare it with or None."""
+    chosen = Signal(object, object, object)
+    """A model, a conversion to compare it with or None, and their inputs or None."""
 
     def __init__(self, open_action: QAction, formats: str) -> None:
         super().__init__()
@@ -53,19 +55,21 @@ class Welcome(QWidget):
         samples = [self._entry(sample_path(name), about) for name, about in SAMPLES.items()]
         source, converted = map(sample_path, BROKEN_PAIR)
         samples.append(self._entry(source, _ABOUT_THE_PAIR, converted))
+        source, converted, pictures = map(sample_path, INT8_SAMPLE)
+        samples.append(self._entry(source, _ABOUT_INT8, converted, pictures))
         recent = [self._entry(path, str(path.parent)) for path in recent_files() if path.parent != sample_path("")]
         lists = [_heading("Try a sample"), *samples, *([_heading("Recent"), *recent] if recent else [])]
         card = holding(column(title, motto, holding(column(drop, margins=(0, 18, 0, 0))), *lists, spacing=4))
         card.setFixedWidth(640)
         self.setLayout(column(None, row(None, card, None), None))
 
-    def _entry(self, path: Path, about: str, converted: Path | None = None) -> QWidget:
+    def _entry(self, path: Path, about: str, converted: Path | None = None, feed: Path | None = None) -> QWidget:
         name = (converted or path).name
         button = self.buttons[name] = QPushButton(name.replace("&", "&&"))
         button.setObjectName("link")
         button.setCursor(Qt.CursorShape.PointingHandCursor)
         button.setMinimumWidth(175)
-        button.clicked.connect(lambda: self.chosen.emit(path, converted))
+        button.clicked.connect(lambda: self.chosen.emit(path, converted, feed))
         return holding(row(button, ElidedLabel(about, theme.MUTED), None, spacing=14))
 
 

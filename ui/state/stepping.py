@@ -1,6 +1,9 @@
 """The commands that add a step, or take one back."""
 
+from collections.abc import Sequence
+
 from inspector.backends import target_named
+from inspector.conversion import in_float
 from inspector.conversion.work import Work
 from inspector.progress import Progress
 from ui.state.workspace import Callback, Workspace
@@ -58,6 +61,14 @@ def redo(workspace: Workspace) -> None:
 
 def repair(workspace: Workspace) -> None:
     workspace.change(Work.repair)
+
+
+def keep_in_float(workspace: Workspace, layers: Sequence[str]) -> None:
+    workspace.change(lambda work, progress: in_float.keep_in_float(work, layers, progress), shows="changes")
+
+
+def reach_snr(workspace: Workspace, decibels: float) -> None:
+    workspace.change(lambda work, progress: in_float.reach_snr(work, decibels, progress), shows="changes")
 
 
 def pin(workspace: Workspace, converted: str, source: str | None) -> None:

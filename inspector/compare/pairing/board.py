@@ -9,6 +9,7 @@ from inspector.compare.pairing.lookup import Lookup, depth_of
 from inspector.compare.tolerance import least_tolerance
 from inspector.compare.trial import Trial
 from inspector.graph.data_flow import data_dependent, is_plain
+from inspector.graph.formats import rounding_of
 from inspector.graph.kinds import Kind, kind_of
 from inspector.graph.nodes import attribute, dependencies, is_read, name_of, upstream
 from inspector.graph.origins import Origin
@@ -17,6 +18,7 @@ from inspector.workers.runner import Run
 from inspector.workers.sketch import Sketch
 
 _PRODUCTS = Kind.PRODUCT | Kind.BLOCK
+_PAST_ROUNDING, _FARTHEST = 2.5, 0.4
 
 
 class Place(NamedTuple):
@@ -34,6 +36,8 @@ class Place(NamedTuple):
     """The nodes since the anchor."""
     orders: tuple[Perm | None, ...] = ()
     """The axis orders that it inherits, if any."""
+    is_rounded: bool = False
+    """Whether there are rounded weights on the way."""
 
 
 class Board:
@@ -41,12 +45,16 @@ class Board:
 
     def __init__(self, trial: Trial, lookup: Lookup, inputs: Mapping[str, Origin]) -> None:
         self.trial, self.lookup, self.graph = trial, lookup, trial.subject.model.graph
-        self.inputs, self.tolerance = dict(inputs), max(least_tolerance(trial), trial.subject.rounding)
+        self.inputs, self.tolerance = dict(inputs), least_tolerance(trial)
         live, varying = upstream(self.graph.outputs), data_dependent(trial.subject.model)
         self.reads: dict[ir.Value, list[ir.Value]] = {}
         """For every tensor in running order, those that it is computed from."""
         self.readers: dict[ir.Value, list[ir.Value]] = {value: [] for value in self.graph.inputs}
+        self._rounded: set[ir.Node | None] = set()
         for node in (node for node in self.graph if node in live):
+            makers = (each.producer() for each in dependencies(node) if each not in varying)
+            if rounding_of(node) or (not self._rounded.isdisjoint(makers) and Kind.MEASURE not in kind_of(node)):
+                self._rounded.add(node)
             read = [value for value in dict.fromkeys(dependencies(node)) if value in varying]
             for value in (value for value in node.outputs if value in varying and is_read(value)):
                 self.reads[value], self.readers[value] = read, []
@@ -87,6 +95,11 @@ class Board:
                 found[value] = None
         return list(reversed(found))
 
+    @property
+    def rounded_limit(self) -> float:
+        """How far a tensor can be from its origin, with rounded weights between it and what was fed."""
+        return min(_PAST_ROUNDING * self.trial.subject.rounding, _FARTHEST)
+
     def is_current(self, value: ir.Value) -> bool:
         return self.ran_on.get(value) == self.places[value].cuts
 
@@ -99,9 +112,15 @@ class Board:
         node, above = value.producer(), list(map(self._seen_from_below, self.reads[value]))
         deepest = max(above, key=lambda each: (each.depth, each.weighted, each.anchor is not None), default=Place())
         cuts, weight = frozenset().union(*(each.cuts for each in above)), depth_of(node)
-        orders = self._inherited(value, above)
+        orders, is_rounded = self._inherited(value, above), node in self._rounded or any(p.is_rounded for p in above)
         self.places[value] = place = Place(
-            cuts, deepest.anchor, deepest.depth + weight, deepest.weighted + weight, deepest.steps + 1, orders
+            cuts,
+            deepest.anchor,
+            deepest.depth + weight,
+            deepest.weighted + weight,
+            deepest.steps + 1,
+            orders,
+            is_rounded,
         )
         return place
 

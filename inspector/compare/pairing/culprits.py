@@ -162,8 +162,8 @@ class Culprits:
             return False
         sketches, fed = board.run(witnesses, {value: guess}).sketches, lookup.sketch(guess.tensor)
         later = set(lookup.below([guess.tensor], lookup.depth[guess.tensor] + _WITNESSES_WITHIN_WEIGHTED + 3))
-        limit = max(board.tolerance, 2e-5)
         for each, sketch in ((each, sketches[name_of(each)]) for each in witnesses if each.name in sketches):
+            limit = max(board.tolerance, 2e-5, board.trial.subject.rounding * board.places[each].is_rounded)
             for name in () if sketch.is_flat else later.intersection(lookup.near(sketch, limit)):
                 # What is merely moved about agrees after any guess.
                 if lookup.holds_the_same(name, fed) and not (each.is_graph_output() and self._is_output(name)):

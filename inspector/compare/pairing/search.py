@@ -5,7 +5,7 @@ converters split and merge ops. Only where agreement stops is it cut and searche
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -16,19 +16,19 @@ from inspector.compare.pairing.culprits import Culprits
 from inspector.compare.pairing.ends import fitting_orders, input_pairings, pair_outputs
 from inspector.compare.pairing.lookup import Lookup
 from inspector.compare.pairing.pairs import Pair, Pairing, cut_into_layers
-from inspector.compare.tolerance import least_tolerance, tolerance_of
+from inspector.compare.tolerance import tolerance_of
 from inspector.compare.trial import Trial
 from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.boundary import find_tensor
 from inspector.graph.data_flow import draw_differently, is_random
-from inspector.graph.kinds import WEIGHTED, bounds_of, kind_of
+from inspector.graph.kinds import KEEPS_VALUES, WEIGHTED, bounds_of, kind_of
 from inspector.graph.nodes import dims, name_of
 from inspector.graph.origins import Ends, Origin
 from inspector.workers.sketch import Sketch
 
 _NEARLY = 1e-3
 """So near a tensor is paired, to be judged later: a fault must not pass for a tensor without an origin."""
-_PAST_ROUNDING, _FARTHEST, _AS_NEAR = 2.5, 0.4, 1.5
+_AS_NEAR = 4
 _FIRST_REACH, _STEPS_PER_WEIGHTED = 8, 25
 
 
@@ -46,7 +46,7 @@ class _Search:
 
     def __init__(self, board: Board, pins: Mapping[str, str | None]) -> None:
         self.board, self._lookup, self._trial = board, board.lookup, board.trial
-        self._limit = max(_NEARLY, board.tolerance, min(_PAST_ROUNDING * board.trial.subject.rounding, _FARTHEST))
+        self._limit = max(_NEARLY, board.tolerance)
         self._shares: dict[ir.Value, tuple[object, float]] = {}
         """For each pair that was measured: on what, and its error as a share of its tolerance."""
         self._exact: set[ir.Value] = set()
@@ -94,38 +94,52 @@ class _Search:
         if not stale:
             return False
         board.sketch(list(stale))
+        noisy = {value for value in stale if board.places[value].is_rounded}
         for value in self._trial.progress.through(board.reads):
             place = board.place(value)
             if value in stale and value in board.sketches and value not in board.fixed:
-                self._pair_by_value(value, board.sketches[value], place)
+                self._pair_by_value(value, board.sketches[value], place, value in noisy)
         return True
 
-    def _pair_by_value(self, value: ir.Value, sketch: Sketch, place: Place) -> None:
-        """The nearest tensor wins, then the one of the same depth, name and kind, then the earliest."""
+    def _pair_by_value(self, value: ir.Value, sketch: Sketch, place: Place, is_noisy: bool) -> None:
+        """The nearest tensor wins, then the one of the same depth, name and kind, then the earliest.
+
+        After rounded weights, nearness cannot tell a tensor from the next, so the first in turn wins.
+        """
         board, lookup, node = self.board, self._lookup, value.producer()
         if node is not None and is_random(node, self._trial.subject.model):
             self._pair_random(value, node, sketch)
             return
-        limit = least_tolerance(self._trial) / 2 if value in self._withdrawn else self._limit
+        exact = board.tolerance / 2 if value in self._withdrawn else self._limit
+        limit = max(exact, board.rounded_limit) if is_noisy and value not in self._withdrawn else exact
         limit = min(limit, lookup.distance(sketch, board.pairs[value]) / 2) if value in board.pairs else limit
         names = lookup.near(sketch, limit) if sketch.is_float or not sketch.is_flat else []
         names = [name for name in names if lookup.depth[name] == place.depth or not sketch.is_flat]
-        origins = [each for name in names for each in lookup.arrangements(name, sketch.shape, place.orders)]
-        distances = {each: distance for each in origins if (distance := lookup.distance(sketch, each)) <= limit}
+
+        def near(origins: Iterable[Origin]) -> dict[Origin, float]:
+            limits = (
+                (each, limit if lookup.depth[each.tensor] == place.depth else min(limit, exact)) for each in origins
+            )
+            return {each: distance for each, most in limits if (distance := lookup.distance(sketch, each)) <= most}
+
+        distances = near(each for name in names for each in lookup.arrangements(name, sketch.shape, place.orders))
         if not distances and place.weighted:  # a dense layer is often run on a flattened batch, or as a convolution
-            origins = [Origin(name, shape=sketch.shape) for name in names if sketch.shape]
-            distances = {each: distance for each in origins if (distance := lookup.distance(sketch, each)) <= limit}
+            distances = near(Origin(name, shape=sketch.shape) for name in names if sketch.shape)
         if not distances:
             return
 
-        def rank(origin: Origin) -> tuple[int, bool, bool, int]:
-            name, is_other_kind = origin.tensor, kind_of(lookup.producer(origin.tensor)) != kind_of(node)
-            return abs(lookup.depth[name] - place.depth), name != value.name, is_other_kind, lookup.position[name]
+        anchor = board.pairs.get(place.anchor) if place.anchor is not None else None
+        first = lookup.position.get(anchor.tensor, 0) + (not kind_of(node) & KEEPS_VALUES) if anchor else 0
 
-        least = min(distances.values()) * (_AS_NEAR if self._trial.subject.rounding else 1)  # noise picks no winner
-        best, *equals = sorted((each for each, distance in distances.items() if distance <= least), key=rank)
+        def rank(origin: Origin) -> tuple[int, bool, bool, int]:
+            name, position = origin.tensor, lookup.position[origin.tensor]
+            is_unlikely = position < first if is_noisy else kind_of(lookup.producer(name)) != kind_of(node)
+            return abs(lookup.depth[name] - place.depth), name != value.name, is_unlikely, position
+
+        least = min(distances.values()) * (_AS_NEAR if is_noisy else 1)
+        best, *others = sorted((each for each, distance in distances.items() if distance <= least), key=rank)
         board.pair(value, replace(best, is_unsure=sketch.is_flat))
-        board.equals[value] = equals
+        board.equals[value] = [each for each in others if distances[each] == distances[best]]
 
     def _pair_random(self, value: ir.Value, node: ir.Node, sketch: Sketch) -> None:
         """No two runs of a random op agree, so its origin is its namesake or the next one of its kind and shape."""
@@ -140,7 +154,9 @@ class _Search:
 
     def _pairing(self) -> Pairing:
         board = self.board
-        outputs = pair_outputs(self._lookup, board.graph, board.pairs, board.sketches, self._limit)
+        outputs = pair_outputs(
+            self._lookup, board.graph, board.pairs, board.sketches, max(self._limit, board.rounded_limit)
+        )
 
         def origin_of(value: ir.Value) -> Origin | None:
             """An output that nothing reads gets one row, by the stricter pairing."""
@@ -173,6 +189,7 @@ class _Search:
             share = math.inf if (failure := failures.get(pair)) and failure.is_models_fault else 0.0
             if (own := found.get(pair)) and (own.error or own.finding):
                 limit = tolerance_of(self._trial, pair, paired, own).value
+                limit = max(limit, board.rounded_limit) if pair.layer.rounding else limit  # the check will measure it
                 share = (own.error or 0) / limit if limit and not own.finding else math.inf
             self._shares[values[pair]] = basis[pair], share
         board.failing = {value for value in judged if value in board.pairs and self._shares[value][1] > 1}

@@ -20,10 +20,12 @@ class OutputCost:
     top1: float | None
     """For class scores, the share of rows in which both models choose the same class."""
 
-    def describe(self) -> str:
+    def describe(self, before: float | None = None) -> str:
+        """`before` is its SNR at an earlier step."""
         if self.snr is None:
             return "exact"
         parts = [f"SNR {snr_text(self.snr)}" if self.snr > -math.inf else "NaN or Inf"]
+        parts[0] += "" if before is None or before == math.inf else f" (was {snr_text(before)})"
         parts += [] if self.cosine is None else [f"cosine {self.cosine:.5f}"]
         parts += [] if self.top1 is None else [f"top-1 agreement {self.top1:.0%}"]
         parts += [f"worst on {self.worst_sample}, {snr_text(self.worst_snr)}"] * (self.worst_snr != self.snr)
@@ -52,7 +54,7 @@ class LayerCost:
 
 
 def noise_of(snr: float | None) -> float:
-    return 0.0 if snr is None else 10 ** (-max(snr, -3000) / 10)
+    return 0.0 if snr is None else math.inf if snr < -3000 else 10 ** (-snr / 10)
 
 
 def snr_of(noise: float) -> float | None:

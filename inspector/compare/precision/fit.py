@@ -9,8 +9,8 @@ import numpy as np
 from inspector.graph.formats import Format
 from inspector.workers.measure import unmasked
 
-# Ranges from an honest calibration keep over 25 dB on inputs like those that it saw.
-_RUINED, _CLIPPED, _FEW_LEVELS_SNR, _FEW_LEVELS = 10, 15, 20, 1 / 16
+# Ranges from an honest calibration keep over 30 dB on inputs like those that it saw.
+_RUINED, _CLIPPED, _FEW_LEVELS_SNR, _FEW_LEVELS = 10, 20, 28, 1 / 8
 
 
 class Misfit(NamedTuple):

@@ -9,7 +9,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inspector.compare.reports.numbers import error_text
+from inspector.compare.reports.numbers import error_text, snr_text
 from inspector.errors import InspectorError
 from inspector.files import staged
 from inspector.graph.nodes import shape_text
@@ -59,7 +59,7 @@ def _as_html(report: _Contents) -> str:
     import jinja2
 
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(error=error_text, shape=shape_text)
+    environment.filters.update(error=error_text, shape=shape_text, snr=snr_text)
     template = environment.from_string(resources.files(__package__).joinpath("report.html").read_text("utf-8"))
     return template.render(report=report.fields, summary=report.summary, plot=_plot(report.fields["layers"]))
 

@@ -8,12 +8,14 @@ from PySide6.QtWidgets import QFileDialog, QWidget
 
 from inspector.backends import DEFAULT_TARGET
 from inspector.backends.reading import patterns_for
+from inspector.compare.precision.costs import worst_snr
 from inspector.conversion.blame import find_breaking_step
 from inspector.conversion.steps import Step
 from inspector.graph.nodes import name_of
 from inspector.passes.base import Site
 from ui.dialogs.messages import show_dialog
 from ui.dialogs.pin import PinDialog
+from ui.dialogs.snr import SnrDialog
 from ui.dialogs.tolerance import ToleranceDialog
 from ui.state import stepping
 from ui.state.checks import Checks
@@ -38,6 +40,11 @@ class FaultFinding:
         if work := self._workspace.work:
             dialog = ToleranceDialog(self._parent, work.settings.tolerance)
             show_dialog(dialog, lambda: self._checks.set_tolerance(dialog.tolerance))
+
+    def choose_snr(self) -> None:
+        if report := self._checks.report:
+            dialog = SnrDialog(self._parent, worst_snr(report.output_costs))
+            show_dialog(dialog, lambda: stepping.reach_snr(self._workspace, dialog.decibels.value()))
 
     def pin(self) -> None:
         workspace, layer = self._workspace, self._selection.layer

@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QWidget
 
 from inspector.backends.base import Choice
 from inspector.backends.reading import backends_for, patterns_for
-from inspector.conversion.work import Request
+from inspector.compare.samples.feed import Feed
+from inspector.conversion.work import Request, Settings
 from inspector.files import PROJECT_SUFFIX
 from ui.dialogs.boundary import BoundaryDialog
 from ui.dialogs.messages import show_dialog
@@ -25,8 +26,9 @@ class Opening:
         self.recent = QMenu("Open &recent", window)
         self.recent.aboutToShow.connect(self._list_recent)
 
-    def open(self, path: Path, converted: Path | None = None) -> None:
-        request, earlier = Request(Choice(path), converted=converted), self._workspace.request
+    def open(self, path: Path, converted: Path | None = None, feed: Path | None = None) -> None:
+        request = Request(Choice(path), settings=Settings(Feed.of(feed)), converted=converted)
+        earlier = self._workspace.request
         if earlier and not converted:
             request = replace(request, target=earlier.target, fp16=earlier.fp16)
         self._workspace.open(request)

@@ -158,7 +158,9 @@ class _Codes:
     def _format_above(self, value: ir.Value) -> Format | None:
         """That of the tensor whose numbers this one merely moves."""
         while not format_of(value) and (node := value.producer()) and kind_of(node) & (MOVES_CODES | Kind.CLIP):
-            value = input_of(node)
+            value, parts = input_of(node), present_inputs(node) if Kind.JOIN in kind_of(node) else ()
+            if not all(have_one_range(format_of(value), format_of(each)) for each in parts):
+                return None
         return format_of(value)
 
 
@@ -169,7 +171,7 @@ def _widen_halves(editor: Editor) -> None:
                 array = readable(weight.const_value).numpy().astype(np.float32)
                 weight.const_value = ir.Tensor(array, name=weight.name)
                 set_type(weight, ir.DataType.FLOAT)
-                if array.size > 1 or array * 256 % 1:  # a scalar such as 2 or 0.5 was exact
+                if array.size != 1 or not (array.item() * 256).is_integer():  # a scalar such as 2 or 0.5 was exact
                     set_rounding(weight, float_rounding(dtype.numpy(), array))
         for value in graph.inputs:
             _widen_value(value, element_type(value))
