@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from inspector.errors import InspectorError, unwritable_temporary_folder
+from inspector.leftovers import scratch_prefix
 
 PathLike = str | os.PathLike[str]
 PROJECT_SUFFIX = ".giproj"
@@ -18,7 +19,7 @@ class ScratchFolder:
     """A temporary folder that lasts for as long as something holds this object."""
 
     def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix="inspector-"))
+        self.path = Path(tempfile.mkdtemp(prefix=scratch_prefix()))
         self.remove = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 

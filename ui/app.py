@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from inspector.startup import import_onnx_ir_quickly
+from inspector.startup import import_onnx_ir_quickly, leave_nothing_behind
 
 _NO_DISPLAY = "inspector-gui: there is no display that Qt can open. The `inspector` command works without one."
 
@@ -53,8 +53,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     window = MainWindow()
     window.docks.place_window()
     sys.excepthook = lambda kind, error, trace: window.report_error(error)
-    for ending in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(ending, lambda *_: window.close_without_asking())
+    signal.signal(signal.SIGINT, lambda *_: window.close_without_asking())
+    leave_nothing_behind(lambda *_: window.close_without_asking())
     keep_responsive()
     RestingCollector(window)
     window.show()

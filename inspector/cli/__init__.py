@@ -10,7 +10,7 @@ from pathlib import Path
 
 from inspector.backends import TARGET_NAMES
 from inspector.errors import InspectorError, explain
-from inspector.startup import import_onnx_ir_quickly
+from inspector.startup import import_onnx_ir_quickly, leave_nothing_behind
 
 __all__ = ["main"]
 
@@ -48,7 +48,7 @@ def run() -> None:
     """The process's entry point."""
     # Every step's graph stays alive, so tracing its many small objects frees nothing. Only `compare` drops graphs.
     gc.set_threshold(1_000_000 if "compare" in sys.argv[1:2] else 0)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that workers and temporary files go too
+    leave_nothing_behind(signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     code = main()

@@ -6,27 +6,30 @@ import gc
 import importlib
 import json
 import os
-import queue
 import sys
 import threading
+import time
 
 from inspector.errors import InspectorError, first_line
+from inspector.leftovers import is_alive
 from inspector.workers.memory import forget
 
+_POLL_SECONDS = 0.2
 
-def serve(module: str) -> None:
+
+def serve(module: str, main_pid: str) -> None:
     # Frameworks print to standard output, so replies get a private copy of it.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    requests: queue.Queue[str] = queue.Queue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    threading.Thread(target=_end_with, args=(int(main_pid),), daemon=True).start()
     gc.disable()  # a framework's import makes a million objects, and drops none
     with contextlib.suppress(ImportError):  # the first call reports it
         importlib.import_module(module)
     gc.freeze()
     gc.enable()
-    while True:
-        function, arguments = json.loads(requests.get())
+    # Read only between calls: on Windows, loading NumPy hangs while a thread waits on the pipe (numpy/numpy#24290).
+    for request in sys.stdin:
+        function, arguments = json.loads(request)
         if function is None:
             forget()
             continue
@@ -41,10 +44,11 @@ def serve(module: str) -> None:
         except Exception as error:
             reply = {"error": first_line(error), "kind": "input" if isinstance(error, InspectorError) else "framework"}
         print(json.dumps(reply), file=replies, flush=True)
+    os._exit(0)
 
 
-def _listen(requests: queue.Queue[str]) -> None:
-    """The pipe closes when the main process ends in any way, and the job in hand is then of no use."""
-    for line in sys.stdin:
-        requests.put(line)
+def _end_with(main_pid: int) -> None:
+    """Once the main process has ended, in any way, the job in hand is of no use."""
+    while is_alive(main_pid):
+        time.sleep(_POLL_SECONDS)
     os._exit(0)

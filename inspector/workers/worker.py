@@ -25,7 +25,7 @@ _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "-1",  # a GPU's reduced precision would blur the reference
     "KERAS_BACKEND": "tensorflow",
 }
-_START = "import sys; sys.path.append(sys.argv[1]); from inspector.workers.host import serve; serve(sys.argv[2])"
+_START = "import sys; sys.path.append(sys.argv[1]); from inspector.workers.host import serve; serve(*sys.argv[2:])"
 _POLL_SECONDS = 0.05
 _LINES_KEPT = 20
 
@@ -52,7 +52,15 @@ class Worker:
                 folders = dict.fromkeys(("TMPDIR", "TEMP", "TMP", "KERAS_HOME"), str(self._scratch.path))
                 # -P keeps the current folder, which may be a stranger's model folder, off the import path.
                 self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2]), self._module],
+                    [
+                        sys.executable,
+                        "-P",
+                        "-c",
+                        _START,
+                        str(Path(__file__).parents[2]),
+                        self._module,
+                        str(os.getpid()),
+                    ],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.PIPE,

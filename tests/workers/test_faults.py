@@ -66,7 +66,7 @@ def test_a_worker_that_dies_in_the_window_leaves_the_work_open(user, net):
 
 
 @posix
-@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM"])
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGTERM", "SIGHUP"])
 @pytest.mark.parametrize("program", ["from inspector.cli import run; run()", "from ui.app import main; main()"])
 def test_quitting_in_a_job_leaves_no_process_and_no_file(net, program, ending):
     (scratch := net.folder / "scratch").mkdir()

@@ -14,10 +14,11 @@ from inspector.workers.worker import Worker
 @pytest.fixture
 def worker(tmp_path, monkeypatch):
     jobs = """
-import os, time
+import os, sys, time
 def pid(): print("noise"); return os.getpid()
 def crash(): os.write(2, b"Check failed: rank == 4\\n"); os.abort()
 def hang(): time.sleep(600)
+def unread(): time.sleep(1); return sys.stdin.readline()
 def hoard(): return bytearray(2**60)
 """
     (tmp_path / "jobs.py").write_text(jobs)
@@ -54,13 +55,24 @@ def test_one_that_hangs_or_runs_out_of_memory_gives_a_message(worker, monkeypatc
     assert worker.call("pid", Progress())
 
 
+def test_nothing_reads_the_pipe_during_a_call(worker, monkeypatch):
+    """On Windows, a pending read makes the import of NumPy hang."""
+    monkeypatch.setenv("INSPECTOR_TIME_LIMIT", "20")
+    worker.call("pid", Progress())
+    threading.Timer(0.5, lambda: print("later", file=worker.start().stdin, flush=True)).start()
+    assert worker.call("unread", Progress()) == "later\n"
+
+
 def test_it_ends_when_the_main_process_is_killed(worker, tmp_path):
     program = (
         "from inspector.workers.worker import *; w = Worker('', 'jobs'); print(w.call('pid', Progress()), flush=True)"
     )
-    command = [sys.executable, "-c", f"{program}; w.call('hang', Progress())"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, env=os.environ | {"TMPDIR": str(tmp_path)}) as main:
+    hang = "print(json.dumps(['hang', {}]), file=w.start().stdin, flush=True); print(flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    environment = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-c", f"{program}; {hang}"], env=environment, **pipes) as main:
         orphan = psutil.Process(int(main.stdout.readline()))
+        assert main.stdout.readline()  # the worker has its endless job
         main.kill()
-    _, alive = psutil.wait_procs([orphan], 10)
-    assert not alive or orphan.status() == psutil.STATUS_ZOMBIE
+        _, alive = psutil.wait_procs([orphan], 5)  # before the main process is reaped
+        assert not alive or orphan.status() == psutil.STATUS_ZOMBIE
