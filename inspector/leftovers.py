@@ -38,7 +38,7 @@ def _prefix_here() -> str:
     """Machines and containers can share a temporary folder, and a process id means nothing in the others."""
     place = platform.node()
     with contextlib.suppress(OSError):
-        place += os.readlink("/proc/self/ns/pid")
+        place += str(Path("/proc/self/ns/pid").readlink())
     return f"inspector-{zlib.crc32(os.fsencode(place)):08x}-"
 
 

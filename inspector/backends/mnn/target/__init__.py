@@ -18,6 +18,7 @@ from inspector.graph.nodes import all_nodes, attribute, input_of, name_of, numpy
 from inspector.graph.onnx_ops import UNARY, names, schema_of
 from inspector.graph.origins import set_origin
 from inspector.graph.precision import half_of
+from inspector.leftovers import scratch_prefix
 from inspector.passes import plan_memory
 from inspector.passes.base import counted
 from inspector.passes.half_precision import half_precision
@@ -31,7 +32,7 @@ def write(step: ir.Model, path: Path, progress: Progress) -> Written:
     for node in all_nodes(model.graph):
         _spell_out_defaults(node, model.opset_imports.get("", 1))
     halved = sum(half_of(node) is not None for node in model.graph)
-    with tempfile.TemporaryDirectory(prefix="inspector-", ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(prefix=scratch_prefix(), ignore_cleanup_errors=True) as folder:
         write_onnx(model, Path(folder, "step.onnx"), progress=progress)
         try:
             stored = MNN.call(
