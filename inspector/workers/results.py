@@ -1,6 +1,7 @@
 """A worker's side of a run: it computes tensors, and they are stored, measured or sketched, as was asked."""
 
 import functools
+import json
 import os
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ import numpy as np
 
 from inspector.workers.measure import Difference, as_dtype_of, measure
 from inspector.workers.sketch import sketch_of
-from inspector.workers.tensor_files import Stored, as_array
+from inspector.workers.tensor_files import Stored, as_array, labels_file, labels_of
 
 T = TypeVar("T")
 _THREADS = min(os.cpu_count() or 1, 4)
@@ -27,7 +28,13 @@ class Expectation(NamedTuple):
     may_reshape: bool = False
     by_parts: bool = False
 
-    def against(self, actual: np.ndarray) -> Difference:
+    def against(self, actual: np.ndarray, labels: list[Any] | None = None) -> Difference:
+        if (
+            labels
+            and (file := labels_file(self.stored[0])).exists()
+            and labels != (own := json.loads(file.read_text()))
+        ):
+            return Difference(finding=f"The labels are {labels!s:.100}, not {own!s:.100}")
         expected = _load(self.stored)
         if self.may_reshape and actual.ndim != expected.ndim and actual.size == expected.size:
             actual = actual.reshape(expected.shape)
@@ -39,6 +46,8 @@ class Results:
 
     def __init__(self) -> None:
         self.arrays: dict[str, np.ndarray] = {}
+        self.labels: dict[str, list[Any]] = {}
+        """Of the arrays that stand for maps."""
         self.failures: dict[str, tuple[str, bool]] = {}
         """Why, and whether the model is to blame."""
         self.outputs: list[str] = []
@@ -49,6 +58,8 @@ class Results:
             self.failures[name] = ("it is not a plain tensor", False)
         else:
             self.arrays[name] = array
+            if labels := labels_of(tensor):
+                self.labels[name] = labels
 
 
 def captures(capture: Callable[..., str]) -> Callable[..., dict[str, Any]]:
@@ -72,6 +83,8 @@ def captures(capture: Callable[..., str]) -> Callable[..., dict[str, Any]]:
         del fed
         files = {name: f"{index}.npy" for index, name in enumerate(arrays) if folder is not None}
         _each(lambda name: np.save(Path(folder or "", files[name]), arrays[name], allow_pickle=False), files)
+        for name in files.keys() & results.labels.keys():
+            labels_file(Path(folder or "", files[name])).write_text(json.dumps(results.labels[name]))
         expected = [Expectation(*each) for each in expectations]
         drawn = zip(arrays, _each(sketch_of, arrays.values()), strict=True) if sketches else ()
         return vars(results) | {
@@ -79,7 +92,10 @@ def captures(capture: Callable[..., str]) -> Callable[..., dict[str, Any]]:
             "engine": engine,
             "files": files,
             "differences": _each(
-                lambda each: each.against(arrays[each.name]) if each.name in arrays else None, expected
+                lambda each: (
+                    each.against(arrays[each.name], results.labels.get(each.name)) if each.name in arrays else None
+                ),
+                expected,
             ),
             "sketches": {name: sketch.packed() for name, sketch in drawn if sketch},
         }

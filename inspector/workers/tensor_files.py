@@ -38,8 +38,27 @@ def _nudged(array: np.ndarray, share: float) -> np.ndarray:
     return np.where(np.isfinite(moved), moved, array)
 
 
+def labels_of(tensor: Any) -> list[Any] | None:
+    """The sorted keys, if it is a classifier's list of maps from label to probability."""
+    if (
+        isinstance(tensor, list)
+        and tensor
+        and all(isinstance(row, dict) and row.keys() == tensor[0].keys() for row in tensor)
+    ):
+        return sorted(tensor[0])
+    return None
+
+
+def labels_file(file: Path | str) -> Path:
+    """Where the labels of a stored table's columns are."""
+    return Path(file).with_suffix(".labels")
+
+
 def as_array(tensor: Any) -> np.ndarray | None:
-    """None for what is no plain tensor, such as a sequence or a resource handle."""
+    """None for what is no plain tensor, such as a sequence or a resource handle. Maps become the rows of a table."""
+    if (labels := labels_of(tensor)) is not None:
+        rows = np.array([[row[label] for label in labels] for row in tensor])
+        return rows.astype(np.float32) if rows.dtype.kind == "f" else rows  # they were float32 in the runtime
     if not isinstance(tensor, np.ndarray | np.generic | bytes | str):
         return None
     array = np.asarray(tensor)
