@@ -13,6 +13,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
+from inspector.backends.onnx.protos import tensors_in
 from inspector.errors import first_line
 from inspector.workers.memory import remembered
 from inspector.workers.results import Results, captures
@@ -28,8 +29,15 @@ class _CannotRun(Exception):
 
 
 @captures
-def capture(model: Path, feeds: Arrays, fetch: list[str], results: Results, as_written: bool = False) -> str:
-    loaded = _load(model)
+def capture(
+    model: Path,
+    feeds: Arrays,
+    fetch: list[str],
+    results: Results,
+    as_written: bool = False,
+    data_files: dict[str, str] | None = None,
+) -> str:
+    loaded = _load(model, *(data_files or {}).items())
     if as_written:
         has_cuts = not loaded.producers.keys().isdisjoint(feeds)
         try:
@@ -94,15 +102,25 @@ def _rounding(model: onnx.ModelProto, halves: set[str]) -> onnx.ModelProto:
     return copy
 
 
+def _point_at(model: onnx.ModelProto, files: dict[str, str]) -> Path:
+    """Name the files that the reader found, in the place of links to them. Returns the folder that holds them all."""
+    folder = Path(os.path.commonpath([Path(file).parent for file in files.values()]))
+    for entry in (entry for tensor in tensors_in(model) for entry in tensor.external_data):
+        if entry.key == "location" and entry.value in files:
+            entry.value = os.path.relpath(files[entry.value], folder)
+    return folder
+
+
 class _Loaded:
     """A file, and its last session, which the next sample can use again."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *data_files: tuple[str, str]) -> None:
         self.model = onnx.load(path, format="protobuf", load_external_data=False)
-        self._folder = path.parent
+        self._folder = _point_at(self.model, dict(data_files)) if data_files else path.parent
         self._nodes = list(self.model.graph.node)
         self._reads = [_reads(node) for node in self._nodes]
         self._weights = {each.name: each for each in self.model.graph.initializer}
+        self._stored = {*self._weights, *(each.values.name for each in self.model.graph.sparse_initializer)}
         self.producers = {name: index for index, node in enumerate(self._nodes) for name in node.output if name}
         self._session: tuple[object, Any] = (None, None)
 
@@ -111,7 +129,7 @@ class _Loaded:
         declared = {output.name for output in graph.output}
         count, unfed = (
             len(graph.output),
-            (each for each in graph.input if each.name not in feeds and each.name not in self._weights),
+            (each for each in graph.input if each.name not in feeds and each.name not in self._stored),
         )
         feeds = feeds | {each.name: _anything_for(each) for each in unfed if each.type.tensor_type.elem_type}
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in fetch if name not in declared)
