@@ -1,11 +1,9 @@
 """What can be wrong with an ONNX file that protobuf accepts. `onnx.checker` refuses too much: we open faulty models."""
 
-from collections.abc import Iterator
-from pathlib import Path
-
 import onnx_ir as ir
 
 from inspector import limits
+from inspector.backends.onnx.data_files import DataFiles
 from inspector.errors import InspectorError, first_line
 from inspector.graph.nodes import all_graphs, all_nodes, graphs_of, present_inputs
 
@@ -33,42 +31,34 @@ def check_text_and_types(model: ir.Model) -> None:
         raise InspectorError(f"{bad[:60]!r} in it is not UTF-8 text, so it is damaged.")
 
 
-def check_tensors(model: ir.Model, folder: Path) -> tuple[Path, ...]:
-    """Returns the external files, which are not read."""
-    files = dict[Path, None]()
-    for tensor in _tensors(model):
-        limits.check_shape(f"the weight {tensor.name}", tensor.shape)
-        if not tensor.dtype or any(not isinstance(size, int) or size < 0 for size in tensor.shape):
-            raise InspectorError(f"the weight {tensor.name} has no data type, or a negative size.")
-        if isinstance(tensor, ir.ExternalTensor):
-            tensor.base_dir = folder
-            files[_external_file(tensor, folder)] = None
-            continue
-        try:
-            tensor.numpy()
-        except (AssertionError, TypeError, ValueError) as error:
-            raise InspectorError(
-                f"the weight {tensor.name} does not hold what it declares: {first_line(error)}."
-            ) from error
-    return tuple(files)
-
-
-def _tensors(model: ir.Model) -> Iterator[ir.TensorProtocol]:
+def check_tensors(model: ir.Model, files: DataFiles) -> None:
+    """Also points each external tensor at its file."""
     for graph in graphs_of(model):
-        yield from graph.initializers.tensors()
-        for attr in (attr for node in graph for attr in node.attributes.values() if attr.value is not None):
-            yield from {ir.AttributeType.TENSOR: [attr.value], ir.AttributeType.TENSORS: attr.value}.get(attr.type, ())
+        for value in graph.initializers.values():
+            if value.const_value is not None:
+                value.const_value = _checked(value.const_value, files)
+        for node in graph:
+            for attr in [attr for attr in node.attributes.values() if attr.value is not None]:
+                if attr.type is ir.AttributeType.TENSOR:
+                    node.attributes.add(ir.AttrTensor(attr.name, _checked(attr.value, files), attr.doc_string))
+                elif attr.type is ir.AttributeType.TENSORS:
+                    tensors = [_checked(each, files) for each in attr.value]
+                    node.attributes.add(ir.AttrTensors(attr.name, tensors, attr.doc_string))
 
 
-def _external_file(tensor: ir.ExternalTensor, folder: Path) -> Path:
-    location = str(tensor.location)
-    if "\0" in location or not (folder / location).resolve().is_relative_to(folder):
-        raise InspectorError(f"its weights file {location} is outside the model's folder.")
-    if not (folder / location).is_file():
-        raise InspectorError(f"its weights file {location} is missing.")
-    if (folder / location).stat().st_size < (tensor.offset or 0) + tensor.nbytes:
-        raise InspectorError(f"its weights file {location} is cut short.")
-    return folder / location
+def _checked(tensor: ir.TensorProtocol, files: DataFiles) -> ir.TensorProtocol:
+    limits.check_shape(f"the weight {tensor.name}", tensor.shape)
+    if not tensor.dtype or any(not isinstance(size, int) or size < 0 for size in tensor.shape):
+        raise InspectorError(f"the weight {tensor.name} has no data type, or a negative size.")
+    if isinstance(tensor, ir.ExternalTensor):
+        return files.located(tensor)
+    try:
+        tensor.numpy()
+    except (AssertionError, TypeError, ValueError) as error:
+        raise InspectorError(
+            f"the weight {tensor.name} does not hold what it declares: {first_line(error)}."
+        ) from error
+    return tensor
 
 
 def check_connected(graph: ir.Graph) -> None:

@@ -11,13 +11,29 @@ from google.protobuf.message import DecodeError
 from inspector import limits
 from inspector.backends.base import Choice, ModelFile, Reader
 from inspector.backends.onnx.checks import check_connected, check_tensors, check_text_and_types
+from inspector.backends.onnx.data_files import DataFiles
+from inspector.backends.onnx.maps import hide_maps
+from inspector.backends.onnx.protos import bodies_in
 from inspector.backends.onnx.runtime import ONNX_RUNTIME
+from inspector.backends.onnx.sparse import densify
 from inspector.backends.protobuf.wire import parse_into
 from inspector.errors import InspectorError, first_line
 from inspector.graph.boundary import declared_shapes
 from inspector.graph.constants import Constants
 from inspector.graph.kinds import Kind, kind_of
-from inspector.graph.nodes import Dim, all_graphs, all_nodes, attribute, is_op, name_of, present_inputs, rank, upstream
+from inspector.graph.nodes import (
+    Dim,
+    all_graphs,
+    all_nodes,
+    attribute,
+    graphs_of,
+    is_op,
+    name_of,
+    present_inputs,
+    rank,
+    upstream,
+)
+from inspector.graph.onnx_ops import schema_of
 from inspector.graph.shapes import set_shape, set_type
 from inspector.names import Names
 from inspector.progress import Progress
@@ -29,20 +45,21 @@ logging.getLogger("onnx_ir").setLevel(logging.ERROR)  # what it warns of gets a 
 
 
 def read_onnx(choice: Choice, progress: Progress) -> ModelFile:
-    path = choice.path
-    model = _load(path, progress)
+    path, files = choice.path, DataFiles(choice.path)
+    model = _load(path, files, progress)
     progress.check()
     graph = model.graph
     check_text_and_types(model)
     _check_opset(model)
-    files = check_tensors(model, path.resolve().parent)
+    check_tensors(model, files)
     # Old files list their weights as inputs too.
     graph.inputs[:] = [value for value in graph.inputs if not value.is_initializer()]
     check_connected(graph)
     _name_uniquely(graph)
     _lift_constants(model)
     _distrust_shapes(graph)
-    return ModelFile(path, "ONNX", model, Runner(ONNX_RUNTIME, path), files=files, precision=_precision(graph))
+    runner = Runner(ONNX_RUNTIME, path, {"data_files": files.real} if files.real else {})
+    return ModelFile(path, "ONNX", model, runner, files=tuple(files.named), precision=_precision(graph))
 
 
 def _precision(graph: ir.Graph) -> Literal["float16", "int8"] | None:
@@ -54,7 +71,7 @@ def _precision(graph: ir.Graph) -> Literal["float16", "int8"] | None:
     return "float16" if ir.DataType.FLOAT16 in {*(value.dtype for value in values), *casts} else None
 
 
-def _load(path: Path, progress: Progress) -> ir.Model:
+def _load(path: Path, files: DataFiles, progress: Progress) -> ir.Model:
     proto = onnx.ModelProto()
     try:
         parse_into(proto, path.read_bytes(), progress)
@@ -63,8 +80,9 @@ def _load(path: Path, progress: Progress) -> ir.Model:
     if not proto.graph.output:
         raise InspectorError("it is not an ONNX model: it holds no graph with outputs.")
     limits.check_node_count(len(proto.graph.node))
-    if proto.graph.sparse_initializer:
-        raise InspectorError("it has sparse weights, which are not supported.")
+    bodies = bodies_in(proto)
+    densify(bodies, files)
+    hide_maps(bodies)
     try:
         model = ir.serde.deserialize_model(proto)
     except (ir.serde.SerdeError, ValueError) as error:
@@ -79,8 +97,13 @@ def _check_opset(model: ir.Model) -> None:
     if "ai.onnx" in model.opset_imports:
         model.opset_imports[""] = model.opset_imports.pop("ai.onnx")
     opset = model.opset_imports.get("", OLDEST_OPSET)
-    if opset < OLDEST_OPSET:
-        raise InspectorError(f"it has opset {opset}, and the oldest supported is {OLDEST_OPSET}.")
+    if opset >= OLDEST_OPSET:
+        return
+    # Exporters of classifiers declare the least opset that has their few standard ops.
+    for op in {node.op_type for graph in graphs_of(model) for node in graph if not node.domain}:
+        if (schema := schema_of(op, OLDEST_OPSET)) is None or schema.since_version > opset:
+            raise InspectorError(f"it has opset {opset}, and the oldest supported is {OLDEST_OPSET}.")
+    model.opset_imports[""] = OLDEST_OPSET
 
 
 def _name_uniquely(graph: ir.Graph) -> None:

@@ -8,11 +8,13 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
+from inspector.backends.onnx.maps import restore_maps
+from inspector.backends.onnx.protos import bodies_in
 from inspector.backends.protobuf.wire import field_header
 from inspector.errors import InspectorError
 from inspector.graph.editor import with_weights_inside
 from inspector.graph.external import readable
-from inspector.graph.nodes import all_graphs, name_of
+from inspector.graph.nodes import all_graphs, graphs_of, name_of
 from inspector.progress import Progress
 
 LARGEST_SINGLE_FILE = 1_900_000_000
@@ -34,7 +36,7 @@ def save(model: ir.Model, path: Path, progress: Progress) -> None:
     else:
         streamed = _set_aside(model.graph)
         with_weights_inside(model)
-    proto = progress.wait_for(partial(ir.serde.serialize_model, model))
+    proto = progress.wait_for(partial(_serialised, model))
     with path.open("wb") as file:
         for piece in _pieces(proto, streamed):
             progress.check()
@@ -42,6 +44,15 @@ def save(model: ir.Model, path: Path, progress: Progress) -> None:
                 file.write(piece)
             else:
                 _write(piece, file)
+
+
+def _serialised(model: ir.Model) -> onnx.ModelProto:
+    for node in (node for graph in graphs_of(model) for node in graph):
+        for attr in [attr for attr in node.attributes.values() if isinstance(attr.value, ir.ExternalTensor)]:
+            node.attributes.add(ir.AttrTensor(attr.name, ir.Tensor(readable(attr.value).numpy(), attr.value.dtype)))
+    proto = ir.serde.serialize_model(model)
+    restore_maps(bodies_in(proto))
+    return proto
 
 
 def _is_streamed(tensor: ir.TensorProtocol) -> bool:
