@@ -1,18 +1,27 @@
-"""Division that rounds down, and its remainder, which has the divisor's sign."""
+"""Division that rounds down, and the remainders of rounding down and of rounding toward zero."""
 
 import onnx_ir as ir
 
+from inspector.graph.builder import Builder
 from inspector.graph.nodes import is_float
-from inspector.lowering.context import Lowering
 
 
-def floored_quotient(b: Lowering, x: ir.Value, y: ir.Value) -> ir.Value:
+def floored_quotient(b: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
+    quotient = b.op("Div", x, y)
     if is_float(x):
-        return b.op("Floor", b.op("Div", x, y))
-    return b.op("Div", b.op("Sub", x, b.op("Mod", x, y)), y)
+        return b.op("Floor", quotient)
+    # The two remainders differ by y where rounding toward zero went up. No step can overflow.
+    excess = b.op("Sub", b.op("Mod", x, y), b.op("Sub", x, b.op("Mul", quotient, y)))
+    return b.op("Sub", quotient, b.op("Div", excess, y))
 
 
-def floored_remainder(b: Lowering, x: ir.Value, y: ir.Value) -> ir.Value:
+def truncated_remainder(b: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
+    if is_float(x):
+        return b.op("Mod", x, y, fmod=1)
+    return b.op("Sub", x, b.op("Mul", b.op("Div", x, y), y))  # fmod would take large integers through floats
+
+
+def floored_remainder(b: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
     if not is_float(x):
         return b.op("Mod", x, y)
     remainder = b.op("Mod", x, y, fmod=1)

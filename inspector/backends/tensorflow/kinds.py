@@ -12,7 +12,7 @@ KINDS = {
     Kind.RESAMPLING: "CropAndResize ResizeBicubic ResizeBilinear ResizeNearestNeighbor",
     Kind.ACTIVATION: "Elu LeakyRelu Relu Relu6 Selu Sigmoid Softplus Softsign Tanh",
     Kind.CLIP: "ClipByValue Maximum Minimum Relu Relu6",
-    Kind.NEAR_ONE: "Elu Erfc Expm1 Log1p Selu Sigmoid Softplus",
+    Kind.NEAR_ONE: "Elu Erfc Selu Sigmoid Softplus",
     Kind.SOFTMAX: "LogSoftmax Softmax SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits",
     Kind.STEP: "Ceil Floor FloorDiv FloorMod Mod Rint Round Sign TopKV2 TruncateDiv TruncateMod",
     Kind.TRANSPOSE: "BatchToSpaceND DepthToSpace SpaceToBatchND SpaceToDepth Transpose",

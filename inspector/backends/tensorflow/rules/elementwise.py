@@ -9,7 +9,7 @@ from inspector.backends.tensorflow.rules.types import dtype_named
 from inspector.errors import Refused
 from inspector.graph.nodes import element_type, is_float
 from inspector.lowering.context import Lowering
-from inspector.lowering.division import floored_quotient, floored_remainder
+from inspector.lowering.division import floored_quotient, floored_remainder, truncated_remainder
 
 one_to_one(
     "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Elu Erf Exp Floor Inv=Reciprocal Invert=BitwiseNot IsInf "
@@ -95,24 +95,6 @@ def squared_difference(b: Lowering) -> ir.Value:
     return b.op("Mul", difference, difference)
 
 
-@rule("Erfc", "Erf, Sub")
-def erfc(b: Lowering) -> ir.Value:
-    (x,) = b.inputs
-    return b.op("Sub", b.like(x, 1), b.op("Erf", x))
-
-
-@rule("Log1p", "Add, Log")
-def log1p(b: Lowering) -> ir.Value:
-    (x,) = b.inputs
-    return b.op("Log", b.op("Add", x, b.like(x, 1)))
-
-
-@rule("Expm1", "Exp, Sub")
-def expm1(b: Lowering) -> ir.Value:
-    (x,) = b.inputs
-    return b.op("Sub", b.op("Exp", x), b.like(x, 1))
-
-
 @rule("IsFinite", "IsNaN, IsInf, Or, Not")
 def is_finite(b: Lowering) -> ir.Value:
     (x,) = b.inputs
@@ -124,9 +106,10 @@ def not_equal(b: Lowering) -> ir.Value:
     return b.op("Not", b.op("Equal", *b.inputs))
 
 
-@rule("Mod TruncateMod", "Mod")
+@rule("Mod TruncateMod", "Mod; for integers Div, Mul and Sub")
 def truncate_mod(b: Lowering) -> ir.Value:
-    return b.op("Mod", *b.inputs, fmod=1)
+    x, y = b.inputs
+    return truncated_remainder(b, x, y)
 
 
 @rule("FloorMod", "Mod, with the divisor's sign")
