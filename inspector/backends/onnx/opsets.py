@@ -9,9 +9,10 @@ from inspector.graph.boundary import declared_shapes
 from inspector.graph.builder import Builder
 from inspector.graph.constants import Constants
 from inspector.graph.editor import Editor, Scope, with_weights_inside
-from inspector.graph.nodes import all_nodes, attribute, dims, input_of
+from inspector.graph.nodes import all_nodes, attribute, dims, element_type, input_of, is_float, is_op, static_size
 from inspector.graph.onnx_ops import REDUCTIONS, input_positions, schema_of
 from inspector.graph.shapes import ShapeError, infer_by_schema
+from inspector.lowering.division import floored_remainder
 
 OLDEST_EXPORT_OPSET, NEWEST_EXPORT_OPSET = 13, onnx.defs.onnx_opset_version()
 
@@ -26,19 +27,27 @@ def with_opset(model: ir.Model, opset: int) -> ir.Model:
     if model.functions:
         raise InspectorError(f"Opset {opset} needs the model's functions inlined first, which `prune` does.")
     if model.opset_imports[""] < OLDEST_EXPORT_OPSET:
+        scans = [node for node in all_nodes(model.graph) if is_op(node, "Scan")]
+        if scans and model.opset_imports[""] < 9:  # ONNX's converter drops that axis from the model's inputs
+            raise _cannot_write(opset, [(node, "it has a batch axis, which Scan loses in opset 9") for node in scans])
         model = _from_old_opset(model)
     before = Constants(model.opset_imports[""])
     model.opset_imports[""] = opset
-    editor, obstacles = Editor(Scope(model)), []
+    editor, obstacles = Editor(Scope(model)), list[tuple[ir.Node, object]]()
     for node in [node for node in all_nodes(model.graph) if not node.domain]:
         try:
             _move(editor, node, before)
         except (Refused, ShapeError) as error:
-            obstacles.append(f"  {node.name} ({node.op_type}): {error}")
+            obstacles.append((node, error))
     if obstacles:
-        raise InspectorError("\n".join([f"These nodes cannot be written in opset {opset}:", *obstacles]))
+        raise _cannot_write(opset, obstacles)
     editor.finish()
     return model
+
+
+def _cannot_write(opset: int, obstacles: list[tuple[ir.Node, object]]) -> InspectorError:
+    lines = (f"  {node.name} ({node.op_type}): {why}" for node, why in obstacles)
+    return InspectorError("\n".join([f"These nodes cannot be written in opset {opset}:", *lines]))
 
 
 def _from_old_opset(model: ir.Model) -> ir.Model:
@@ -81,11 +90,17 @@ def _move(editor: Editor, node: ir.Node, before: Constants) -> None:
         _move_split(editor, node)
     elif node.op_type == "Pad" and "axes" not in input_positions("Pad", editor.opset) and len(node.inputs) > 3:
         _pad_every_axis(editor, node, before)
-    elif node.op_type == "Reshape" and editor.opset < 14 and 0 not in (before.ints(input_of(node, 1)) or ()):
-        editor.set_attributes(node, allowzero=None)  # it matters only to empty tensors
+    elif node.op_type == "Reshape" and editor.opset < 14 and attribute(node, "allowzero"):
+        _keep_zeros(editor, node, before)
+    elif node.op_type == "Mod" and editor.opset < 28 <= before.opset and not attribute(node, "fmod"):
+        if element_type(input_of(node)) is None:
+            raise Refused("its data type is unknown, and that opset has it for integers only")
+        if is_float(input_of(node)):
+            _replace(editor, node, floored_remainder(Builder(editor, node), input_of(node), input_of(node, 1)))
+            return
     elif node.op_type == "Shape" and editor.opset < 15 and node.attributes:
         builder, start, end = Builder(editor, node), attribute(node, "start", 0), attribute(node, "end", 2**31)
-        editor.stand_in(node.outputs[0], builder.op("Slice", builder.op("Shape", input_of(node)), [start], [end]))
+        _replace(editor, node, builder.op("Slice", builder.op("Shape", input_of(node)), [start], [end]))
         return
     for name in [name for name in node.attributes if name not in new.attributes]:
         default = old.attributes[name].default_value
@@ -96,6 +111,29 @@ def _move(editor: Editor, node: ir.Node, before: Constants) -> None:
         raise Refused("that opset cannot pad by wrapping around")
     if all(value is None or value.type is not None for value in node.inputs):
         infer_by_schema(node, editor.constants)
+
+
+def _replace(editor: Editor, node: ir.Node, result: ir.Value) -> None:
+    editor.stand_in(node.outputs[0], result)
+    editor.remove(node)
+
+
+def _keep_zeros(editor: Editor, node: ir.Node, before: Constants) -> None:
+    """Without allowzero, a 0 copies the input's size, so the input first gets a 0 wherever the shape has one."""
+    editor.set_attributes(node, allowzero=None)
+    x, shape = input_of(node), input_of(node, 1)
+    own, wanted = dims(x) or (), before.entries(shape)
+    if static_size(dims(x)) or (
+        wanted is not None
+        and all(
+            (isinstance(size, int) and size) or (size is not None and own[axis : axis + 1] == (size,))
+            for axis, size in enumerate(wanted)
+        )
+    ):
+        return
+    builder = Builder(editor, node)
+    zeros_and_ones = builder.op("Abs", builder.op("Sign", shape))
+    editor.set_input(node, 0, builder.op("Expand", builder.op("Reshape", x, [-1]), zeros_and_ones))
 
 
 def _move_reduction(editor: Editor, node: ir.Node, before: Constants) -> None:
