@@ -6,7 +6,6 @@ import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,91 +15,77 @@ import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from inspector.backends.tensorflow.worker.inlining import inlined
+from inspector.backends.tensorflow.worker.keras_allowed import check_allowed, drop_training, missing_code
 from inspector.backends.tensorflow.worker.loaded import Loaded
-from inspector.backends.tensorflow.worker.safety import why_unsafe
 from inspector.errors import InspectorError
-
-_KERAS_MODULES = re.compile(r"(tf_keras|keras|builtins)(\..*)?")
-_RUNS_OWN_CODE = ("Lambda", "__lambda__", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer")
-# Keras 2 stores `x + y` or `tf.concat(...)` as the name of a function, which loading then calls.
-_PLAIN_FUNCTIONS = re.compile(
-    r"(compat\.v1\.)?((math|nn|linalg|image|signal|bitwise|dtypes|__operators__)\.[a-z_0-9]+"
-    r"|abs|add|argmax|broadcast_to|cast|clip_by_value|concat|convert_to_tensor|einsum|expand_dims|fill|gather(_nd)?"
-    r"|identity|matmul|one_hot|ones(_like)?|pad|range|reduce_\w+|repeat|reshape|reverse|roll|shape|size|slice|split"
-    r"|squeeze|stack|stop_gradient|strided_slice|tile|transpose|unstack|where|zeros(_like)?)"
-)
 
 
 def load_keras(path: Path) -> Loaded:
     is_archive = zipfile.is_zipfile(path) and not h5py.is_hdf5(path)
-    version, config = _read_archive(path) if is_archive else _read_hdf5(path)
-    for entry in _entries(config):
-        _check_holds_no_code(entry)
-    keras = importlib.import_module("tf_keras" if version.startswith(("1.", "2.")) else "keras")
-    keras.backend.clear_session()
-    try:
-        with tempfile.TemporaryDirectory() as folder:  # Keras goes by the exact suffix
-            copy = shutil.copyfile(path, Path(folder, "model.keras" if is_archive else "model.h5"))
-            model = keras.models.load_model(str(copy), compile=False)
-        return _frozen(model)
-    except InspectorError:
-        raise
-    except Exception as error:  # Keras raises every kind
-        raise InspectorError(f"Keras {keras.__version__} cannot load it: {_cause(error)}") from error
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "model.keras" if is_archive else "model.h5")  # Keras goes by the exact suffix
+        version = _copy_archive(path, copy) if is_archive else _copy_hdf5(path, copy)
+        keras = importlib.import_module("tf_keras" if version.startswith(("1.", "2.")) else "keras")
+        keras.backend.clear_session()
+        try:
+            return _frozen(keras.models.load_model(str(copy), compile=False))
+        except InspectorError:
+            raise
+        except Exception as error:  # Keras raises every kind
+            raise InspectorError(f"Keras {keras.__version__} cannot load it: {_cause(error)}") from error
 
 
 def _cause(error: BaseException) -> str:
     if unknown := re.search(r"(?:Unknown \w+( \w+)?: |Could not locate \w+ )'?([\w>.]+)", str(error)):
-        return f"it uses {unknown[2].rstrip('.')}, whose Python code is not in the file. Export a SavedModel instead."
+        return missing_code(unknown[2].rstrip("."))
     return " ".join(str(error).rsplit("Exception encountered:", 1)[-1].split())[:400]
 
 
-def _read_archive(path: Path) -> tuple[str, Any]:
+def _copy_archive(path: Path, copy: Path) -> str:
+    """Keras gets the config that was checked. Returns its version."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            return json.loads(archive.read("metadata.json"))["keras_version"], json.loads(archive.read("config.json"))
+        with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as checked:
+            version = json.loads(archive.read("metadata.json"))["keras_version"]
+            config = json.loads(archive.read("config.json"))
+            drop_training(config)
+            check_allowed(config)
+            checked.writestr("config.json", json.dumps(config))
+            for name in dict.fromkeys(
+                name for name in archive.namelist() if name != "config.json" and name[-1:] != "/"
+            ):
+                part = copy.with_name("part")
+                with archive.open(name) as member, part.open("wb") as file:
+                    shutil.copyfileobj(member, file)
+                if name.endswith(".h5"):
+                    _hdf5_attributes(part)
+                checked.write(part, name)
     except (KeyError, ValueError, zipfile.BadZipFile) as error:
         raise InspectorError("it is a zip archive, but not a Keras model.") from error
+    return version
 
 
-def _read_hdf5(path: Path) -> tuple[str, Any]:
+def _copy_hdf5(path: Path, copy: Path) -> str:
+    """Returns the version of Keras."""
+    attributes = _hdf5_attributes(path)
+    if "model_config" not in attributes:
+        raise InspectorError("it holds weights but no model. Save it with model.save(), not save_weights().")
+    check_allowed(json.loads(attributes["model_config"]))
+    shutil.copyfile(path, copy)
+    version = attributes.get("keras_version", "2.")
+    return version.decode() if isinstance(version, bytes) else version
+
+
+def _hdf5_attributes(path: Path) -> dict[str, Any]:
+    """Of a file that holds all its own weights."""
     try:
         with h5py.File(path, "r") as file:
-            version, config = file.attrs.get("keras_version", "2."), file.attrs.get("model_config")
             if file.visititems_links(lambda name, link: isinstance(link, h5py.ExternalLink) or None) or file.visititems(
                 lambda name, item: (isinstance(item, h5py.Dataset) and (item.external or item.is_virtual)) or None
             ):
                 raise InspectorError("it takes weights from other files, which is not allowed.")
+            return dict(file.attrs)
     except OSError as error:
         raise InspectorError("it is not a Keras model, or it is cut short.") from error
-    if config is None:
-        raise InspectorError("it holds weights but no model. Save it with model.save(), not save_weights().")
-    return version.decode() if isinstance(version, bytes) else version, json.loads(config)
-
-
-def _entries(config: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(config, dict) and "class_name" in config:
-        yield config
-    for part in config.values() if isinstance(config, dict) else config if isinstance(config, list) else ():
-        yield from _entries(part)
-
-
-def _check_holds_no_code(entry: dict[str, Any]) -> None:
-    kind, settings = entry["class_name"], entry["config"] if isinstance(entry.get("config"), dict) else {}
-    name, reason = settings.get("name", kind), None
-    if kind in _RUNS_OWN_CODE:
-        reason = f"{name} is a {kind.strip('_')} layer"
-    elif not _KERAS_MODULES.fullmatch(entry.get("module") or "keras"):
-        reason = f"{name} comes from the module {entry['module']}"
-    elif kind in ("TFOpLambda", "SlicingOpLambda") and not _PLAIN_FUNCTIONS.fullmatch(str(settings.get("function"))):
-        reason = f"{name} calls tf.{settings.get('function')}"
-    elif kind == "TensorFlowOpLayer" and why_unsafe(op := settings.get("node_def", {}).get("op", "")):
-        reason = f"{name} runs the op {op}"
-    if reason:
-        raise InspectorError(
-            f"{reason}, so loading it would run the model's own Python. "
-            "If you trust it, load it yourself and export a SavedModel, which holds no code."
-        )
 
 
 def _frozen(model: Any) -> Loaded:
