@@ -6,6 +6,7 @@ from typing import Any
 
 import onnx_ir as ir
 
+from inspector.graph.builder import Operand
 from inspector.graph.nodes import dims
 from inspector.lowering.context import Lowering
 
@@ -50,11 +51,19 @@ def same_padding(x: ir.Value, window: Window) -> dict[str, Any] | None:
     return {"auto_pad": "SAME_UPPER"} if is_plain else None
 
 
-def pad_same(b: Lowering, x: ir.Value, window: Window, fill: float = 0) -> ir.Value:
-    """SAME padding worked out at run time."""
+def same_pads_at_run_time(b: Lowering, x: ir.Value, window: Window) -> tuple[ir.Value, ir.Value]:
+    """The amounts before and after each spatial axis."""
     sizes = b.op("Slice", b.op("Shape", x), starts=[2], ends=[2 + len(window.kernel)])
     last_start = b.op("Mul", b.op("Div", b.op("Sub", sizes, 1), window.strides), window.strides)
     total = b.op("Max", b.op("Sub", b.op("Add", last_start, window.reach), sizes), 0)
     before = b.op("Div", total, 2)
-    pads = b.op("Concat", [0, 0], before, [0, 0], b.op("Sub", total, before), axis=0)
-    return b.op("Pad", x, pads, b.like(x, fill))
+    return before, b.op("Sub", total, before)
+
+
+def pad_spatially(b: Lowering, x: ir.Value, before: Operand, after: Operand, fill: float = 0) -> ir.Value:
+    return b.op("Pad", x, b.op("Concat", [0, 0], before, [0, 0], after, axis=0), b.like(x, fill))
+
+
+def pad_same(b: Lowering, x: ir.Value, window: Window, fill: float = 0) -> ir.Value:
+    """SAME padding worked out at run time."""
+    return pad_spatially(b, x, *same_pads_at_run_time(b, x, window), fill)

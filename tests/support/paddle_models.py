@@ -21,6 +21,8 @@ BOTH_SHAPES = {
     "(x.transpose([0, 2, 3, 1]))), 2, data_format='NHWC')",
     "pools": "[F.max_pool2d(x, 3, 2, 1, ceil_mode=c) for c in (False, True)] + [F.max_pool2d(x, 3, 2, 'SAME')]"
     "+ [F.avg_pool2d(x, 3, 2, 1, ceil_mode=c, exclusive=e) for c in (False, True) for e in (False, True)]",
+    "lopsided_averages": "[F.avg_pool2d(x, 3, 2, p, ceil_mode=c, exclusive=False) for c in (False, True)"
+    "for p in ('SAME', [0, 1, 2, 0], [1, 2, 2, 1])]",
     "pool_wider_than_input": "[F.max_pool2d(x, (8, 2), 2), F.avg_pool2d(x, (8, 2), 2)]",
     "adaptive_pools": "[F.adaptive_avg_pool2d(x, size) for size in (1, (3, 4), (1, 5), (9, 2))]",
     "adaptive_max_pools": "[F.adaptive_max_pool2d(x, size) for size in (1, (3, 4))]",
@@ -28,7 +30,8 @@ BOTH_SHAPES = {
     "dict(size=[9, 13]))]",
     "bilinear": "[F.interpolate(x, mode='bilinear', align_corners=c, align_mode=m, **how) for c, m in "
     "[(True, 0), (False, 0), (False, 1)] for how in (dict(scale_factor=1.7), dict(size=[5, 13]), dict(size=[1, 4]))]",
-    "bicubic": "[F.interpolate(x, [9, 13], mode='bicubic', align_corners=c) for c in (False, True)]",
+    "bicubic": "[F.interpolate(x, size, mode='bicubic', align_corners=c) for c in (False, True)"
+    "for size in ([9, 13], [1, 5])]",
     "computed_size": "F.interpolate(x, paddle.shape(x)[2:] * 2, mode='bilinear')",
     "reshapes": "[x.reshape([0, -1, 2]), x.flatten(1), x.flatten(2), x.flatten(0, 1), x.flatten(1, 2),"
     "x.reshape([paddle.shape(x)[0], 2, -1, paddle.shape(x)[3]]), x.unsqueeze([1, -1, 0]).squeeze([0, -1])]",
@@ -73,7 +76,8 @@ STATIC = {
     "layer_norm": "[nn.LayerNorm(10, 1e-3)(x), nn.LayerNorm([7, 10])(x), F.layer_norm(x, [10])]",
     "volumes": "F.avg_pool3d(nn.Conv3DTranspose(3, 2, 2, 2)(nn.Conv3D(1, 3, (2, 3, 2))(x.unsqueeze(1))), 2, 1)",
     "output_size": "nn.Conv2DTranspose(4, 2, 3, 2, 1)(x, output_size=[14, 19])",
-    "nearest_borders": "[F.interpolate(x.tile([1, 1, 2, 2]), [n, n + 1]) for n in (26, 46, 82, 94, 110)]",
+    "nearest_borders": "[F.interpolate(x.tile([1, 1, 2, 2]), [n, n + 1]) for n in (26, 46, 82, 94, 110)]"
+    "+ [F.interpolate(x.tile([1, 1, 2, 9]), scale_factor=s) for s in (0.7, 1.1, 1.7)]",
     "gru": "flat(nn.GRU(10, 5, 2)(x[0])) + flat(nn.SimpleRNN(10, 3, activation='relu', direction='bidirect')(x[0]))",
     "rnn_lengths": "flat(nn.LSTM(10, 5, direction='bidirect')(x[0], sequence_length=ints([7, 2, 5, 1])))",
     "foldable": "[F.relu(nn.BatchNorm2D(3, epsilon=1e-3)(nn.Conv2D(4, 3, 3)(y))) + nn.BatchNorm2D(3, epsilon=3e-4)"
@@ -109,6 +113,32 @@ DESC_ONLY = {
     "old_interp": "[op(f'{m}_interp', dict(X=x), interp_method=m, scale=1.7, align_corners=c, align_mode=0)"
     "for m in ('nearest', 'bilinear') for c in (False, True)]",
 }
+# Dynamic models, each of which is run at all of SIDES.
+SIDES = [(26, 14), (1, 2), (2, 1), (3, 5), (4, 9), (5, 3), (6, 6), (7, 10), (10, 41), (22, 82), (47, 30), (90, 13)]
+AT_MANY_SIZES = {
+    "nearest_sizes": "[F.interpolate(x, size) for size in ([22, 82], [1, 5], [46, 94], paddle.shape(x)[2:] * 3 - 1)]",
+    "nearest_scales": "[F.interpolate(x, scale_factor=s) for s in (2, 3, 1.1, [1.1, 2.6], [41, 1], 1.7, 1.3, 2.2)]",
+    "nearest_shrinks": "[F.interpolate(x, scale_factor=s) for s in (0.7, 0.3, [0.6, 0.9])]",
+    "bicubic_sizes": "[F.interpolate(x, size, mode='bicubic', align_corners=c) for c in (False, True)"
+    "for size in ([1, 5], [4, 1], [1, 1], [6, 7], (paddle.shape(x)[2:] + 1) // 2)]",
+    "smooth_scales": "[F.interpolate(x, scale_factor=s, mode=m, align_corners=c, align_mode=a) for s in (1.1, [1.1, 2])"
+    "for m, c, a in [('bicubic', False, 0), ('bicubic', True, 0), ('bilinear', False, 0), ('bilinear', False, 1),"
+    "('bilinear', True, 0)]]",
+    "smooth_shrinks": "[F.interpolate(x, scale_factor=s, mode=m) for s in (0.3, 0.7) for m in ('bicubic', 'bilinear')]"
+    "+ [F.interpolate(x, scale_factor=0.7, mode='bilinear', align_corners=True)]",
+    "max_pools": "[F.max_pool2d(x, *how, ceil_mode=c) for how in POOLS + [(1, 3, 'SAME')] for c in (False, True)]",
+    "average_pools": "[F.avg_pool2d(x, *how, ceil_mode=c, exclusive=e) for how in POOLS for c in (False, True)"
+    "for e in (False, True)]",
+    "same_convolutions": "[nn.Conv2D(4, 2, k, s, 'SAME')(x) for k, s in [(3, 2), (2, 3), ((1, 4), (2, 1))]]",
+    "squeezes": "[x.squeeze([2, 3]), F.softmax(x.squeeze(-2) * 2 + 1, 1), x.squeeze([0, 1, 3]).reshape([-1, 2])]",
+}
+POOLS = [(2, 2, 0), (2, 2, 1), (3, 2, 0), (3, 2, 1), ((3, 2), (1, 2), (1, 0)), (1, 2, 0), (2, 3, 0), (5, 3, 1)]
+POOLS += [(3, 2, "SAME"), (2, 3, "SAME"), ((2, 3), 1, "SAME"), (3, 3, "SAME"), (3, 2, [0, 1, 2, 0])]
+# Ops that today's functions no longer write.
+AT_MANY_SIZES_IN_DESC = {
+    "nearest_corners": "[op('nearest_interp_v2', dict(X=x), interp_method='nearest', align_corners=True, **how)"
+    "for how in (dict(out_h=23, out_w=83), dict(out_h=1, out_w=7), dict(scale=[1.7, 2.0]))]",
+}
 UNSUPPORTED = {
     "unknown": "nn.Conv2D(4, 2, 3)(paddle.lgamma(x * x + 1))",
     "printing": "paddle.static.Print(x + 1) * 2",
@@ -128,6 +158,16 @@ def cases(encoding):
     return {name: every[name] for name in every if name.removesuffix("_dynamic") not in PIR_ONLY.split()} | DESC_ONLY
 
 
+def sweeps(encoding):
+    return AT_MANY_SIZES | (AT_MANY_SIZES_IN_DESC if encoding == "desc" else {})
+
+
+def sides_for(name):
+    """Paddle refuses an empty result."""
+    least = 4 if "shrinks" in name else 1
+    return [each for each in SIDES if min(each) >= least]
+
+
 def build_all(folder, only=()):
     """Writes ENCODING/CASE/ with the model, inputs.npz and expected.npz."""
     builders = [
@@ -140,7 +180,7 @@ def build_all(folder, only=()):
     assert [each.wait() for each in builders] == [0, 0]
 
 
-def _build(text, folder, is_dynamic):
+def _build(text, folder, is_dynamic, sides=()):
     import paddle
     from paddle.base.layer_helper import LayerHelper
 
@@ -154,6 +194,7 @@ def _build(text, folder, is_dynamic):
         return [each for part in nested for each in flat(part)] if isinstance(nested, list | tuple) else [nested]
 
     names = {"paddle": paddle, "nn": paddle.nn, "F": paddle.nn.functional, "np": np, "op": op, "flat": flat}
+    names["POOLS"] = POOLS
     names["w"] = lambda *shape: paddle.create_parameter(shape, "float32")
     names["ints"] = lambda values: paddle.assign(np.array(values, np.int64))
     random, main, start = np.random.default_rng(0), paddle.static.Program(), paddle.static.Program()
@@ -172,6 +213,9 @@ def _build(text, folder, is_dynamic):
     with paddle.static.scope_guard(paddle.static.Scope()):
         program, _, fetch = paddle.static.load_inference_model(str(folder / "model"), executor)
         np.savez(folder / "expected.npz", *executor.run(program, {"x": feed}, fetch))
+        for index, each in enumerate(sides):
+            other = random.standard_normal((1 + index % 2, 4, *each)).astype(np.float32)
+            np.savez(folder / f"size{index}.npz", other, *executor.run(program, {"x": other}, fetch))
     np.savez(folder / "inputs.npz", x=feed)
 
 
@@ -181,10 +225,11 @@ def _main(encoding, folder, *only):
     paddle.enable_static()
     # Layers then record their ops as an export has them.
     paddle.nn.Layer.__call__ = lambda layer, *given, **named: (layer.eval(), layer.forward(*given, **named))[1]
-    every = cases(encoding) | UNSUPPORTED
+    every = cases(encoding) | sweeps(encoding) | UNSUPPORTED
     for name in only or every:
         try:
-            _build(every[name], Path(folder, name), name.endswith("_dynamic"))
+            sides = sides_for(name) if name in sweeps(encoding) else ()
+            _build(every[name], Path(folder, name), name.endswith("_dynamic") or bool(sides), sides)
         except Exception as error:  # only that case's tests fail
             print(f"{encoding} {name}: {error!r:.600}", file=sys.stderr)
 

@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from oracle import Exported, assert_same, run_onnx
-from paddle_models import SHAPE, SUFFIXES, build_all, cases
+from paddle_models import SHAPE, SUFFIXES, build_all, cases, sides_for, sweeps
 
 from inspector import Conversion, InspectorError
 from inspector.backends.paddle.format.schema import ProgramDesc
@@ -47,6 +47,19 @@ def test_ops_compute_what_paddle_does(models, tmp_path, encoding, name):
     report = export_and_check(case, case, tmp_path / "out.onnx").conversion.compare()
     assert report.verdict == "match", report.summary()
     assert not [layer.note for layer in report.layers if str(layer.note).startswith("No reference")]
+
+
+@pytest.mark.parametrize(("encoding", "name"), [(each, name) for each in SUFFIXES for name in sweeps(each)])
+def test_a_dynamic_export_is_right_at_every_size(models, tmp_path, encoding, name):
+    conversion = Conversion(models / encoding / name)
+    conversion.run_all()
+    path = Exported.of(conversion, tmp_path / "out.onnx").path
+    for index, sides in enumerate(sides_for(name)):
+        x, *expected = np.load(models / encoding / name / f"size{index}.npz").values()
+        for number, (got, want) in enumerate(zip(run_onnx(path, {"x": x}).values(), expected, strict=True)):
+            np.testing.assert_allclose(got, want, 1e-5, 5e-5, err_msg=f"output {number} at {sides}", strict=True)
+    report = conversion.compare()
+    assert report.verdict == "match", report.summary()
 
 
 @each_encoding

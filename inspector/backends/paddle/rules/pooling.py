@@ -2,14 +2,16 @@
 
 import math
 
+import numpy as np
 import onnx_ir as ir
 
 from inspector.backends.paddle.rules.dialect import rule
 from inspector.backends.paddle.rules.operands import integers, is_channels_last
 from inspector.backends.paddle.rules.windows import padding, window_of
 from inspector.errors import Refused
+from inspector.graph.builder import Operand
 from inspector.lowering.context import Lowering, Size
-from inspector.lowering.windows import Window, pad_same
+from inspector.lowering.windows import Window, pad_spatially, same_pads_at_run_time
 
 _MAX_BINS = 1024
 
@@ -38,22 +40,21 @@ def _sliding(b: Lowering, op: str, x: ir.Value, window: Window) -> ir.Value:
     count, rounds_up = len(window.kernel), bool(b.attr("ceil_mode", 0))
     counts_padding = op == "AveragePool" and not b.attr("exclusive", 1)
     settings = padding(b, x, window)
-    if settings is None or "auto_pad" in settings:
-        if rounds_up or (settings is None and op == "AveragePool" and not counts_padding):
-            raise Refused("its SAME padding depends on the input's size, which is dynamic")
-        if settings is None:
-            x, settings = pad_same(b, x, window, -math.inf if op == "MaxPool" else 0), {}
-        return b.op(op, x, **window.attributes(), **settings, count_include_pad=1 if counts_padding else None)
+    if settings is None or ("auto_pad" in settings and counts_padding):
+        return _padded_at_run_time(b, op, x, window, *same_pads_at_run_time(b, x, window))
+    if "auto_pad" in settings:  # the windows then fit exactly, and there is nothing to round
+        return b.op(op, x, **window.attributes(), **settings)
     pads = settings.get("pads", [0] * 2 * count)
     overhang = _overhang(b, x, window, pads, rounds_up)
+    is_lopsided = counts_padding and pads[:count] != pads[count:]
+    if is_lopsided or (overhang is None and _depends_on_the_size(b, x, window, pads)):
+        return _padded_at_run_time(b, op, x, window, pads[:count], pads[count:])
     if counts_padding and any(pads) and (any(overhang) if overhang is not None else rounds_up):
         # The padding counts towards the average, and the overhang does not.
         x, pads = b.op("Pad", x, [0, 0, *pads[:count], 0, 0, *pads[count:]]), [0] * 2 * count
     counts_padding = counts_padding and any(pads)
     if overhang is not None:
         pads = pads[:count] + [pad + more for pad, more in zip(pads[count:], overhang, strict=True)]
-    elif op == "MaxPool" and not rounds_up:
-        x = _fill_one_window(b, x, window, pads)
     if any(pad >= size for pad, size in zip(pads, window.kernel * 2, strict=True)):
         raise Refused("one of its windows lies wholly in the padding, which ONNX cannot express")
     return b.op(
@@ -78,16 +79,39 @@ def _overhang(b: Lowering, x: ir.Value, window: Window, pads: list[int], rounds_
     return result
 
 
-def _fill_one_window(b: Lowering, x: ir.Value, window: Window, pads: list[int]) -> ir.Value:
-    """Paddle's division truncates, so an input that is a little smaller than the window still gives one output."""
-    count = len(window.kernel)
-    least = [size - pads[axis] - pads[axis + count] for axis, size in enumerate(window.kernel)]
-    axes = zip(b.shape(x)[2:], least, window.strides, strict=True)
-    if not any(stride > 1 and need > (size if isinstance(size, int) else 1) for size, need, stride in axes):
-        return x
-    missing = b.op("Max", b.op("Sub", least, b.op("Shape", x, start=2)), 0)
-    amounts = b.op("Concat", [0] * (count + 4), missing, axis=0)
-    return b.op("Pad", x, amounts, b.like(x, -math.inf))
+def _depends_on_the_size(b: Lowering, x: ir.Value, window: Window, pads: list[int]) -> bool:
+    """Whether at some size Paddle has a window that ONNX lacks."""
+    count, rounds_up = len(window.kernel), bool(b.attr("ceil_mode", 0))
+    for axis, (size, kernel, stride) in enumerate(zip(b.shape(x)[2:], window.kernel, window.strides, strict=True)):
+        least_room = (size if isinstance(size, int) else 1) + pads[axis] + pads[axis + count] - kernel
+        # Its division truncates, so an input that is a little smaller than the window still gives one output.
+        may_be_short = least_room + (stride - 1) * rounds_up < 0
+        may_start_beyond = rounds_up and pads[axis + count] + stride > kernel
+        if stride > 1 and (may_be_short or may_start_beyond):
+            return True
+    return False
+
+
+def _padded_at_run_time(b: Lowering, op: str, x: ir.Value, window: Window, before: Operand, after: Operand) -> ir.Value:
+    """Pad to where Paddle's last window ends, so that the pool has neither padding nor rounding."""
+    rounds_up, strides = bool(b.attr("ceil_mode", 0)), window.strides
+    if op == "AveragePool" and rounds_up and any(s > k + 1 for s, k in zip(strides, window.kernel, strict=True)):
+        raise Refused("one of its windows may lie wholly beyond the input, where Paddle's average is arbitrary")
+    sizes = b.op("Shape", x, start=2)
+    room = b.op("Sub", b.op("Add", sizes, b.op("Add", before, after)), window.kernel)
+    steps = b.op("Div", b.op("Add", room, [(each - 1) * rounds_up for each in strides]), strides)
+    beyond = b.op("Add", after, b.op("Max", b.op("Sub", b.op("Mul", steps, strides), room), 0))
+    if op == "MaxPool":
+        return b.op(op, pad_spatially(b, x, before, beyond, np.finfo(b.like(x, 0).dtype).min), **window.attributes())
+    ones = b.op("Expand", b.like(x, 1), b.op("Concat", [1, 1], sizes, axis=0))
+    if b.attr("exclusive", 1):
+        counted = pad_spatially(b, ones, before, beyond)
+    else:  # at both ends, it counts as much padding as the start has
+        end = b.op("Min", before, beyond)
+        counted = pad_spatially(b, pad_spatially(b, ones, before, end, 1), [0] * len(strides), b.op("Sub", beyond, end))
+    return b.op(
+        "Div", *(b.op(op, each, **window.attributes()) for each in (pad_spatially(b, x, before, beyond), counted))
+    )
 
 
 def _adaptive(b: Lowering, op: str, x: ir.Value, counts: list[int]) -> ir.Value:

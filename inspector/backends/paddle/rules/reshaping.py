@@ -14,10 +14,20 @@ from inspector.backends.paddle.rules.operands import (
     slot,
 )
 from inspector.errors import Refused
-from inspector.graph.nodes import rank, static_size
+from inspector.graph.kinds import Kind, kind_of
+from inspector.graph.nodes import attribute, rank, static_size
+from inspector.graph.onnx_ops import names
 from inspector.lowering.context import Lowering
 
 _PAD_MODES = {"constant": "constant", "reflect": "reflect", "replicate": "edge", "edge": "edge"}
+_ANY_RANK = Kind.ACTIVATION | Kind.SOFTMAX | Kind.CAST | Kind.COPY
+_ENTRYWISE = names(
+    "abs acos asin atan ceil cos cosh erf exp floor log pow reciprocal rsqrt scale sign sin sinh sqrt square tan where"
+)
+_BROADCASTING = names(
+    "add subtract multiply divide maximum minimum equal not_equal greater_than greater_equal less_than less_equal "
+    "elementwise_add elementwise_sub elementwise_mul elementwise_div elementwise_max elementwise_min elementwise_pow"
+)
 
 
 @rule("reshape reshape2", "Reshape")
@@ -40,14 +50,37 @@ def flatten(b: Lowering) -> ir.Value:
     return b.op("Reshape", x, b.vector([*[0] * start, static_size(shape[start:stop]) or -1, *rest]))
 
 
-@rule("squeeze squeeze2", "Squeeze")
+@rule("squeeze squeeze2", "Squeeze; Reshape where an axis is dynamic, since it goes only if it is 1")
 def squeeze(b: Lowering) -> ir.Value:
     x, axes = b.inputs[0], integers(b, "Axis axes")
     if not axes:
         return b.op("Squeeze", x)
     shape = b.shape(x)  # Paddle passes over an axis that is longer than 1
     axes = sorted({axis % len(shape) for axis in axes if shape[axis] == 1 or isinstance(shape[axis], str)})
-    return b.op("Squeeze", x, axes=axes) if axes else x
+    if all(shape[axis] == 1 for axis in axes) or _needs_its_rank(b.source.outputs[0]):
+        return b.op("Squeeze", x, axes=axes) if axes else x
+    own = b.op("Shape", x)
+    stays = b.op("Not", b.op("Equal", own, [1 if axis in axes else -1 for axis in range(len(shape))]))
+    return b.op("Reshape", x, b.op("Compress", own, stays, axis=0))
+
+
+def _needs_its_rank(value: ir.Value) -> bool:
+    """Whether an op further on was written for the rank that the program declares."""
+    pending, seen = [value], set[ir.Node]()
+    while pending:
+        for node in set(pending.pop().consumers()) - seen:
+            seen.add(node)
+            if node.op_type not in ("reshape", "reshape2"):
+                if not _takes_any_rank(node):
+                    return True
+                pending += node.outputs
+    return False
+
+
+def _takes_any_rank(node: ir.Node) -> bool:
+    if node.op_type in _BROADCASTING:
+        return attribute(node, "axis", -1) == -1
+    return node.op_type in _ENTRYWISE or (node.op_type != "prelu" and bool(kind_of(node) & _ANY_RANK))
 
 
 @rule("unsqueeze unsqueeze2", "Unsqueeze")
