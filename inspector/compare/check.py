@@ -271,6 +271,8 @@ class _Check:
             return []
         if not self._subject.runner.can_be_fed and (doubts or self.has_faults):
             return ["The source ran on random data: feed it the inputs that the device had"]
+        if self._subject.reduced_to and any(doubt.reason is Reason.DRIFT for doubt in doubts):
+            return ["Reduced precision often does worse on random data than on real inputs, so feed it those"]
         if any(row.is_output and row.shape is None and row.status == "unchecked" for row in rows):
             return ["If random data does not suit this model, feed it real inputs or set their shapes"]
         return []
