@@ -1,17 +1,66 @@
 """Padding and sampling conventions that differ between frameworks."""
 
 import itertools
+from collections.abc import Iterable, Iterator
 from functools import partial
+from typing import Any
 
 import onnx_ir as ir
 
-from inspector.compare.causes.registry import Proposals, Suspect, cause, new_attributes
+from inspector.compare.causes.registry import Change, Proposals, Suspect, cause, new_attributes
 from inspector.graph.editor import Editor
-from inspector.graph.nodes import attribute
+from inspector.graph.nodes import attribute, graph_of
 from inspector.graph.onnx_ops import CONVOLUTIONS
 
+Settings = dict[str, Any]
+"""Attributes by name. "pads" also stands for `auto_pad`."""
+
+_GRID = "coordinate_transformation_mode"
 _GRIDS = ("half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel")
 _ROUNDINGS = ("floor", "round_prefer_floor", "round_prefer_ceil", "ceil")
+_SETTLED_OPSET = 11  # before it, Resize has other defaults
+
+
+def _other_settings(suspect: Suspect, defaults: Settings, guesses: Iterable[Settings]) -> Proposals:
+    """The source's own settings come first. Several may give one result, so a guess is never called the source's."""
+    used, twin = _settings_of(suspect.node, defaults), _twin(suspect)
+    held = _settings_of(twin, defaults) if twin else {}
+    own = [*({name: value} for name, value in held.items()), held]
+    tried: list[Settings] = [{}]
+    for settings in (*own, *guesses):
+        if (changed := {name: value for name, value in settings.items() if value != used[name]}) not in tried:
+            tried.append(changed)
+            has = " and ".join(f"{name} {used[name]}" for name in changed)
+            other, is_held = " and ".join(map(str, changed.values())), changed.items() <= held.items()
+            yield f"It has {has}; {f'the source has {other}' if is_held else _gives(other)}", _change(changed)
+
+
+def _gives(other: object) -> str:
+    return f"with {other} it gives the source's result"
+
+
+def _twin(suspect: Suspect) -> ir.Node | None:
+    """The source's nearest node of the same op. Another framework's has no settings that can be set beside these."""
+    for node in filter(None, (value.producer() for value in suspect.candidates)):
+        if (node.domain, node.op_type) == ("", suspect.node.op_type):
+            is_old = node.op_type == "Resize" and graph_of(node).opset_imports.get("", 0) < _SETTLED_OPSET
+            return None if is_old else node
+    return None
+
+
+def _settings_of(node: ir.Node, defaults: Settings) -> Settings:
+    settings = {name: attribute(node, name, default) for name, default in defaults.items()}
+    if "pads" in settings:
+        mode = attribute(node, "auto_pad", "NOTSET")
+        settings["pads"] = mode if mode.startswith("SAME") else list(settings["pads"] or defaults["pads"])
+    return settings
+
+
+def _change(settings: Settings) -> Change:
+    if "pads" not in settings:
+        return new_attributes(**settings)
+    pads, mode = (None, settings["pads"]) if isinstance(settings["pads"], str) else (settings["pads"], None)
+    return new_attributes(**settings | {"pads": pads, "auto_pad": mode})
 
 
 def _splits(totals: list[int]) -> list[list[int]]:
@@ -20,33 +69,27 @@ def _splits(totals: list[int]) -> list[list[int]]:
     return [[*begin, *(total - first for total, first in zip(totals, begin, strict=True))] for begin in begins]
 
 
-def _other_pads(suspect: Suspect, kernel: list[int]) -> Proposals:
-    node, count = suspect.node, len(kernel)
-    pads, mode = list(attribute(node, "pads") or [0] * 2 * count), attribute(node, "auto_pad", "NOTSET")
+def _usual_pads(node: ir.Node, kernel: list[int]) -> Iterator[Settings]:
+    count = len(kernel)
+    pads = list(attribute(node, "pads") or [0] * 2 * count)
     reach = [(size - 1) * step for size, step in zip(kernel, attribute(node, "dilations") or [1] * count, strict=True)]
     totals = [[a + b for a, b in zip(pads[:count], pads[count:], strict=True)], reach, [max(r - 1, 0) for r in reach]]
-    used = mode if mode.startswith("SAME") else pads
-    for other in dict.fromkeys(tuple(split) for each in (*totals, [0] * count) for split in _splits(each)):
-        if list(other) != used:
-            yield (
-                f"It pads by {used}; the source pads by {list(other)}",
-                new_attributes(pads=list(other), auto_pad=None),
-            )
-    for other_mode in ("SAME_UPPER", "SAME_LOWER"):
-        yield f"It pads by {used}; the source pads as {other_mode}", new_attributes(pads=None, auto_pad=other_mode)
+    yield from ({"pads": split} for each in (*totals, [0] * count) for split in _splits(each))
+    yield from ({"pads": mode} for mode in ("SAME_UPPER", "SAME_LOWER"))
 
 
 @cause("padding")
 def padding(suspect: Suspect) -> Proposals:
     node = suspect.node
     if node.op_type in CONVOLUTIONS and suspect.weights is not None:
-        yield from _other_pads(suspect, list(suspect.weights.shape[2:]))
+        kernel = list(suspect.weights.shape[2:])
+        yield from _other_settings(suspect, {"pads": [0] * 2 * len(kernel)}, _usual_pads(node, kernel))
     if node.op_type == "Pad" and (pads := suspect.scope.constants.argument(node, "pads")):
-        half, used = len(pads) // 2, attribute(node, "mode", "constant")
+        half = len(pads) // 2
         for other in _splits([a + b for a, b in zip(pads[:half], pads[half:], strict=True)]):
-            yield f"It pads by {pads}; the source pads by {other}", partial(_set_pads, other)
-        for mode in ("constant", "reflect", "edge"):
-            yield f"It pads in {used} mode; the source pads in {mode} mode", new_attributes(mode=mode)
+            yield f"It has pads {pads}; {_gives(other)}", partial(_set_pads, other)
+        modes = ({"mode": mode} for mode in ("constant", "reflect", "edge"))
+        yield from _other_settings(suspect, {"mode": "constant"}, modes)
 
 
 def _set_pads(pads: list[int], editor: Editor, node: ir.Node) -> None:
@@ -56,32 +99,22 @@ def _set_pads(pads: list[int], editor: Editor, node: ir.Node) -> None:
 @cause("pool-padding")
 def pool_padding(suspect: Suspect) -> Proposals:
     node = suspect.node
-    if node.op_type == "AveragePool":
-        counts = attribute(node, "count_include_pad", 0)
-        sentence = (
-            "It counts its padding in the average; the source does not"
-            if counts
-            else "It leaves its padding out of the average; the source counts it"
-        )
-        yield sentence, new_attributes(count_include_pad=1 - counts)
     if node.op_type in ("AveragePool", "MaxPool"):
-        yield from _other_pads(suspect, list(attribute(node, "kernel_shape")))
-        rounds_up = attribute(node, "ceil_mode", 0)
-        yield f"It has ceil_mode {rounds_up}; the source has {1 - rounds_up}", new_attributes(ceil_mode=1 - rounds_up)
+        kernel = list(attribute(node, "kernel_shape"))
+        flags = ["count_include_pad", "ceil_mode"] if node.op_type == "AveragePool" else ["ceil_mode"]
+        guesses = [*({flag: 1 - attribute(node, flag, 0)} for flag in flags), *_usual_pads(node, kernel)]
+        yield from _other_settings(suspect, {**dict.fromkeys(flags, 0), "pads": [0] * 2 * len(kernel)}, guesses)
 
 
 @cause("resize-mode")
 def resize_mode(suspect: Suspect) -> Proposals:
-    node = suspect.node
-    if node.op_type != "Resize" or suspect.scope.opset < 11:
+    if suspect.node.op_type != "Resize" or suspect.scope.opset < _SETTLED_OPSET:
         return
-    defaults = {"mode": "nearest", "coordinate_transformation_mode": "half_pixel", "nearest_mode": "round_prefer_floor"}
-    used = {name: attribute(node, name, default) for name, default in defaults.items()}
-    options = [
-        {name: value for name, value in zip(used, (mode, grid, rounding), strict=True) if value != used[name]}
+    defaults = {"mode": "nearest", _GRID: "half_pixel", "nearest_mode": "round_prefer_floor"}
+    used = _settings_of(suspect.node, defaults)
+    guesses = [
+        dict(zip(used, (mode, grid, rounding), strict=True))
         for mode, grid in itertools.product(("nearest", "linear", "cubic"), _GRIDS)
         for rounding in (_ROUNDINGS if mode == "nearest" else [used["nearest_mode"]])
     ]
-    for changed in sorted(filter(None, options), key=len):
-        has = " and ".join(used[name] for name in changed)
-        yield f"It resizes with {has}; the source has {' and '.join(changed.values())}", new_attributes(**changed)
+    yield from _other_settings(suspect, defaults, sorted(guesses, key=lambda each: len(each.items() - used.items())))
