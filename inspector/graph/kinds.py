@@ -31,6 +31,10 @@ class Kind(Flag):
     STEP = auto()
     """Its result jumps, so the least change of its input can change it a lot."""
     QUANTISER = auto()
+    QUANTISE = auto()
+    """It does nothing but round floats to a narrower type. Its inputs are the data, the scale and the zero point."""
+    DEQUANTISE = auto()
+    """The way back, with the same inputs."""
     TRANSPOSE = auto()
     RESHAPE = auto()
     """It keeps the numbers and their order."""

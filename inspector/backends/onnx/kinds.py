@@ -26,6 +26,8 @@ KINDS = {
     Kind.SOFTMAX: "LogSoftmax Softmax",
     Kind.STEP: "Ceil Floor Hardmax Mod Round Shrink Sign ThresholdedRelu TopK",
     Kind.QUANTISER: "DequantizeLinear DynamicQuantizeLinear QLinearConv QLinearMatMul QuantizeLinear",
+    Kind.QUANTISE: "QuantizeLinear",
+    Kind.DEQUANTISE: "DequantizeLinear",
     Kind.TRANSPOSE: "DepthToSpace SpaceToDepth Transpose",
     Kind.RESHAPE: "Flatten Reshape Squeeze Unsqueeze",
     Kind.MOVE: "Expand Gather GatherElements GatherND Pad Slice Split Tile",
@@ -54,4 +56,6 @@ CONTRIB_KINDS = {
         "DequantizeLinear QGemm QLinearAdd QLinearAveragePool QLinearConcat QLinearConv "
         "QLinearGlobalAveragePool QLinearLeakyRelu QLinearMul QLinearSigmoid QLinearSoftmax QuantizeLinear"
     ),
+    Kind.QUANTISE: "QuantizeLinear",
+    Kind.DEQUANTISE: "DequantizeLinear",
 }
