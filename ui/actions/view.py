@@ -14,6 +14,13 @@ def _toggle_changes(window: "Window") -> None:
         window.workspace.show_step(view.step, not view.shows_changes)
 
 
+def _has_quantisers(window: "Window") -> bool:
+    view = window.workspace.view
+    return view is not None and any(
+        each.outline.shows_quantisers or each.drawing.tucked for each in (view, view.beside or view)
+    )
+
+
 def _theme(name: str) -> Command:
     tip = "Be light or dark as the system is" if name == "system" else f"Be {name} whatever the system is"
     return Command(
@@ -71,6 +78,15 @@ VIEW: Menu = [
         "Ctrl+B",
         "Show the source, or the graph before the pass, on the left",
         checked=lambda w: w.workspace.view and w.workspace.view.beside,
+    ),
+    Command(
+        "show_quantisers",
+        "&Quantisers as nodes",
+        lambda w: w.navigation.toggle_quantisers(),
+        _has_quantisers,
+        "Ctrl+U",
+        "Draw Q/DQ pairs and dequantised weights as nodes, not as badges and inside their readers",
+        checked=lambda w: w.workspace.outline.shows_quantisers,
     ),
     None,
     _panel("Passes", 1, "the passes and their sites"),

@@ -69,18 +69,28 @@ class Graphs(QSplitter):
         self._pick_beside(box)
 
     def _pick(self, box: str | None) -> None:
-        self._workspace.select(box, reveal=False)
+        self._workspace.select(self._node_in(box), reveal=False)
         self.link.level(self.canvas, box, self.beside.highlights.selected)
+
+    def _node_in(self, box: str | None) -> str | None:
+        """Of a badge's nodes, the one that the report speaks of."""
+        view, report = self._workspace.view, self._checks.report
+        if view is None or report is None or box not in view.drawing.tucked:
+            return box
+        nodes = (layer.node for layer in (*report.faults, *report.layers) if layer.node)
+        return next((node for node in nodes if view.drawing.box_of(node) == box), box)
 
     def _pick_beside(self, box: str | None) -> None:
         twin, view = self.link.twin_of(self.beside, box), self._workspace.view
         if view is not None and view.shows_changes and not view.step.is_theirs and view.draws(box):
             self._workspace.select(box, reveal=False)  # ids hold across a pass, and a removed node has its site
         else:
-            self._workspace.select(twin, reveal=False, beside=box)
+            self._workspace.select(self._node_in(twin), reveal=False, beside=box)
         self.link.level(self.beside, box, twin)
 
     def _reveal(self, boxes: list[str]) -> None:
+        if view := self._workspace.view:
+            boxes = list(map(view.drawing.box_of, boxes))
         is_here = self.canvas.scene is not None and self.canvas.scene.area_of(boxes) is not None
         leader = self.canvas if is_here else self.beside
         leader.reveal(boxes)

@@ -39,6 +39,17 @@ class Folded:
 
 
 def groups_of(picture: Picture) -> Groups:
+    """A badge makes no group, and lies where its feeder does."""
+    hosts: dict[str, str] = {}
+    for box in picture.boxes:
+        if box.is_badge and (feeders := picture.feeders.get(box.id)):
+            hosts[box.id] = hosts.get(feeders[0], feeders[0])
+    groups = _groups_of_nodes(picture.without(hosts))
+    groups.around.update({badge: groups.around.get(host, ()) for badge, host in hosts.items()})
+    return groups
+
+
+def _groups_of_nodes(picture: Picture) -> Groups:
     scopes = _scopes(picture)
     sizes: Counter[str] = Counter()
     chains = {scope: _enclosing(scope) for scope in set(scopes.values())}
@@ -166,8 +177,10 @@ def _group_box(group: str, title: str, members: Sequence[Box]) -> Box:
     if mark:
         signs: dict[Mark, str] = {"removed": "−", "changed": "~", "added": "+"}
         lines.append(("   ".join(f"{sign}{marks[each]:,}" for each, sign in signs.items() if marks[each]), True))
-    return Box(group, title, f"{len(members):,} nodes", "", tuple(lines), mark, is_group=True)
+    return Box(
+        group, title, f"{sum(not box.is_badge for box in members):,} nodes", "", tuple(lines), mark, is_group=True
+    )
 
 
 def op_counts(boxes: Iterable[Box]) -> list[tuple[str, int]]:
-    return Counter(box.title for box in boxes).most_common()
+    return Counter(box.title for box in boxes if not box.is_badge).most_common()

@@ -1,5 +1,6 @@
 """The whole graph as an SVG or a PNG file."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,10 +16,10 @@ from ui.widgets import theme
 _LONGEST_SIDE, _MOST_PIXELS = 32_000, 60_000_000
 
 
-def save_image(scene: Scene, highlights: Highlights, path: Path) -> None:
+def save_image(scene: Scene, highlights: Highlights, path: Path, protected: Sequence[Path] = ()) -> None:
     """A PNG is drawn at twice the size of the screen, or as much smaller as it takes to fit."""
     bounds = rectangle(scene.bounds).adjusted(-30, -30, 70, 30)
-    with staged(path) as draft:
+    with staged(path, protected) as draft:
         if path.suffix.lower() == ".svg":
             svg = QSvgGenerator()
             svg.setFileName(str(draft))

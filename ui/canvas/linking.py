@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from PySide6.QtCore import QObject, QPointF
 
-from ui.canvas.painting import rectangle
+from ui.canvas.painting import top_middle
 from ui.canvas.view import Canvas
 
 
@@ -59,7 +59,7 @@ class CanvasLink(QObject):
         here = leader.scene.area_of([box or ""]) if leader.scene else None
         there = follower.scene.area_of([twin or ""]) if follower.scene else None
         if here and there:
-            follower.place(leader.centre + rectangle(there).topLeft() - rectangle(here).topLeft(), leader.zoom)
+            follower.place(leader.centre + top_middle(there) - top_middle(here), leader.zoom)
 
     def _other(self, canvas: Canvas) -> Canvas:
         return self._right if canvas is self._left else self._left

@@ -99,6 +99,10 @@ class Navigation(QObject):
         outline = self._workspace.outline
         self._workspace.set_outline(replace(outline, only_changes=not outline.only_changes, kept=frozenset()))
 
+    def toggle_quantisers(self) -> None:
+        outline = self._workspace.outline
+        self._workspace.set_outline(replace(outline, shows_quantisers=not outline.shows_quantisers))
+
     def enter(self) -> None:
         if view := self._workspace.view:
             self.go_to((*view.path, self.bodies[0]))
@@ -173,7 +177,7 @@ def _reach(view: View, start: str, direction: int) -> frozenset[str]:
     """Follows nodes and not boxes, since a path into a group need not come out at every edge."""
     picture = view.drawing.picture
     onward = picture.readers if direction > 0 else picture.feeders
-    reached = [box.id for box in view.folded.members.get(start, ())] or [start]
+    reached = [box.id for box in view.folded.members.get(start, ())] or [view.drawing.box_of(start)]
     seen = set(reached)
     for name in reached:
         found = [each for each in onward.get(name, ()) if each not in seen]

@@ -20,6 +20,8 @@ class Outline:
     only_changes: bool = False
     kept: frozenset[str] = frozenset()
     """Nodes to show although they are far from any change."""
+    shows_quantisers: bool = False
+    """As nodes, in the place of badges."""
 
     def is_open(self, group: str) -> bool:
         return self.is_collapsed == (group in self.exceptions)

@@ -65,6 +65,10 @@ def rectangle(area: Any) -> QRectF:
     return QRectF(QPointF(area[0], area[1]), QPointF(area[2], area[3]))
 
 
+def top_middle(area: Any) -> QPointF:
+    return QPointF((area[0] + area[2]) / 2, area[1])
+
+
 def paint_scene(
     painter: QPainter, scene: Scene, sight: Area, zoom: float, highlights: Highlights, in_full: bool = False
 ) -> None:
@@ -82,15 +86,20 @@ def paint_scene(
     width = 1.3 if in_full or zoom > 1 else 0  # a hairline is many times quicker to draw
     for index in overlapping(scene.link_areas, sight).tolist():
         link = scene.links[index]
+        ends = link.source, link.target, scene.hosts.get(link.source, link.source)
         painter.setOpacity(1 if trace is None or (link.source in trace and link.target in trace) else _FADED)
         colour = MARKS[link.mark][1] if link.mark else theme.EDGE
-        is_selected = highlights.selected in (link.source, link.target)
+        is_selected = highlights.selected in ends
         route = _in_sight(scene.routes[index], sight)
-        _paint_link(painter, route, theme.ACCENT if is_selected and not link.mark else colour, link.mark, width)
+        colour = theme.ACCENT if is_selected and not link.mark else colour
+        _paint_link(painter, route, colour, link.mark, width, not scene.boxes[scene.index[link.target]].is_badge)
     fonts = _Fonts()
     for index in visible.tolist():
         box, frame = scene.boxes[index], rectangle(scene.areas[index])
         painter.setOpacity(1 if trace is None or box.id in trace or box.id in highlights.flags else _FADED)
+        if box.is_badge:
+            _paint_quantiser(painter, box, frame, highlights, fonts, is_near)
+            continue
         _paint_frame(painter, box, frame, highlights)
         if is_near:
             _paint_text(painter, box, frame, fonts)
@@ -199,22 +208,23 @@ def _in_sight(route: list[Point], sight: Area) -> list[Point]:
     return route[max(first - 1, 0) : last + 1]
 
 
-def _paint_link(painter: QPainter, route: list[Point], colour: QColor, mark: str, width: float) -> None:
+def _paint_link(painter: QPainter, route: list[Point], colour: QColor, mark: str, width: float, has_head: bool) -> None:
     x, y = route[-1]
     down = 1 if y >= route[0][1] else -1
     path = QPainterPath(QPointF(*route[0]))
-    for (x1, y1), (x2, y2) in itertools.pairwise([*route[:-1], (x, y - 7 * down)]):
+    for (x1, y1), (x2, y2) in itertools.pairwise([*route[:-1], (x, y - 7 * down * has_head)]):
         bend = min(abs(y2 - y1), 30) * 0.6 * down
         path.cubicTo(x1, y1 + bend, x2, y2 - bend, x2, y2)
     pen = QPen(colour, width, Qt.PenStyle.DashLine if mark == "removed" else Qt.PenStyle.SolidLine)
     painter.strokePath(path, pen)
-    painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(QColor(colour))
-    painter.drawPolygon([QPointF(x, y), QPointF(x - 4, y - 8 * down), QPointF(x + 4, y - 8 * down)])
+    if has_head:
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(QColor(colour))
+        painter.drawPolygon([QPointF(x, y), QPointF(x - 4, y - 8 * down), QPointF(x + 4, y - 8 * down)])
 
 
 def _paint_frame(painter: QPainter, box: Box, frame: QRectF, highlights: Highlights) -> None:
-    radius = 20 if box.is_terminal else 6
+    radius = frame.height() / 2 if box.is_badge else 20 if box.is_terminal else 6
     is_selected = box.id == highlights.selected
     if is_selected or box.id in highlights.site:
         halo = QColor(theme.ACCENT)
@@ -222,7 +232,9 @@ def _paint_frame(painter: QPainter, box: Box, frame: QRectF, highlights: Highlig
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(halo)
         painter.drawRoundedRect(frame.adjusted(-5, -5, 5, 5), radius + 4, radius + 4)
-    _, border, fill = MARKS.get(box.mark, ("", theme.BOX_BORDER, theme.CHROME if box.is_terminal else theme.PANEL))
+    _, border, fill = MARKS.get(
+        box.mark, ("", theme.BOX_BORDER, theme.CHROME if box.is_terminal or box.is_badge else theme.PANEL)
+    )
     is_flagged = box.id in highlights.flags
     style = Qt.PenStyle.DashLine if box.mark == "removed" else Qt.PenStyle.SolidLine
     painter.setPen(QPen(QColor(theme.BAD if is_flagged else border), 1.8 if box.mark or is_flagged else 1, style))
@@ -263,22 +275,47 @@ def _paint_text(painter: QPainter, box: Box, frame: QRectF, fonts: _Fonts) -> No
     if box.mark:
         _write(painter, QRectF(frame.right() - 23, top + 3, 20, 20), _sign(box), fonts.sign, MARKS[box.mark][1])
     if box.label:
-        place = QRectF(
-            frame.center().x() + 7, frame.bottom() + 5, QFontMetricsF(fonts.small).horizontalAdvance(box.label) + 2, 13
-        )
-        ground = QColor(theme.CANVAS)
-        ground.setAlpha(215)
-        painter.fillRect(place, ground)
-        _write(painter, place, box.label, fonts.small, theme.MUTED)
+        _paint_label(painter, QPointF(frame.center().x() + 7, frame.bottom() + 5), box.label, fonts.small)
 
 
-def _paint_badge(painter: QPainter, corner: QPointF, text: str, font: QFont, colour: QColor) -> None:
+def _paint_label(painter: QPainter, corner: QPointF, text: str, font: QFont) -> None:
+    place = QRectF(corner.x(), corner.y(), QFontMetricsF(font).horizontalAdvance(text) + 2, 13)
+    ground = QColor(theme.CANVAS)
+    ground.setAlpha(215)
+    painter.fillRect(place, ground)
+    _write(painter, place, text, font, theme.MUTED)
+
+
+def _paint_quantiser(
+    painter: QPainter, box: Box, frame: QRectF, highlights: Highlights, fonts: _Fonts, is_near: bool
+) -> None:
+    """Flags go to its left. To its right is the shape or, while it is selected, the range."""
+    _paint_frame(painter, box, frame, highlights)
+    if is_near:
+        painter.setFont(fonts.small_bold)
+        painter.setPen(theme.TEXT)
+        painter.drawText(frame, Qt.AlignmentFlag.AlignCenter, box.title)
+    corner = QPointF(frame.left(), frame.center().y() + 2)
+    if flag := highlights.flags.get(box.id):
+        corner.setX(_paint_badge(painter, corner, flag, fonts.small_bold, theme.BAD))
+    if box.id in highlights.hits:
+        _paint_badge(painter, corner, "found", fonts.small_bold, theme.ACCENT)
+    if box.id == highlights.selected and box.name:
+        corner.setX(frame.right() + QFontMetricsF(fonts.small_bold).horizontalAdvance(box.name) + 28)
+        _paint_badge(painter, corner, box.name, fonts.small_bold, theme.ACCENT)
+    elif is_near and box.label:
+        _paint_label(painter, frame.topRight() + QPointF(5, 2), box.label, fonts.small)
+
+
+def _paint_badge(painter: QPainter, corner: QPointF, text: str, font: QFont, colour: QColor) -> float:
+    """Returns its left edge."""
     width = QFontMetricsF(font).horizontalAdvance(text) + 14
     place = QRectF(corner.x() - width - 6, corner.y() - 10, width, 16)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(colour)
     painter.drawRoundedRect(place, 8, 8)
     _write(painter, place.adjusted(7, 0, 0, 0), text, font, theme.PANEL)
+    return place.left()
 
 
 def _write(

@@ -1,7 +1,7 @@
 """What to draw for a step: boxes and links, with the step before it overlaid."""
 
 import functools
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -25,7 +25,7 @@ _IN_SUMMARY = ("axis", "kernel_shape", "ksize", "kernel_size", "pool", "pooling_
 
 
 class Box(NamedTuple):
-    """A node, an input, an output or a closed group, as it is drawn."""
+    """A node, an input, an output, a closed group or a badge, as it is drawn."""
 
     id: str
     title: str
@@ -38,6 +38,8 @@ class Box(NamedTuple):
     label: str = ""
     """Written beside the edge that leaves it."""
     is_group: bool = False
+    is_badge: bool = False
+    """A Q/DQ pair. Its title is the type, and its name the range."""
 
 
 class Link(NamedTuple):
@@ -76,6 +78,15 @@ class Picture:
     def feeders(self) -> dict[str, list[str]]:
         return _listed((link.target, link.source) for link in self.links)
 
+    def without(self, hosts: Mapping[str, str]) -> "Picture":
+        """These boxes are left out, and their hosts take over their edges."""
+        if not hosts:
+            return self
+        links = (
+            link._replace(source=hosts.get(link.source, link.source)) for link in self.links if link.target not in hosts
+        )
+        return Picture([box for box in self.boxes if box.id not in hosts], list(links))
+
 
 def _listed(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     lists: dict[str, list[str]] = {}
@@ -98,8 +109,10 @@ def picture_of(
     diff: Diff,
     rescaled: Collection[str] = (),
     progress: Progress | None = None,
+    stored: Mapping[ir.Value, str] | None = None,
 ) -> Picture:
-    """`rescaled` names the layers that a batch norm was folded into."""
+    """`rescaled` names the layers that a batch norm was folded into. `stored` has more values to list as weights."""
+    stored = stored or {}
     diff = diff if before is not None else Diff()
     old = {name_of(node): node for node in before or ()}
     boxes = [_terminal(input_id(name_of(value)), "Input", value) for value in graph.inputs]
@@ -111,10 +124,10 @@ def picture_of(
         progress.check()
         name = name_of(node)
         if name in diff.changed:
-            boxes.append(_box(node, "changed", diff.changed[name], old[name], name in rescaled))
+            boxes.append(_box(node, stored, "changed", diff.changed[name], old[name], name in rescaled))
         elif name in diff.added or is_drawn(node):
-            boxes.append(_box(node, "added" if name in diff.added else ""))
-    boxes += [_box(node, "removed") for name, node in old.items() if name in diff.removed]
+            boxes.append(_box(node, stored, "added" if name in diff.added else ""))
+    boxes += [_box(node, stored, "removed") for name, node in old.items() if name in diff.removed]
     boxes += [_terminal(output_id(name_of(value)), "Output", value) for value in dict.fromkeys(graph.outputs)]
     drawn = {box.id for box in boxes}
     ends = _links(graph, reads)
@@ -122,10 +135,9 @@ def picture_of(
     return Picture(boxes, [link for link in links if link.source in drawn and link.target in drawn])
 
 
-def split_overlay(overlay: Picture, before: ir.Graph, after: ir.Graph) -> tuple[Picture, Picture]:
-    """The two graphs of an overlay apart, each with the marks that concern it."""
+def split_overlay(overlay: Picture, old: Picture, after: ir.Graph) -> tuple[Picture, Picture]:
+    """The two graphs of an overlay apart, each with the marks that concern it. `old` is the earlier one alone."""
     marks = {box.id: box.mark for box in overlay.boxes}
-    old = picture_of(before, None, Diff())
     kept = [box for box in overlay.boxes if box.mark != "removed"]
     drawn = {box.id for box in kept}
     links = [Link(*ends) for ends in _links(after, _reads(after)) if drawn.issuperset(ends)]
@@ -183,6 +195,7 @@ def _label(value: ir.Value) -> str:
 
 def _box(
     node: ir.Node,
+    stored: Mapping[ir.Value, str],
     mark: Mark,
     change: NodeChange | None = None,
     earlier: ir.Node | None = None,
@@ -193,14 +206,17 @@ def _box(
         if change and change.op and earlier
         else []
     )
-    weights = [(index, value) for index, value in enumerate(node.inputs) if weight_behind(value) is not None]
+    weights = [
+        (index, value) for index, value in enumerate(node.inputs) if value in stored or weight_behind(value) is not None
+    ]
     if "BatchNorm" in node.op_type and len(weights) == 4:
         lines.append((f"γ β μ σ²  {shape_text(dims(weights[0][1] or node.outputs[0]))}", False))
         weights = []
     for index, value in weights:
         is_changed = change is not None and index in change.weights
         remark = f"   {_how_changed(earlier, index, value, is_rescaled)}" if is_changed and earlier else ""
-        lines.append((f"{input_role(node, index)}  {weight_text(value)}{remark}", is_changed))
+        text = stored[value] if value is not None and value in stored else weight_text(value)
+        lines.append((f"{input_role(node, index)}  {text}{remark}", is_changed))
     changed = [name for name in change.attributes if name in node.attributes] if change and not change.op else []
     summary = _IN_SUMMARY if not weights else ()
     for name in dict.fromkeys([*changed, *(name for name in (*_ALWAYS_SHOWN, *summary) if name in node.attributes)]):

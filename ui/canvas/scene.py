@@ -13,6 +13,7 @@ from ui.canvas.picture import Box, Link, Picture
 from ui.canvas.spacing import BOX_WIDTH
 
 HEAD_HEIGHT, LINE_HEIGHT, ROW_GAP = 45, 16, 38
+_BADGE_HEIGHT, _BADGE_GAP, _BADGE_LETTER = 17, 5, 6.5
 _PORT_GAP, _UPWARD_SHIFT = 26, 11
 
 Point = tuple[float, float]
@@ -37,6 +38,8 @@ class Scene:
     """Per box, its place in `palette`: what it looks like from far away."""
     palette: list[tuple[str, str]]
     """Marks and family colours."""
+    hosts: dict[str, str]
+    """For each badge that hangs under a box, that box."""
 
     @functools.cached_property
     def bounds(self) -> Area:
@@ -77,27 +80,38 @@ def overlapping(areas: np.ndarray, area: Area) -> np.ndarray:
 
 
 def build_scene(picture: Picture, progress: Progress) -> Scene:
-    boxes, index, edges = picture.boxes, picture.index, picture.edges
-    layout = lay_out(len(boxes), edges, picture.inputs, progress)
-    rows, centres = np.array(layout.rows), np.array(layout.centres, float)
-    # A group has a spare line for its worst error.
-    heights = np.array([HEAD_HEIGHT + LINE_HEIGHT * (len(box.lines) + box.is_group) for box in boxes], float)
+    boxes, index, edges, hosts = picture.boxes, picture.index, picture.edges, _hosts(picture)
+    # A badge that hangs under its host has no place of its own in the layout, which so stays the source's.
+    placed = picture.without(hosts)
+    layout = lay_out(len(placed.boxes), placed.edges, placed.inputs, progress)
+    places = [placed.index[hosts.get(box.id, box.id)] for box in boxes]
+    rows, centres = np.array(layout.rows)[places], np.array(layout.centres, float)[places]
+    widths, heights = np.array(list(map(_size, boxes)), float).T
+    drops = np.zeros(len(boxes))
+    for badge, host in hosts.items():
+        drops[index[badge]] = heights[index[host]] + _BADGE_GAP
     row_heights = np.zeros(rows.max() + 1)
-    np.maximum.at(row_heights, rows, heights)
+    np.maximum.at(row_heights, rows, drops + heights - _BADGE_HEIGHT / 2 * (drops > 0))
     row_tops = np.cumsum(row_heights + ROW_GAP) - (row_heights + ROW_GAP)
-    areas = np.stack([centres - BOX_WIDTH / 2, row_tops[rows], centres + BOX_WIDTH / 2, row_tops[rows] + heights], 1)
+    box_tops = row_tops[rows] + drops
+    areas = np.stack([centres - widths / 2, box_tops, centres + widths / 2, box_tops + heights], 1)
+    boxes = _with_labels_handed_down(picture, hosts)
 
     tops, bottoms, box_bottoms = row_tops.tolist(), (row_tops + row_heights).tolist(), areas[:, 3].tolist()
     routes = []
-    is_upward = [layout.rows[source] > layout.rows[target] for source, target in edges]
+    is_upward = [layout.rows[places[source]] > layout.rows[places[target]] for source, target in edges]
     edges = [edge[::-1] if upward else edge for edge, upward in zip(edges, is_upward, strict=True)]
     for source, target in edges:
-        row, x = layout.rows[source], layout.centres[source]
-        route = [(x, box_bottoms[source]), (x, bottoms[row])]
-        for bend, straight in itertools.groupby(layout.routes.get((source, target), ())):
+        start, end = places[source], places[target]
+        row, x, y = layout.rows[start], layout.centres[start], box_bottoms[source]
+        if start == end:
+            routes.append([(x, y), (x, y + _BADGE_GAP)])
+            continue
+        route = [(x, y), (x, max(y, bottoms[row]))]
+        for bend, straight in itertools.groupby(layout.routes.get((start, end), ())):
             first, row = row + 1, row + len(list(straight))
             route += [(bend, tops[first]), (bend, bottoms[row])]
-        routes.append(_without_straight_joints([*route, (layout.centres[target], tops[layout.rows[target]])]))
+        routes.append(_without_straight_joints([*route, (layout.centres[end], tops[layout.rows[end]])]))
     _spread_arrivals(routes, [target for _, target in edges])
     for place in np.flatnonzero(is_upward).tolist():  # clear of an edge that runs the other way
         routes[place] = [(x - _UPWARD_SHIFT, y) for x, y in reversed(routes[place])]
@@ -107,7 +121,33 @@ def build_scene(picture: Picture, progress: Progress) -> Scene:
     palette: dict[tuple[str, str], int] = {look: tone for tone, look in enumerate(looks)}
     tones = np.array([palette[box.mark, box.colour] for box in boxes])
     as_table = [np.array(each, float).reshape(-1, 4) for each in (link_areas, segments)]
-    return Scene(boxes, picture.links, index, areas, routes, as_table[0], as_table[1], tones, list(palette))
+    return Scene(boxes, picture.links, index, areas, routes, as_table[0], as_table[1], tones, list(palette), hosts)
+
+
+def _size(box: Box) -> tuple[float, float]:
+    if box.is_badge:
+        return 14 + _BADGE_LETTER * len(box.title), _BADGE_HEIGHT
+    return BOX_WIDTH, HEAD_HEIGHT + LINE_HEIGHT * (len(box.lines) + box.is_group)  # a spare line for its worst error
+
+
+def _hosts(picture: Picture) -> dict[str, str]:
+    """For each badge that all the edges of a node go through, that node."""
+    hosts = {}
+    for badge in (box.id for box in picture.boxes if box.is_badge):
+        if len(feeders := picture.feeders.get(badge, [])) == 1 and picture.readers[feeders[0]] == [badge]:
+            host = picture.boxes[picture.index[feeders[0]]]
+            if not (host.is_badge or host.is_group):
+                hosts[badge] = host.id
+    return hosts
+
+
+def _with_labels_handed_down(picture: Picture, hosts: dict[str, str]) -> list[Box]:
+    """A badge hangs where its host's label would be."""
+    boxes = list(picture.boxes)
+    for badge, host in ((picture.index[badge], picture.index[host]) for badge, host in hosts.items()):
+        boxes[badge] = boxes[badge]._replace(label=boxes[host].label or boxes[badge].label)
+        boxes[host] = boxes[host]._replace(label="")
+    return boxes
 
 
 def _without_straight_joints(route: list[Point]) -> list[Point]:

@@ -17,7 +17,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 
 from ui.canvas.minimap import Minimap
-from ui.canvas.painting import Highlights, paint_scene, rectangle
+from ui.canvas.painting import Highlights, paint_scene, rectangle, top_middle
 from ui.canvas.picture import Box
 from ui.canvas.scene import Area, Scene
 from ui.widgets import theme, tooltip
@@ -78,7 +78,7 @@ class Canvas(QWidget):
             self.show_start()
         else:
             before, after = old.areas[old.index[anchor]], scene.areas[scene.index[successor(anchor)]]
-            self._look_at(self.centre + rectangle(after).topLeft() - rectangle(before).topLeft())
+            self._look_at(self.centre + top_middle(after) - top_middle(before))
 
     def _anchors(self, scene: Scene) -> Iterator[str]:
         selected = self.highlights.selected or ""
@@ -214,6 +214,12 @@ class Canvas(QWidget):
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
             box = self._box_under(event.pos())
-            QToolTip.showText(event.globalPos(), tooltip(f"{box.title}\n{box.name}") if box else "", self)
+            QToolTip.showText(event.globalPos(), tooltip(_tip(box)) if box else "", self)
             return True
         return super().event(event)
+
+
+def _tip(box: Box) -> str:
+    if box.is_badge:
+        return f"Quantised to {box.title} and back" + (f"\nRange: {box.name}" if box.name else "")
+    return f"{box.title}\n{box.name}"

@@ -17,6 +17,7 @@ from ui.canvas.bodies import Body, BodyPath, branches_at, graph_at, graphs_in
 from ui.canvas.groups import Folded, Groups, fold, groups_of, only_changes
 from ui.canvas.outline import LARGE, Outline
 from ui.canvas.picture import Picture, picture_of, split_overlay
+from ui.canvas.quantisers import Quantisers, quantisers_of, tucked
 from ui.canvas.scene import Scene, build_scene
 
 
@@ -32,6 +33,11 @@ class Drawing:
     path: BodyPath = ()
     branches: list[Body] = field(default_factory=list)
     """All bodies of the node that this graph belongs to."""
+    tucked: dict[str, str] = field(default_factory=dict)
+    """For each node that is in a badge, or in the reader of a weight, that box."""
+
+    def box_of(self, name: str) -> str:
+        return self.tucked.get(name, name)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +80,7 @@ class View:
     def draws(self, box: str | None) -> bool:
         """Also inside a collapsed group. Side by side, a node that the step removes is on the left only."""
         is_removed = self.shows_changes and self.beside is not None and box in self.drawing.diff.removed
-        return box in self.scene.index or box in self.folded.holders or is_removed
+        return box in self.scene.index or box in self.folded.holders or box in self.drawing.tucked or is_removed
 
     def owner_of(self, name: str) -> str:
         """The node of this graph that is `name`, or has it in a body."""
@@ -83,7 +89,7 @@ class View:
 
     def box_of(self, name: str) -> str:
         """The box on screen that is this node, or hides it."""
-        name = self.owner_of(name) if self.places else name
+        name = self.drawing.box_of(self.owner_of(name) if self.places else name)
         return self.folded.holders.get(name, name)
 
 
@@ -97,12 +103,16 @@ def view_of(step: Step, shows_changes: bool, side_by_side: bool, outline: Outlin
     before = graph_at(earlier.model, path) if earlier and shows_changes else None
     diff = Diff() if before is None else diff_graphs(before, graph) if path else step.diff
     rescaled = {site.detail.layer for site in step.sites if isinstance(site.detail, Fold)}
-    picture = picture_of(graph, before, diff, rescaled, progress)
-    outline = replace(outline, path=path) if outline else Outline(is_collapsed=len(picture.boxes) > LARGE)
+    quantisers = _quantisers(graph, diff, outline)
+    picture = picture_of(graph, before, diff, rescaled, progress, quantisers.weights)
+    count = len(picture.boxes) - len(quantisers.holders)
+    outline = replace(outline, path=path) if outline else Outline(is_collapsed=count > LARGE)
     beside = None
     if side_by_side and earlier and before is not None and not step.is_theirs:
-        left, picture = split_overlay(picture, before, graph)
-        drawing = Drawing(left, groups_of(left), before, path=path)
+        old = _quantisers(before, diff, outline)
+        left, picture = split_overlay(picture, picture_of(before, None, Diff(), stored=old.weights), graph)
+        left = tucked(left, old)
+        drawing = Drawing(left, groups_of(left), before, path=path, tucked=old.holders)
         beside = View(earlier, False, drawing, outline, *_laid_out(drawing, outline, True, progress))
     elif side_by_side and step.previous and not path:
         beside = view_of(step.history[0], False, False, outline, progress)
@@ -110,13 +120,16 @@ def view_of(step: Step, shows_changes: bool, side_by_side: bool, outline: Outlin
     places = {name_of(node): way for each in models for way, inner in graphs_in(each) if way for node in inner}
     too_large = oversized(step.model) if has_copies(step.model) else []
     flags = {name_of(node): f"image {image.size} over the limit" for node, _, image in too_large}
-    drawing = Drawing(picture, groups_of(picture), graph, before, diff, path, branches_at(step.model, path))
+    picture, branches = tucked(picture, quantisers), branches_at(step.model, path)
+    drawing = Drawing(picture, groups_of(picture), graph, before, diff, path, branches, quantisers.holders)
     folded, scene = _laid_out(drawing, outline, shows_changes, progress)
     return _warmed(View(step, shows_changes, drawing, outline, folded, scene, places, beside, flags))
 
 
 def refolded(view: View, outline: Outline, shows_changes: bool, progress: Progress) -> View:
     """The same graph with other groups open."""
+    if outline.shows_quantisers != view.outline.shows_quantisers:
+        return view_of(view.step, view.shows_changes, view.beside is not None, outline, progress)
     beside = view.beside and refolded(view.beside, outline, shows_changes and not view.step.is_theirs, progress)
     folded, scene = _laid_out(view.drawing, outline, shows_changes, progress)
     return _warmed(replace(view, outline=outline, folded=folded, scene=scene, beside=beside))
@@ -125,10 +138,17 @@ def refolded(view: View, outline: Outline, shows_changes: bool, progress: Progre
 def uncovering(view: View, outline: Outline, names: Collection[str]) -> Outline:
     """`outline` with just so much opened that these nodes get boxes of their own."""
     for each in filter(None, (view, view.beside)):
-        outline = outline.with_groups((group for name in names for group in each.groups.around.get(name, ())), True)
-        if outline.only_changes and (hidden := [name for name in names if name in each.folded.holders]):
+        boxes = list(map(each.drawing.box_of, names))
+        outline = outline.with_groups((group for name in boxes for group in each.groups.around.get(name, ())), True)
+        if outline.only_changes and (hidden := [name for name in boxes if name in each.folded.holders]):
             outline = replace(outline, kept=outline.kept.union(hidden))
     return outline
+
+
+def _quantisers(graph: ir.Graph, diff: Diff, outline: Outline | None) -> Quantisers:
+    if outline and outline.shows_quantisers:
+        return Quantisers()
+    return quantisers_of(graph, {*diff.changed, *diff.added, *diff.removed})
 
 
 def _warmed(view: View) -> View:
