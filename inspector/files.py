@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from inspector.errors import InspectorError, unwritable_temporary_folder
@@ -34,10 +34,8 @@ def in_temporary_folder() -> Iterator[None]:
 @contextmanager
 def staged(destination: Path, protected: Sequence[Path] = ()) -> Iterator[Path]:
     """Yield a temporary path to write. On success it, and any file written beside it, moves into place."""
-    if destination.is_dir():
-        raise InspectorError(f"Cannot write {destination}: it is a folder.")
+    refuse_to_overwrite(destination, protected)
     with _workshop(destination, destination.parent) as (drafts, replaced):
-        refuse_to_overwrite(destination, protected)
         yield drafts / destination.name
         _move_in(drafts, destination.parent, replaced, protected)
 
@@ -45,14 +43,31 @@ def staged(destination: Path, protected: Sequence[Path] = ()) -> Iterator[Path]:
 @contextmanager
 def staged_folder(destination: Path, protected: Sequence[Path] = ()) -> Iterator[Path]:
     """Yield an empty folder to fill. On success its files move into `destination`, whose other files stay."""
-    if destination.exists() and not destination.is_dir():
-        raise InspectorError(f"Cannot write {destination}: it is a file, and this target writes a folder.")
-    with _workshop(destination, destination if destination.exists() else destination.parent) as (drafts, replaced):
+    with _folder_workshop(destination) as (drafts, replaced):
         yield drafts
         if destination.exists():
             _move_in(drafts, destination, replaced, protected)
         else:
             drafts.rename(destination)
+
+
+def check_file(destination: Path, protected: Sequence[Path] = ()) -> None:
+    """Raise now what `staged` would raise after the work."""
+    refuse_to_overwrite(destination, protected)
+    with _workshop(destination, destination.parent):
+        pass
+
+
+def check_folder(destination: Path) -> None:
+    """Raise now what `staged_folder` would raise after the work."""
+    with _folder_workshop(destination):
+        pass
+
+
+def _folder_workshop(destination: Path) -> AbstractContextManager[tuple[Path, Path]]:
+    if os.path.lexists(destination) and not destination.is_dir():
+        raise InspectorError(f"Cannot write {destination}: it is a file, and this target writes a folder.")
+    return _workshop(destination, destination if destination.exists() else destination.parent)
 
 
 @contextmanager
@@ -69,8 +84,16 @@ def _workshop(destination: Path, place: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def refuse_to_overwrite(path: Path, protected: Sequence[Path]) -> None:
+    """Only a plain file may be replaced, and none that is being read."""
+    if not os.path.lexists(path):
+        return
+    if path.is_dir():
+        raise InspectorError(f"Cannot write {path}: it is a folder.")
     if path.exists() and any(file.exists() and path.samefile(file) for file in protected):
         raise InspectorError(f"Cannot write {path}: that would overwrite the model being read, or its inputs.")
+    if path.is_symlink() or not path.is_file():
+        what = "a link" if path.is_symlink() else "a pipe or a device"
+        raise InspectorError(f"Cannot write {path}: it is {what}, and only a plain file is replaced.")
 
 
 def _move_in(drafts: Path, folder: Path, replaced: Path, protected: Sequence[Path]) -> None:
@@ -78,8 +101,6 @@ def _move_in(drafts: Path, folder: Path, replaced: Path, protected: Sequence[Pat
     moves = [(file, folder / file.relative_to(drafts)) for file in sorted(drafts.rglob("*")) if file.is_file()]
     for _, place in moves:
         refuse_to_overwrite(place, protected)
-        if place.is_dir():
-            raise InspectorError(f"Cannot write {place}: it is a folder.")
     done: list[tuple[Path, Path]] = []
     try:
         for index, (file, place) in enumerate(moves):

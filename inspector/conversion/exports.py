@@ -7,6 +7,7 @@ from inspector.backends.target import Target
 from inspector.compare.check import unchecked
 from inspector.compare.reports.report import Layer, Report, Unsupported
 from inspector.compare.tensors import write_archive, write_reproduction
+from inspector.conversion.destinations import check_suffix
 from inspector.conversion.problems import not_lowered, unsupported_in_source
 from inspector.conversion.steps import Step
 from inspector.conversion.work import Ability, Work
@@ -59,6 +60,7 @@ def export_model(
         ops = ", ".join(dict.fromkeys(problem.op for problem in unsupported))
         raise InspectorError(f"Cannot export {path}: {target.title} cannot take these ops: {ops}.")
     with (staged if target.suffix else staged_folder)(path, work.read_files) as draft:
+        check_suffix(path, target)
         progress.report(f"Writing {path.name}")
         if opset is not None and target.write_at_opset:
             written = target.write_at_opset(step.model, draft, progress, opset)

@@ -17,10 +17,12 @@ from PySide6.QtWidgets import (
 )
 
 from inspector.compare.reports.report import Report
+from inspector.conversion.destinations import check_destination, check_suffix
 from inspector.conversion.exports import export_model
 from inspector.conversion.problems import by_op
 from inspector.conversion.steps import Step
 from inspector.conversion.work import Ability, Work
+from inspector.errors import InspectorError
 from inspector.passes.base import counted
 from inspector.progress import Progress
 from ui.dialogs.target_picker import TargetPicker
@@ -150,6 +152,12 @@ class ExportDialog(QDialog):
         path = self.path
         if not self.destination.text().strip():
             self._say("Choose a destination", theme.WARNING, [])
+            return
+        try:
+            check_suffix(Path(self.destination.text().strip()), self._work.target)
+            check_destination(path, self._work.target, self._work.read_files)
+        except InspectorError as error:
+            self._say("Choose another destination", theme.WARNING, [str(error)])
             return
         if path != self._confirmed and (any(path.iterdir()) if path.is_dir() else path.exists()):
             self._confirmed = path
