@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from inspector.compare.reports.report import Layer, Report
+    from inspector.compare.samples.preprocessing import ImageSettings
     from inspector.conversion.public import Comparison, Conversion, open_project, save_project
     from inspector.conversion.steps import Step
     from inspector.errors import InspectorError
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Comparison",
     "Conversion",
+    "ImageSettings",
     "InspectorError",
     "Layer",
     "Match",
@@ -26,6 +28,7 @@ __all__ = [
 _HOMES = {
     "Comparison": "conversion.public",
     "Conversion": "conversion.public",
+    "ImageSettings": "compare.samples.preprocessing",
     "InspectorError": "errors",
     "Layer": "compare.reports.report",
     "Report": "compare.reports.report",

@@ -96,8 +96,13 @@ def _parser() -> argparse.ArgumentParser:
         default=[],
         type=Path,
         metavar="FILE",
-        help="a sample (.npz, .npy or an image) or a folder of them; repeatable (default: seeded random ones)",
+        help="a sample (.npz, .npy, .bin, .pb or an image) or a folder of them; repeatable (default: random ones)",
     )
+    images = model.add_argument_group("images", "A float input gets (pixel - mean) / std, for pixels of 0 to 255.")
+    images.add_argument("--preprocess", type=str.lower, choices=["imagenet"], help="a preset for the mean and std")
+    images.add_argument("--mean", metavar="M[,M,M]", help="for each channel, in the order fed (default: 0)")
+    images.add_argument("--std", metavar="S[,S,S]", help="likewise (default: 255)")
+    images.add_argument("--bgr", action="store_true", help="feed blue first")
     model.set_defaults(source=None, target=None, fp16=False, converted=None, report=[], tolerance=None)
 
     target = argparse.ArgumentParser(add_help=False)

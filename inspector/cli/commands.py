@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from contextlib import nullcontext
+from pathlib import Path
 
 from inspector.backends import DEFAULT_TARGET, target_named
 from inspector.backends.base import Choice
@@ -9,11 +10,13 @@ from inspector.cli.printing import print_noisiest, print_report, print_steps, pr
 from inspector.compare.check import unchecked
 from inspector.compare.reports.files import check_report_path
 from inspector.compare.samples.feed import Feed
+from inspector.compare.samples.preprocessing import PRESETS, ImageSettings
+from inspector.conversion.destinations import check_destination
 from inspector.conversion.exports import check_options, export_model, foreseen_problems
 from inspector.conversion.problems import unsupported_in_source
 from inspector.conversion.work import Request, Settings, Work
 from inspector.errors import InspectorError, ModelNeeded
-from inspector.files import PROJECT_SUFFIX, is_project, refuse_to_overwrite
+from inspector.files import PROJECT_SUFFIX, check_file, is_project
 from inspector.graph.nodes import all_nodes, dims, shape_text, type_text
 from inspector.graph.shapes import shape_problem
 from inspector.passes.base import counted
@@ -30,16 +33,38 @@ def _open(arguments: Namespace, learns_shapes: bool = False) -> Work:
     else:
         choice, settings = (
             Choice(arguments.model, arguments.weights, arguments.signature),
-            Settings(Feed.of(arguments.feed)),
+            Settings(Feed.of(arguments.feed).with_image(_image_settings(arguments, ImageSettings()))),
         )
         aims = arguments.target or DEFAULT_TARGET, arguments.fp16, arguments.converted
         work = Work(
             Request(choice, dict(arguments.input), arguments.output, settings, *aims), Progress(), learns_shapes
         )
     work.settings = Settings(work.settings.feed, arguments.tolerance or work.settings.tolerance)
-    for path in arguments.report:
-        refuse_to_overwrite(path, work.read_files)  # a model may be a .json file too
     return work
+
+
+def _image_settings(arguments: Namespace, saved: ImageSettings) -> ImageSettings | None:
+    """Each flag that is given changes its own part."""
+    if (arguments.preprocess, arguments.mean, arguments.std, arguments.bgr) == (None, None, None, False):
+        return None
+    presets = {name.lower(): each for name, each in PRESETS.items()}
+    base = presets.get(arguments.preprocess, saved).in_order(arguments.bgr or saved.is_bgr)
+    mean, std = (
+        own if given is None else given for given, own in ((arguments.mean, base.mean), (arguments.std, base.std))
+    )
+    return ImageSettings(mean, std, base.is_bgr)
+
+
+def _check_destinations(work: Work, out: Path | None, reports: list[Path]) -> None:
+    """Before the work, so that a slip costs none of it."""
+    if out is not None:
+        check_destination(out, work.target, work.read_files)
+    for path in reports:
+        is_in_new_folder = (
+            out and not work.target.suffix and not out.exists() and path.parent.resolve() == out.resolve()
+        )
+        if not is_in_new_folder:
+            check_file(path, work.read_files)  # a model may be a .json file too
 
 
 def _replay(arguments: Namespace) -> Work:
@@ -55,6 +80,8 @@ def _replay(arguments: Namespace) -> Work:
         raise InspectorError(f"{error} Name the file to use {how}.") from error
     if arguments.command == "compare" and work.theirs is None:
         raise InspectorError(f"Cannot open {arguments.model}: it is a project, and a model is needed here.")
+    if image := _image_settings(arguments, work.settings.feed.image):
+        work.set_feed(work.settings.feed.with_image(image), Progress())
     target = arguments.target or work.target.name
     fp16 = arguments.fp16 or (work.fp16 and target_named(target).half_precision is not None)
     if (target, fp16) != (work.target.name, work.fp16):
@@ -65,6 +92,7 @@ def _replay(arguments: Namespace) -> Work:
 def convert(arguments: Namespace) -> int:
     work = _open(arguments)
     check_options(work.target, arguments.opset, arguments.keep_unsupported)
+    _check_destinations(work, arguments.out, arguments.report)
     work.require_weights()
     with nullcontext() if arguments.no_verify else work.warming_up():
         return _convert(work, arguments)
@@ -110,6 +138,7 @@ def compare(arguments: Namespace) -> int:
     if arguments.converted is None and not is_project(arguments.model):
         raise InspectorError("compare needs MODEL and CONVERTED, or the project of a comparison.")
     work, progress = _open(arguments), Progress()
+    _check_destinations(work, arguments.repair, arguments.report)
     report = work.check(work.current, progress)
     for path in arguments.report:
         report.save(path)

@@ -12,7 +12,7 @@ import msgspec
 from inspector.backends.base import Choice, ModelFile
 from inspector.backends.contents import why_no_model
 from inspector.compare.samples.feed import Feed
-from inspector.compare.samples.files import ImageSettings
+from inspector.compare.samples.preprocessing import ImageSettings
 from inspector.conversion.history import redone_step
 from inspector.conversion.project_format import FORMAT, Choices, Converted, Header, Inputs, Model, Project, migrated
 from inspector.conversion.theirs import REPAIR, pins_of
@@ -59,7 +59,7 @@ def save(work: Work, path: Path) -> None:
                 seed=feed.seed,
                 shapes={name: list(shape) for name, shape in feed.shapes.items()},
                 image_mean=feed.image.mean,
-                image_scale=feed.image.scale,
+                image_std=feed.image.std,
                 image_is_bgr=feed.image.is_bgr,
             ),
             steps=[
@@ -93,7 +93,10 @@ def replay(path: Path, moved: Moved, feed: Sequence[Path], progress: Progress) -
         remarks.append(f"The project's inputs {path.parent / missing[0]} are missing, so random ones are used")
     elif not feed:
         feed = [path.parent / each for each in inputs.paths]
-    image = ImageSettings(inputs.image_mean, inputs.image_scale, inputs.image_is_bgr)
+    try:
+        image = ImageSettings(inputs.image_mean, inputs.image_std, inputs.image_is_bgr)
+    except InspectorError as error:
+        raise InspectorError(f"Cannot open {path}: {error}") from error
     settings = Settings(Feed(tuple(feed), inputs.seed, inputs.shapes, image), project.tolerance)
     converted = None if theirs is None else moved.converted or _saved_file(path, theirs.path, "converted")
     choice = Choice(model, weights, saved.signature)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import msgspec
 
 FORMAT = 2
-"""Format 1 had no comparisons, and one feed file where there is now a list."""
+"""Format 1 had no comparisons, one feed file where there is now a list, and an image scale in place of the std."""
 
 Size = Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
 
@@ -49,7 +49,9 @@ class Inputs(_Part):
     seed: Annotated[int, msgspec.Meta(ge=0)] = 0
     shapes: dict[str, list[Size]] = {}
     image_mean: tuple[float, float, float] = (0, 0, 0)
+    image_std: tuple[float, float, float] = (255, 255, 255)
     image_scale: float | None = None
+    """Format 1 only."""
     image_is_bgr: bool = False
 
 
@@ -85,4 +87,6 @@ def migrated(project: Project) -> Project:
     """From any earlier format."""
     if project.format == 1 and (file := project.feed.file) is not None:
         project.feed.paths, project.feed.file = [file], None
+    if scale := project.feed.image_scale:
+        project.feed.image_std, project.feed.image_scale = (1 / scale, 1 / scale, 1 / scale), None
     return project

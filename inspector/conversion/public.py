@@ -10,6 +10,7 @@ import numpy as np
 from inspector.backends.base import Choice
 from inspector.compare.reports.report import Layer, Report, Unsupported
 from inspector.compare.samples.feed import Feed
+from inspector.compare.samples.preprocessing import ImageSettings
 from inspector.compare.tensors import layer_tensors
 from inspector.conversion import exports, project
 from inspector.conversion.blame import find_breaking_step
@@ -38,10 +39,11 @@ class Conversion:
         signature: str | None = None,
         weights: PathLike | None = None,
         feed: FeedLike = None,
+        image: ImageSettings | None = None,
         target: str = "onnx",
         fp16: bool = False,
     ) -> None:
-        choice, settings = _choice(path, weights, signature), Settings(Feed.of(feed))
+        choice, settings = _choice(path, weights, signature), Settings(Feed.of(feed).with_image(image))
         self.work = Work(Request(choice, inputs or {}, tuple(outputs), settings, target, fp16), Progress())
 
     @classmethod
@@ -151,9 +153,10 @@ class Comparison(Conversion):
         signature: str | None = None,
         weights: PathLike | None = None,
         feed: FeedLike = None,
+        image: ImageSettings | None = None,
         tolerance: float | None = None,
     ) -> None:
-        choice, settings = _choice(path, weights, signature), Settings(Feed.of(feed), tolerance)
+        choice, settings = _choice(path, weights, signature), Settings(Feed.of(feed).with_image(image), tolerance)
         self.work = Work(Request(choice, inputs or {}, tuple(outputs), settings, converted=Path(converted)), Progress())
 
     def pin(self, converted_tensor: str, source_tensor: str | None) -> Step:
@@ -173,11 +176,14 @@ def open_project(
     source: PathLike | None = None,
     weights: PathLike | None = None,
     feed: FeedLike = None,
+    image: ImageSettings | None = None,
     converted: PathLike | None = None,
 ) -> Conversion:
     """The other arguments replace the saved files. A model that is named so is used even if it has changed."""
     moved = project.Moved(*(None if each is None else Path(each) for each in (source, weights, converted)))
     work = project.replay(Path(path), moved, Feed.of(feed).paths, Progress())
+    if image is not None:
+        work.set_feed(work.settings.feed.with_image(image), Progress())
     return (Comparison if work.theirs else Conversion)._of(work)
 
 

@@ -143,5 +143,5 @@ def test_converting_a_frozen_graph_loads_no_framework_and_no_qt(tmp_path):
 
 
 def test_the_public_names():
-    public = "Comparison Conversion InspectorError Layer Match Pass Report Step open_project save_project"
+    public = "Comparison Conversion ImageSettings InspectorError Layer Match Pass Report Step open_project save_project"
     assert [getattr(inspector, name).__name__ for name in inspector.__all__] == public.split()

@@ -16,7 +16,7 @@ from tf_models import array, fused_batch_norm, save
 from inspector import Comparison, Conversion, InspectorError
 from inspector.compare.causes.descriptions import describe_error
 from inspector.compare.samples.feed import Feed
-from inspector.compare.samples.files import ImageSettings
+from inspector.compare.samples.preprocessing import ImageSettings
 from inspector.passes import linear_layers
 from inspector.progress import Progress
 
@@ -260,11 +260,11 @@ def test_the_step_and_site_that_broke_our_own_pipeline(net, tmp_path, monkeypatc
     assert error == pytest.approx(fault.local_error, 1e-3)
 
 
-def test_an_image_with_mean_scale_and_bgr(net, tmp_path):
+def test_an_image_with_mean_std_and_bgr(net, tmp_path):
     Image.new("RGB", (9, 5), (10, 20, 30)).save(tmp_path / "picture.png")
     graph = Conversion(net.save(net.op("Relu", net.input(1, 3, 4, 6)))).work.file.model.graph
     fed = (
-        Feed((tmp_path / "picture.png",), image=ImageSettings((1, 2, 3), 0.5, is_bgr=True))
+        Feed((tmp_path / "picture.png",), image=ImageSettings((1, 2, 3), 2, is_bgr=True))
         .samples(graph)[0]
         .arrays(graph)["x"]
     )

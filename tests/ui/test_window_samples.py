@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 from onnx_models import save_text
+from PIL import Image
 from window_user import user_fixture  # noqa: F401
 
+from inspector import ImageSettings
 from ui.dialogs.inputs import InputsDialog
 from ui.panels.welcome import BROKEN_PAIR, sample_path
 
@@ -79,3 +81,37 @@ def test_a_comparison_is_saved_and_opens_again(user, tmp_path):
     assert window.layers.verdict.text().startswith("✓ Match") and "picture.npy" in window.layers.scope.text()
     user.do("undo")
     assert window.layers.verdict.text().startswith("✕ Mismatch: 2 of")
+
+
+def test_the_imagenet_preset_follows_the_colour_order(user, tmp_path):
+    Image.new("RGB", (20, 10), (200, 100, 50)).save(tmp_path / "orange.png")
+    user.do("open", SOURCE)
+    user.do("inputs")
+    dialog = user.window.findChild(InputsDialog)
+    dialog.files.setPlainText(str(tmp_path / "orange.png"))
+    dialog.preset.setCurrentText("ImageNet")
+    dialog.order.setCurrentText("BGR")
+    assert dialog.mean.text() == "103.53, 116.28, 123.675"
+    dialog.accept()
+    user.wait()
+    assert user.window.workspace.work.settings.feed.image == ImageSettings.IMAGENET.in_order(is_bgr=True)
+    assert "(ImageNet)" in user.window.layers.note.text()
+
+
+def test_a_dump_asks_for_the_devices_input(user, tmp_path):
+    x = np.random.default_rng(5).random((2, 6), "f")
+    np.save(tmp_path / "x.npy", x)
+    np.savez(tmp_path / "dump.npz", y=np.sin(x))
+    window = compare(user, save_text(tmp_path / "m.onnx", CLIPPED % 10), tmp_path / "dump.npz")
+    assert window.layers.verdict.text().startswith("? Incomplete") and "Compare > Inputs" in window.layers.note.text()
+    feed(user, tmp_path / "x.npy")
+    assert window.layers.verdict.text().startswith("✓ Match")
+
+
+def test_an_export_is_not_named_as_another_format_and_no_picture_replaces_a_sample(user, tmp_path):
+    user.do("open", SOURCE)
+    assert "choose the MNN target" in user.export(tmp_path / "out.mnn") and not list(tmp_path.glob("out*"))
+    Image.new("RGB", (20, 10), (200, 100, 50)).save(picture := tmp_path / "orange.png")
+    feed(user, picture)
+    user.do("export_png", picture)
+    assert "would overwrite" in user.message() and Image.open(picture).size == (20, 10)

@@ -1,6 +1,5 @@
 """What to run the models on: sizes for the dynamic dimensions, and random data or files."""
 
-import math
 import re
 from pathlib import Path
 
@@ -20,13 +19,18 @@ from PySide6.QtWidgets import (
 )
 
 from inspector.compare.samples.feed import Feed
-from inspector.compare.samples.files import SUFFIXES, ImageSettings, is_image
+from inspector.compare.samples.files import SUFFIXES
+from inspector.compare.samples.images import is_image
+from inspector.compare.samples.preprocessing import PRESETS, ImageSettings, numbers_text
 from inspector.compare.samples.sizes import shapes_at
 from inspector.errors import InspectorError
 from inspector.graph.nodes import dims, name_of, shape_text, static_size, type_text
 from ui.widgets import Label, column, holding, row, theme
 
-_FILES = "One a line: an .npz by input name, an .npy, an image, or a folder of these. Each file is a sample."
+_FILES = "One a line: an .npz by input name, an .npy, an image, a raw .bin, or a folder of these."
+_PRESETS = {"0 to 1": ImageSettings(), **PRESETS}
+_CUSTOM = "Custom"
+_DIGITS = 12
 
 
 class InputsDialog(QDialog):
@@ -88,14 +92,37 @@ class InputsDialog(QDialog):
         return grid
 
     def _image_settings(self, image: ImageSettings) -> QWidget:
-        self.mean = QLineEdit(", ".join(f"{each:g}" for each in image.mean), placeholderText="0, 0, 0")
-        self.scale = QLineEdit("" if image.scale is None else f"{image.scale:.9g}", placeholderText="1/255 for floats")
-        self.order = QComboBox()
+        self.mean, self.std = QLineEdit(placeholderText="0"), QLineEdit(placeholderText="255")
+        self.preset, self.order = QComboBox(), QComboBox()
+        self.preset.addItems([*_PRESETS, _CUSTOM])
         self.order.addItems(["RGB", "BGR"])
         self.order.setCurrentIndex(int(image.is_bgr))
-        hint = "It is resized to the shape above. A float input gets (pixel − mean) × scale, for pixels of 0 to 255."
-        fields = row(Label("Mean"), self.mean, Label("Scale"), self.scale, self.order)
-        return holding(column(Label("Image", bold=True), fields, Label(hint, theme.MUTED, wrap=True)))
+        self._show_numbers(image)
+        names = (name for name, each in _PRESETS.items() if each.in_order(image.is_bgr) == image)
+        self.preset.setCurrentText(next(names, _CUSTOM))
+        for choice in (self.preset, self.order):
+            choice.currentIndexChanged.connect(self._apply_preset)
+        for field in (self.mean, self.std):
+            field.textEdited.connect(lambda: self.preset.setCurrentText(_CUSTOM))
+        hint = (
+            "It is resized to the shape above. A float input gets (pixel − mean) / std, for pixels of 0 to 255. "
+            "Give one number, or one for each channel in the order fed."
+        )
+        return holding(
+            column(
+                row(Label("Image", bold=True), None, self.preset, self.order),
+                row(Label("Mean"), self.mean, Label("Std"), self.std),
+                Label(hint, theme.MUTED, wrap=True),
+            )
+        )
+
+    def _apply_preset(self) -> None:
+        if preset := _PRESETS.get(self.preset.currentText()):
+            self._show_numbers(preset.in_order(self.order.currentText() == "BGR"))
+
+    def _show_numbers(self, image: ImageSettings) -> None:
+        self.mean.setText(numbers_text(image.mean, _DIGITS))
+        self.std.setText(numbers_text(image.std, _DIGITS))
 
     def _enable_image_settings(self) -> None:
         self.image.setEnabled(any(is_image(path) or path.is_dir() for path in self._paths))
@@ -103,14 +130,13 @@ class InputsDialog(QDialog):
     def _chosen_image_settings(self) -> ImageSettings:
         if not self.image.isEnabled():
             return self.feed.image
-        mean = [_number(part) for part in re.split(r"[\s,]+", self.mean.text().strip(" ,[]()") or "0")]
-        if len(mean) not in (1, 3) or not all(map(math.isfinite, mean)):
-            raise InspectorError("The mean must be one number or three, like 123.7, 116.3, 103.5.")
-        scale = _number(self.scale.text()) if self.scale.text().strip() else None
-        if scale is not None and not (scale and math.isfinite(scale)):
-            raise InspectorError("The scale must be a number other than zero, like 0.017 or 1/127.5.")
-        first, second, third = (mean * 3)[:3]
-        return ImageSettings((first, second, third), scale, self.order.currentText() == "BGR")
+        texts = [field.text().strip() or field.placeholderText() for field in (self.mean, self.std)]
+        saved, is_bgr = self.feed.image, self.order.currentText() == "BGR"
+        if texts == [numbers_text(each, _DIGITS) for each in (saved.mean, saved.std)]:
+            return ImageSettings(saved.mean, saved.std, is_bgr)
+        image = ImageSettings(texts[0], texts[1], is_bgr)
+        image.check_units()
+        return image
 
     @property
     def _paths(self) -> tuple[Path, ...]:
@@ -154,12 +180,3 @@ class InputsDialog(QDialog):
         if not fits:
             raise InspectorError(f"{shape_text(shape)} does not fit {value.name}, which is {shape_text(declared)}.")
         return shape
-
-
-def _number(text: str) -> float:
-    """A decimal or a fraction. NaN for anything else."""
-    above, slash, below = text.partition("/")
-    try:
-        return float(above) / float(below if slash else 1)
-    except (ValueError, ZeroDivisionError):
-        return math.nan

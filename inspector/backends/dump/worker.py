@@ -10,12 +10,19 @@ from inspector.workers.tensor_files import read_arrays
 
 
 def read_dump(path: Path) -> dict[str, np.ndarray]:
-    files = sorted(file for file in path.rglob("*") if file.suffix.lower() == ".npy") if path.is_dir() else []
-    arrays = {file.relative_to(path).with_suffix("").as_posix(): _one_array(file) for file in files}
-    arrays = arrays if path.is_dir() else read_arrays(path)
+    if path.is_dir():
+        files = sorted(file.relative_to(path) for file in path.rglob("*") if file.suffix.lower() == ".npy")
+        arrays = {file.with_suffix("").as_posix(): _one_array(path / file) for file in files if not _is_hidden(file)}
+    else:
+        arrays = {name: array for name, array in read_arrays(path).items() if isinstance(array, np.ndarray)}
     if not arrays:
         raise InspectorError("it holds no arrays.")
     return arrays
+
+
+def _is_hidden(file: Path) -> bool:
+    """Such as the ._ file that macOS puts beside each one that it copies."""
+    return any(part.startswith(".") for part in file.parts)
 
 
 def _one_array(file: Path) -> np.ndarray:

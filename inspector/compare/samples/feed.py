@@ -9,11 +9,16 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.samples import sizes
-from inspector.compare.samples.files import ImageSettings, files_at, read_sample
+from inspector.compare.samples.files import Reading, files_at, read_sample, sample_name
+from inspector.compare.samples.images import is_image
+from inspector.compare.samples.preprocessing import ImageSettings
 from inspector.compare.samples.sizes import FixedSizes, Shapes, shapes_at
 from inspector.compare.samples.values import Values, random_arrays, varied
+from inspector.errors import InspectorError
 from inspector.files import PathLike
 from inspector.graph.nodes import is_float, shape_text
+
+_MOST_ASSUMPTIONS = 8
 
 
 @dataclass(frozen=True)
@@ -33,11 +38,30 @@ class Sample:
     others: tuple["Sample", ...] = field(default=(), compare=False)
     """To try in turn if the source cannot run this one."""
 
-    def arrays(self, graph: ir.Graph) -> dict[str, np.ndarray]:
+    def read(self, graph: ir.Graph) -> Reading:
         if self.file is None:
-            return random_arrays(graph, dict(self.shapes), self.seed, self.values, self.is_padded)
-        arrays = read_sample(self.file, graph, dict(self.shapes), self.image)
-        return varied(arrays, self.values) if self.is_spare else arrays
+            return Reading(random_arrays(graph, dict(self.shapes), self.seed, self.values, self.is_padded))
+        reading = read_sample(self.file, graph, dict(self.shapes), self.image)
+        return Reading(varied(reading.arrays, self.values)) if self.is_spare else reading
+
+    def arrays(self, graph: ir.Graph) -> dict[str, np.ndarray]:
+        return self.read(graph).arrays
+
+
+def assumptions_in_words(assumed: Mapping[str, Sequence[str]]) -> list[str]:
+    """A report's notes, from what was assumed of each sample by its name. A folder's files mostly share them."""
+    samples: dict[str, list[str]] = {}
+    for name, texts in assumed.items():
+        for text in texts:
+            samples.setdefault(text, []).append(name)
+    notes = [
+        f"In {first}{f' and {len(others):,} more' if others else ''}, {text}"
+        for text, (first, *others) in samples.items()
+    ]
+    more = len(notes) - _MOST_ASSUMPTIONS
+    return notes[:_MOST_ASSUMPTIONS] + [f"There are {more:,} more such notes, which a check of one sample gives"] * (
+        more > 0
+    )
 
 
 @dataclass(frozen=True)
@@ -56,6 +80,15 @@ class Feed:
         if isinstance(feed, Feed):
             return feed
         return cls((Path(feed),) if isinstance(feed, str | os.PathLike) else tuple(map(Path, feed or ())))
+
+    def with_image(self, image: ImageSettings | None) -> "Feed":
+        """With settings that the user has just given, if any."""
+        if image is None:
+            return self
+        image.check_units()
+        if not any(map(is_image, self.files)):
+            raise InspectorError("A mean, a std and a colour order are for images, and no image is fed.")
+        return replace(self, image=image)
 
     def __str__(self) -> str:
         if len(self.paths) > 2:
@@ -78,9 +111,9 @@ class Feed:
             return list(self._random_samples(graph, fixed or {}, chosen))
         shapes = {name: shape for name, shape in shapes_at(graph, fixed=fixed).items() if name in (fixed or {})}
         files = self.files
-        is_ambiguous = len({file.name for file in files}) < len(files)
+        is_ambiguous = len(set(map(sample_name, files))) < len(files)
         given = [
-            Sample(str(file) if is_ambiguous else file.name, tuple((shapes | chosen).items()), file, self.image)
+            Sample(str(file) if is_ambiguous else sample_name(file), tuple((shapes | chosen).items()), file, self.image)
             for file in files
         ]
         variations = ((f"{given[0].name}, varied ({values.value})", values) for values in Values)

@@ -1,108 +1,125 @@
-"""A sample from a file: arrays by name, one array, or an image."""
+"""A sample from a file: arrays, an image, raw bytes, or the tensors of an ONNX test."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import onnx
 import onnx_ir as ir
+from google.protobuf.message import DecodeError
 
-from inspector.errors import InspectorError, first_line
-from inspector.graph.nodes import dims, name_of, numpy_type, shape_text
-from inspector.workers.tensor_files import read_arrays
+from inspector.compare.samples.fitting import Arrays, by_input, fit, only_input
+from inspector.compare.samples.images import IMAGE_SUFFIXES, is_image, read_image
+from inspector.compare.samples.preprocessing import ImageSettings
+from inspector.compare.samples.sizes import Shapes
+from inspector.errors import InspectorError
+from inspector.graph.nodes import dims, name_of, numpy_type, static_size
+from inspector.workers.tensor_files import as_array, read_arrays
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp")
-SUFFIXES = (".npz", ".npy", *IMAGE_SUFFIXES)
+_RAW_SUFFIXES = (".bin", ".raw")
+_USUAL_SUFFIXES = (".npz", ".npy", *IMAGE_SUFFIXES)
+SUFFIXES = (*_USUAL_SUFFIXES, *_RAW_SUFFIXES, ".pb")
+_TEST_INPUT = re.compile(r"input_(\d+)\.pb")
 
 
-@dataclass(frozen=True)
-class ImageSettings:
-    """A float input gets (pixel − mean) × scale, where pixels run from 0 to 255 and `mean` is in the fed order."""
+class Reading(NamedTuple):
+    """An array for each input, and what had to be assumed to get it."""
 
-    mean: tuple[float, float, float] = (0, 0, 0)
-    scale: float | None = None
-    """None is 1/255."""
-    is_bgr: bool = False
+    arrays: Arrays
+    assumed: tuple[str, ...] = ()
 
 
 def files_at(path: Path) -> list[Path]:
-    """A folder stands for the arrays and images in it, but for hidden files."""
+    """A folder stands for the samples in it, but for hidden files. A test's first input stands for all of them."""
     if not path.is_dir():
         return [path]
-    files = (file for file in path.iterdir() if file.suffix.lower() in SUFFIXES and not file.name.startswith("."))
-    if not (found := sorted(filter(Path.is_file, files))):
-        raise InspectorError(f"Cannot feed {path}: it holds no .npz, .npy or image files.")
+    if not (found := _samples_in(path)):
+        raise InspectorError(f"Cannot feed {path}: it holds no .npz, .npy, image, .bin or input_0.pb files.")
     return found
 
 
-def is_image(file: Path) -> bool:
-    return file.suffix.lower() in IMAGE_SUFFIXES
+def _samples_in(folder: Path) -> list[Path]:
+    """The likeliest kind that is there, since a .bin or a folder beside arrays is mostly something else."""
+    entries = sorted(each for each in folder.iterdir() if not each.name.startswith("."))
+    files = list(filter(Path.is_file, entries))
+    inner = (each for each in entries if each.is_dir() and not each.is_symlink())
+    return (
+        [file for file in files if file.suffix.lower() in _USUAL_SUFFIXES]
+        or [file for file in files if file.name == "input_0.pb"]
+        or [file for file in files if file.suffix.lower() in _RAW_SUFFIXES]
+        or [file for each in inner for file in _samples_in(each)]
+    )
 
 
-def read_sample(
-    file: Path, graph: ir.Graph, shapes: dict[str, tuple[int, ...]], image: ImageSettings
-) -> dict[str, np.ndarray]:
-    """An image is resized to its input's entry in `shapes`, if there is one."""
+def sample_name(file: Path) -> str:
+    return file.absolute().parent.name if _TEST_INPUT.fullmatch(file.name) else file.name
+
+
+def stored_arrays(file: Path) -> Arrays:
+    """Those that have a shape and a type of their own, for a model that does not declare its inputs in full."""
     try:
-        if is_image(file):
-            value = _only_input(graph)
-            return {name_of(value): _fit(value, _image(file, value, shapes.get(name_of(value)), image))}
-        return _by_name(graph, read_arrays(file))
+        arrays = {} if is_image(file) or file.suffix.lower() in _RAW_SUFFIXES else _arrays_in(file)
     except InspectorError as error:
         raise InspectorError(f"Cannot feed {file}: {error}") from error
+    return {"": arrays["arr_0"]} if list(arrays) == ["arr_0"] else arrays
 
 
-def _only_input(graph: ir.Graph) -> ir.Value:
-    if len(graph.inputs) != 1:
-        raise InspectorError(f"it holds one array, and the model has {len(graph.inputs)} inputs. Use an .npz file.")
-    return graph.inputs[0]
-
-
-def _by_name(graph: ir.Graph, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    if "" in arrays:
-        arrays = {name_of(_only_input(graph)): arrays[""]}
-    inputs = {name_of(value): value for value in graph.inputs}
-    arrays = {f"{key}:0" if f"{key}:0" in inputs and key not in inputs else key: array for key, array in arrays.items()}
-    if arrays.keys() != inputs.keys():
-        raise InspectorError(
-            f"it holds {', '.join(arrays) or 'nothing'}, and the model's inputs are {', '.join(inputs)}."
-        )
-    return {name: _fit(value, arrays[name]) for name, value in inputs.items()}
-
-
-def _fit(value: ir.Value, array: np.ndarray) -> np.ndarray:
-    shape, dtype = dims(value), numpy_type(value)
-    if shape is not None and (
-        len(shape) != array.ndim or any(isinstance(d, int) and d != n for d, n in zip(shape, array.shape, strict=True))
-    ):
-        raise InspectorError(f"{value.name} is {shape_text(array.shape)}, and the model takes {shape_text(shape)}.")
-    if dtype is None or (dtype.kind == "O" and array.dtype.kind in "SU"):
-        return array
-    with np.errstate(all="ignore"):
-        is_lossless = array.dtype.kind in "biuf" and (dtype.kind == "f" or np.array_equal(array.astype(dtype), array))
-    if not is_lossless or dtype.kind == "O":
-        raise InspectorError(f"{value.name} is {array.dtype.name}, and the model takes {dtype.name}.")
-    return array.astype(dtype)
-
-
-def _image(file: Path, value: ir.Value, wanted: Sequence[int] | None, settings: ImageSettings) -> np.ndarray:
-    """Colour or grey, resized to the input."""
-    from PIL import Image
-
-    shape = wanted or dims(value) or ()
-    axis = next((axis for axis in (3, 1) if len(shape) == 4 and shape[axis] in (1, 3)), None)
-    if axis is None:
-        raise InspectorError(f"{value.name} is {shape_text(dims(value))}, which is not an image of 1 or 3 channels.")
+def read_sample(file: Path, graph: ir.Graph, shapes: Shapes, image: ImageSettings) -> Reading:
+    """An image or a flat array takes its input's entry in `shapes`, if there is one."""
+    assumed: list[str] = []
     try:
-        with Image.open(file) as opened:
-            image = opened.convert("RGB" if shape[axis] == 3 else "L")
-    except (OSError, Image.DecompressionBombError) as error:
-        raise InspectorError(first_line(error)) from error
-    sides = zip(shape[1:3] if axis == 3 else shape[2:], (image.height, image.width), strict=True)
-    height, width = (given if isinstance(given, int) else own for given, own in sides)
-    pixels = np.asarray(image.resize((width, height))).reshape(1, height, width, -1)
-    pixels = pixels[..., ::-1] if settings.is_bgr else pixels
-    if (numpy_type(value) or np.dtype("f")).kind == "f":
-        scale = 1 / 255 if settings.scale is None else settings.scale
-        pixels = (pixels - np.array(settings.mean[: pixels.shape[-1]], float)) * scale
-    return np.moveaxis(pixels, 3, axis).repeat(shape[0] if isinstance(shape[0], int) else 1, axis=0)
+        if is_image(file):
+            value = only_input(graph)
+            arrays = {"": read_image(file, value, shapes.get(name_of(value)), image, assumed)}
+        elif file.suffix.lower() in _RAW_SUFFIXES:
+            arrays = {"": _raw(file, only_input(graph), assumed)}
+        else:
+            arrays = _arrays_in(file)
+        given = by_input(graph, arrays, assumed)
+        arrays = {name_of(v): fit(v, given[name_of(v)], shapes.get(name_of(v)), assumed) for v in graph.inputs}
+        # One empty input among others may be meant, as an empty cache is.
+        if not any(each.size for each in arrays.values()) and any(static_size(dims(v)) != 0 for v in graph.inputs):
+            raise InspectorError("it holds no elements, so it could show nothing.")
+    except InspectorError as error:
+        raise InspectorError(f"Cannot feed {file}: {error}") from error
+    except OSError as error:
+        raise InspectorError(f"Cannot feed {file}: {error.strerror or error}.") from error
+    return Reading(arrays, tuple(assumed))
+
+
+def _arrays_in(file: Path) -> Arrays:
+    if file.suffix.lower() != ".pb":
+        return read_arrays(file)
+    places = {0: file}
+    if _TEST_INPUT.fullmatch(file.name) and file.is_file():
+        places = {int(found[1]): each for each in file.parent.iterdir() if (found := _TEST_INPUT.fullmatch(each.name))}
+    tensors = {place: _tensor(each) for place, each in sorted(places.items())}
+    is_named = len({name for name, _ in tensors.values() if name}) == len(tensors)
+    return {name if is_named else f"arr_{place}": array for place, (name, array) in tensors.items()}
+
+
+def _tensor(file: Path) -> tuple[str, np.ndarray]:
+    try:
+        proto = onnx.load_tensor(file)
+        # External data would be read from wherever the file says.
+        array = None if proto.data_location == proto.EXTERNAL else as_array(onnx.numpy_helper.to_array(proto))
+    except OSError as error:
+        raise InspectorError(f"{error.strerror or error}.") from error
+    except (DecodeError, KeyError, TypeError, ValueError):
+        array = None
+    if array is None:
+        raise InspectorError(f"{file.name} is not a plain ONNX tensor with its data inside.")
+    return proto.name, array
+
+
+def _raw(file: Path, value: ir.Value, assumed: list[str]) -> np.ndarray:
+    dtype, size, count = numpy_type(value), file.stat().st_size, static_size(dims(value))
+    if dtype is None or dtype.kind not in "biuf" or dims(value) is None:
+        raise InspectorError(f"raw bytes have no type or shape, and {value.name} does not give them. Use an .npy file.")
+    if size % dtype.itemsize or count not in (None, size // dtype.itemsize):
+        wanted = f"{count * dtype.itemsize:,} bytes of " if count else ""
+        raise InspectorError(f"it has {size:,} bytes, and {value.name} takes {wanted}{dtype.name}.")
+    assumed.append(f"the bytes are read as little-endian {dtype.name}")
+    array = np.fromfile(file, dtype.newbyteorder("<"))
+    return array if dims(value) else array.reshape(())
