@@ -13,7 +13,7 @@ from inspector.compare.coverage import is_blank
 from inspector.compare.examination import Examination, examine
 from inspector.compare.reference import Reference, Source
 from inspector.compare.reports.report import Layer, Report, Unsupported
-from inspector.compare.samples.feed import Sample
+from inspector.compare.samples.feed import Sample, assumptions_in_words
 from inspector.compare.samples.sizes import sizes_text
 from inspector.compare.tolerance import BY_PRECISION, least_tolerance
 from inspector.compare.trial import Trial
@@ -75,6 +75,7 @@ class _Check:
         self._source, self._subject, self._tolerance, self._progress = source, subject, tolerance, progress
         self._examined: list[Examination] = []
         self._tried: dict[Sample, dict[str, tuple[int, ...]]] = {}
+        self._assumed: dict[str, tuple[str, ...]] = {}
         self._left_out: list[Doubt] = []
         self._blanks: dict[str, bool] = {}
         """For each tensor that a doubt is about, whether it was blank on the first sample."""
@@ -128,6 +129,7 @@ class _Check:
             self.examine(sample)
 
     def _note(self, reference: Reference) -> None:
+        self._assumed[reference.sample.name] = reference.assumed
         self._tried[reference.sample] = {
             name: reference.shapes[name] for name in map(name_of, self._source.graph.inputs)
         }
@@ -182,7 +184,9 @@ class _Check:
         notes = (
             *subject.runner.notes,
             *_in_words(doubts),
-            *self._advice(rows, doubts),
+            *self._advice(rows),
+            *assumptions_in_words(self._assumed),
+            *first.pairing.notes,
             *file.remarks,
             *self._remarks(),
         )
@@ -238,11 +242,9 @@ class _Check:
         ends = ((side, name, origin.axes) for side, origins in sides for name, origin in origins.items())
         return tuple(f"the {side} {name} has the axis order {list(axes)}" for side, name, axes in ends if axes)
 
-    def _advice(self, rows: Sequence[Layer], doubts: Sequence[Doubt]) -> list[str]:
+    def _advice(self, rows: Sequence[Layer]) -> list[str]:
         if self._examined[0].sample.file is not None:
             return []
-        if not self._subject.runner.can_be_fed and (doubts or self.has_faults):
-            return ["The source ran on random data: feed it the inputs that the device had"]
         if any(row.is_output and row.shape is None and row.status == "unchecked" for row in rows):
             return ["If random data does not suit this model, feed it real inputs or set their shapes"]
         return []

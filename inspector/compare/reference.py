@@ -36,7 +36,7 @@ class Reference:
     def __init__(self, source: "Source", sample: Sample, fetch: Collection[str], progress: Progress) -> None:
         self.sample = sample
         self.source: Source = weakref.proxy(source)  # a cycle would keep the folder until a garbage collection
-        arrays, runner = sample.arrays(source.graph), source.runner(progress)
+        (arrays, self.assumed), runner = sample.read(source.graph), source.runner(progress)
         with in_temporary_folder():
             self._scratch = ScratchFolder()
             inputs = {name: self._scratch.path / f"input{index}.npy" for index, name in enumerate(arrays)}

@@ -25,7 +25,7 @@ from inspector.compare.pairing.finding import pairing_of
 from inspector.compare.reference import Source
 from inspector.compare.reports.report import Report, Unsupported
 from inspector.compare.samples.feed import Feed, Sample
-from inspector.compare.samples.files import is_image
+from inspector.compare.samples.files import stored_arrays
 from inspector.compare.trial import Trial
 from inspector.compare.verdict import Doubt, Reason
 from inspector.conversion.history import History, run_step, why_not_made
@@ -40,7 +40,6 @@ from inspector.graph.origins import ends_of
 from inspector.passes.plugins import installed_passes
 from inspector.passes.recipe import Recipe, recipe_for
 from inspector.progress import Progress
-from inspector.workers.tensor_files import read_arrays
 
 FixedShapes = dict[str, tuple[int, ...]]
 
@@ -294,10 +293,7 @@ class Work:
 
     def _fed_arrays(self) -> dict[str, np.ndarray]:
         file = next(iter(self.settings.feed.files), None)
-        try:
-            return {} if file is None or is_image(file) else read_arrays(file)
-        except InspectorError as error:
-            raise InspectorError(f"Cannot feed {file}: {error}") from error
+        return {} if file is None else stored_arrays(file)
 
 
 def _doubts_about_edits(last: Step) -> Iterable[Doubt]:

@@ -70,6 +70,8 @@ class Pairing:
     pairs: list[Pair]
     """In running order."""
     doubts: tuple[Doubt, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What was assumed, for the report."""
 
     @property
     def cuts(self) -> dict[str, Origin]:
