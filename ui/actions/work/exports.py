@@ -86,11 +86,11 @@ class Exports:
 
     def image(self, suffix: str) -> None:
         scene, highlights = self._canvas.scene, self._canvas.highlights
-        if scene is not None and (path := self._ask("graph", suffix)):
+        if scene is not None and (work := self._workspace.work) and (path := self._ask("graph", suffix)):
 
             def write(progress: Progress) -> None:
                 progress.report(f"Drawing {path.name}")
-                save_image(scene, highlights, path)
+                save_image(scene, highlights, path, work.read_files)
 
             self._checks.submit(write, self._announcer(path))
 
