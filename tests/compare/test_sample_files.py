@@ -74,7 +74,6 @@ def test_channels_move_last_and_a_grey_array_gets_its_channel(tmp_path):
         ("a.npz", {"x": X, "typo": X}, "float[1,3,4,6] x, float[1,3,4,6] z", "the model's inputs are x, z"),
         ("a.npy", X[0, :, :, :3], "float[n,3,h,w] x", "could be fed as 1×3×4×3 .* or as 1×3×3×4"),
         ("a.npy", X.transpose(0, 1, 3, 2), "float[1,3,4,6] x", "x is 1×3×6×4, and the model takes"),
-        ("a.npy", X[:0], "float[n,3,h,w] x", "no elements"),
         ("a.bin", X, "float[n,3,h,w] x", "cannot be told from its length"),
         ("a.bin", X.astype(float), "float[1,3,4,6] x", "576 bytes, and x takes 288 bytes of float32"),
     ],
@@ -84,9 +83,9 @@ def test_any_other_is_refused_with_the_reason(tmp_path, name, content, inputs, w
         read(write(tmp_path / name, content), inputs)
 
 
-def test_an_empty_cache_beside_other_inputs_is_fed(tmp_path):
-    arrays, _ = read(write(tmp_path / "a.npz", {"x": X, "past": X[:0]}), "float[1,3,4,6] x, float[n,3,4,6] past")
-    assert arrays["past"].shape == (0, 3, 4, 6)
+def test_an_empty_sample_is_no_match(tmp_path):
+    path = model(tmp_path, "float[n,3,h,w] x")
+    assert Comparison(path, path, feed=write(tmp_path / "a.npy", X[:0])).compare().verdict == "incomplete"
 
 
 def test_a_folder_of_onnx_tests(tmp_path):

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import onnx_ir as ir
+from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import (
     QComboBox,
     QDialog,
@@ -103,7 +104,7 @@ class InputsDialog(QDialog):
         for choice in (self.preset, self.order):
             choice.currentIndexChanged.connect(self._apply_preset)
         for field in (self.mean, self.std):
-            field.textEdited.connect(lambda: self.preset.setCurrentText(_CUSTOM))
+            field.textChanged.connect(lambda: self.preset.setCurrentText(_CUSTOM))
         hint = (
             "It is resized to the shape above. A float input gets (pixel − mean) / std, for pixels of 0 to 255. "
             "Give one number, or one for each channel in the order fed."
@@ -121,8 +122,9 @@ class InputsDialog(QDialog):
             self._show_numbers(preset.in_order(self.order.currentText() == "BGR"))
 
     def _show_numbers(self, image: ImageSettings) -> None:
-        self.mean.setText(numbers_text(image.mean, _DIGITS))
-        self.std.setText(numbers_text(image.std, _DIGITS))
+        for field, numbers in ((self.mean, image.mean), (self.std, image.std)):
+            with QSignalBlocker(field):
+                field.setText(numbers_text(numbers, _DIGITS))
 
     def _enable_image_settings(self) -> None:
         self.image.setEnabled(any(is_image(path) or path.is_dir() for path in self._paths))

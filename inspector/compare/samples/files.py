@@ -78,9 +78,6 @@ def read_sample(file: Path, graph: ir.Graph, shapes: Shapes, image: ImageSetting
             arrays = _arrays_in(file)
         given = by_input(graph, arrays, assumed)
         arrays = {name_of(v): fit(v, given[name_of(v)], shapes.get(name_of(v)), assumed) for v in graph.inputs}
-        # One empty input among others may be meant, as an empty cache is.
-        if not any(each.size for each in arrays.values()) and any(static_size(dims(v)) != 0 for v in graph.inputs):
-            raise InspectorError("it holds no elements, so it could show nothing.")
     except InspectorError as error:
         raise InspectorError(f"Cannot feed {file}: {error}") from error
     except OSError as error:
