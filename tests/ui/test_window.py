@@ -176,8 +176,7 @@ def test_every_export(opened, tmp_path):
     )
     assert "stem.conv" in "".join(xml.etree.ElementTree.parse(tmp_path / "g.svg").getroot().itertext())
     assert QImage(str(tmp_path / "g.png")).height() > 2000
-    assert "Nothing was written" in opened.export(tmp_path / "missing" / "out.onnx")
-    assert "Cannot write" in opened.message()
+    assert "Choose another destination\nCannot write" in opened.export(tmp_path / "missing" / "out.onnx")
 
 
 def test_the_inputs_dialog(opened, tmp_path):
