@@ -15,7 +15,7 @@ from inspector.compare.pairing.pairs import Pair
 from inspector.compare.precision.ledger import Ledger
 from inspector.compare.reference import Reference, Source
 from inspector.compare.reports.report import Layer, Report, Unsupported
-from inspector.compare.samples.feed import Sample
+from inspector.compare.samples.feed import Sample, assumptions_in_words
 from inspector.compare.samples.sizes import sizes_text
 from inspector.compare.tolerance import BY_PRECISION, least_tolerance
 from inspector.compare.trial import Trial
@@ -83,6 +83,7 @@ class _Check:
         self._source, self._subject, self._tolerance, self._progress = source, subject, tolerance, progress
         self._examined: list[Examination] = []
         self._tried: dict[Sample, dict[str, tuple[int, ...]]] = {}
+        self._assumed: dict[str, tuple[str, ...]] = {}
         self._left_out: list[Doubt] = []
         self._ledger = ledger
         self._blanks: dict[str, bool] = {}
@@ -145,6 +146,7 @@ class _Check:
         return self._trial(self._source.reference(sample, self._progress))
 
     def _note(self, reference: Reference) -> None:
+        self._assumed[reference.sample.name] = reference.assumed
         self._tried[reference.sample] = {
             name: reference.shapes[name] for name in map(name_of, self._source.graph.inputs)
         }
@@ -209,6 +211,8 @@ class _Check:
             *subject.runner.notes,
             *_in_words(doubts),
             *self._advice(rows, doubts),
+            *assumptions_in_words(self._assumed),
+            *first.pairing.notes,
             *file.remarks,
             *self._remarks(),
         )
@@ -269,8 +273,6 @@ class _Check:
     def _advice(self, rows: Sequence[Layer], doubts: Sequence[Doubt]) -> list[str]:
         if self._examined[0].sample.file is not None:
             return []
-        if not self._subject.runner.can_be_fed and (doubts or self.has_faults):
-            return ["The source ran on random data: feed it the inputs that the device had"]
         if self._subject.reduced_to and any(doubt.reason is Reason.DRIFT for doubt in doubts):
             return ["Reduced precision often does worse on random data than on real inputs, so feed it those"]
         if any(row.is_output and row.shape is None and row.status == "unchecked" for row in rows):

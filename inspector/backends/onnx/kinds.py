@@ -28,6 +28,8 @@ KINDS = {
     Kind.QUANTISER: (
         "ConvInteger DequantizeLinear DynamicQuantizeLinear MatMulInteger QLinearConv QLinearMatMul QuantizeLinear"
     ),
+    Kind.QUANTISE: "QuantizeLinear",
+    Kind.DEQUANTISE: "DequantizeLinear",
     Kind.TRANSPOSE: "DepthToSpace SpaceToDepth Transpose",
     Kind.RESHAPE: "Flatten Reshape Squeeze Unsqueeze",
     Kind.MOVE: "Expand Gather GatherElements GatherND Pad Slice Split Tile",
@@ -58,4 +60,6 @@ CONTRIB_KINDS = {
         "DequantizeLinear QGemm QLinearAdd QLinearAveragePool QLinearConcat QLinearConv "
         "QLinearGlobalAveragePool QLinearLeakyRelu QLinearMul QLinearSigmoid QLinearSoftmax QuantizeLinear"
     ),
+    Kind.QUANTISE: "QuantizeLinear",
+    Kind.DEQUANTISE: "DequantizeLinear",
 }
