@@ -75,6 +75,12 @@ def _tolerance(text: str) -> float:
     return float(text)
 
 
+def _decibels(text: str) -> float:
+    if not 0 < float(text) < 200:
+        raise argparse.ArgumentTypeError("an SNR lies between 0 and 200 dB")
+    return float(text)
+
+
 def _parser() -> argparse.ArgumentParser:
     model = argparse.ArgumentParser(add_help=False)
     model.add_argument(
@@ -103,7 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     images.add_argument("--mean", metavar="M[,M,M]", help="for each channel, in the order fed (default: 0)")
     images.add_argument("--std", metavar="S[,S,S]", help="likewise (default: 255)")
     images.add_argument("--bgr", action="store_true", help="feed blue first")
-    model.set_defaults(source=None, target=None, fp16=False, converted=None, report=[], tolerance=None)
+    model.set_defaults(source=None, target=None, fp16=False, converted=None, report=[], tolerance=None, reach=None)
 
     target = argparse.ArgumentParser(add_help=False)
     target.add_argument("model", type=Path, metavar="MODEL", help="a model, or a saved project")
@@ -131,13 +137,19 @@ def _parser() -> argparse.ArgumentParser:
         "converted", nargs="?", type=Path, metavar="CONVERTED", help=".onnx, .mnn, .npz or a folder of .npy"
     )
     compare.add_argument("--source", type=Path, metavar="MODEL", help="where a project's source is now")
-    compare.add_argument("--repair", type=Path, metavar="OUT.onnx", help="write the model with the proven fixes")
+    compare.add_argument("--repair", type=Path, metavar="OUT.onnx", help="write the model with its faults mended")
     for command in (convert, compare):
         command.add_argument(
             "--report", action="append", default=[], type=Path, metavar="FILE", help=".json, .csv or .html; repeatable"
         )
         command.add_argument(
             "--tolerance", type=_tolerance, metavar="T", help="for floating-point layers, such as 1e-3"
+        )
+        command.add_argument(
+            "--reach",
+            type=_decibels,
+            metavar="DB",
+            help="keep the fewest layers in float that give the outputs this SNR",
         )
     commands.add_parser(
         "info", parents=[model, target], help="list parameters, MACs, inputs, outputs, op counts and problems"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from inspector.backends import DEFAULT_TARGET, target_named
 from inspector.backends.base import Choice
-from inspector.cli.printing import print_report, print_steps, print_unsupported, say, step_line
+from inspector.cli.printing import print_outputs, print_report, print_steps, print_unsupported, say, step_line
 from inspector.compare.check import unchecked
 from inspector.compare.reports.files import check_report_path
 from inspector.compare.samples.feed import Feed
@@ -94,6 +94,8 @@ def convert(arguments: Namespace) -> int:
     check_options(work.target, arguments.opset, arguments.keep_unsupported)
     _check_destinations(work, arguments.out, arguments.report)
     work.require_weights()
+    if arguments.reach is not None and (arguments.no_verify or not work.fp16):
+        raise InspectorError("--reach needs --fp16, and the models must run, so it cannot go with --no-verify.")
     with nullcontext() if arguments.no_verify else work.warming_up():
         return _convert(work, arguments)
 
@@ -103,6 +105,7 @@ def _convert(work: Work, arguments: Namespace) -> int:
     goes_on = any((arguments.finish, arguments.skip, arguments.until, arguments.target, arguments.fp16))
     if passes and (goes_on or not work.project):
         passes.run_all(skip=arguments.skip, until=arguments.until)
+    kept = _reach(work, arguments.reach)
     print_steps(work.steps)
     if passes and not (goes_on or passes.is_through):
         say(f"The project stops before {passes.next_pass}. --finish runs the rest of its passes.")
@@ -123,7 +126,7 @@ def _convert(work: Work, arguments: Namespace) -> int:
     for path in arguments.report:
         report.save(path)
     print_unsupported(work.steps[0].model, unsupported)
-    say(f"\n{outcome}")
+    say(f"\n{outcome}{kept}")
     if verify:
         print_report(report)
         return int(report.verdict != "match")
@@ -132,18 +135,35 @@ def _convert(work: Work, arguments: Namespace) -> int:
     return int(bool(unsupported))
 
 
+def _reach(work: Work, decibels: float | None) -> str:
+    """Returns a sentence on what it took."""
+    if decibels is None:
+        return ""
+    from inspector.conversion.in_float import reach_snr  # `convert` starts sooner without it
+
+    before, step = work.current, reach_snr(work, decibels, Progress())
+    count = 0 if step is before else len(step.sites) if work.theirs else sum(len(each.declined) for each in work.steps)
+    return f" {decibels:g} dB takes {counted(count, 'layer')} in float."
+
+
 def compare(arguments: Namespace) -> int:
     if arguments.converted is None and not is_project(arguments.model):
         raise InspectorError("compare needs MODEL and CONVERTED, or the project of a comparison.")
+    if arguments.reach is not None and arguments.repair is None:
+        raise InspectorError("--reach changes the model, so it needs --repair and a file to write.")
     work, progress = _open(arguments), Progress()
     _check_destinations(work, arguments.repair, arguments.report)
     report = work.check(work.current, progress)
     for path in arguments.report:
         report.save(path)
     if arguments.repair is not None:
-        step = work.repair(progress)
-        after = export_model(work, arguments.repair, step, progress)
-        say(f"Wrote {arguments.repair} with {counted(len(step.sites), 'repair')}. {after.summary()}.\n\nAs given:")
+        step, kept = work.repair(progress), _reach(work, arguments.reach)
+        after = export_model(work, arguments.repair, work.current, progress)
+        say(f"Wrote {arguments.repair} with {counted(len(step.sites), 'repair')}.{kept} {after.summary()}.")
+        for problem in filter(None, [*(f"{each.title}: {each.reason}" for each in step.refusals), step.failure]):
+            say(f"Not repaired: {problem}.")
+        print_outputs(after)
+        say("\nAs given:")
     print_report(report)
     return int(report.verdict != "match")
 

@@ -49,10 +49,14 @@ def print_unsupported(source: ir.Model, unsupported: Sequence[Unsupported]) -> N
         say(f"To leave them out and keep {counted(cut.kept, 'node')}, add: {cut}")
 
 
-def print_costs(report: Report) -> None:
-    """In reduced precision every layer is somewhat off, so the order matters as much as the verdict."""
+def print_outputs(report: Report) -> None:
     for cost in report.output_costs:
         say(f"{cost.output}: {cost.describe()}")
+
+
+def print_costs(report: Report) -> None:
+    """In reduced precision every layer is somewhat off, so the order matters as much as the verdict."""
+    print_outputs(report)
     if ranked := [each for each in report.layer_costs if each.output_snr is not None][:_ROWS_SHOWN]:
         say(
             "The layers that cost most: what the output keeps if only that one is rounded, and what its own result does"

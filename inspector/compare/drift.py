@@ -1,5 +1,6 @@
 """Every layer passes alone, and yet an output is far off. That is a fault unless the model itself explains it."""
 
+import math
 from dataclasses import replace
 
 from inspector.compare.pairing.pairs import Pair, Pairing
@@ -11,7 +12,7 @@ from inspector.graph.kinds import Kind
 from inspector.workers.measure import Difference, measure
 
 _TOLERANCES, _LARGEST = 100, 0.5
-_DOUBTFUL_TOLERANCES = 5  # in reduced precision, 100 tolerances excuse nearly anything
+_DOUBTFUL_TOLERANCES = 4  # in reduced precision, 100 tolerances excuse nearly anything
 _FLIPPED_SHARE = 0.01  # rounding flips a few elements of any mask or quantised image
 _LAYERS_THAT_ROUND = 16  # rounding comes in at every layer, and is measured at the inputs only
 
@@ -21,11 +22,9 @@ def judge_drift(
 ) -> tuple[dict[Pair, Layer], list[Doubt]]:
     """The rows that change, and the doubts."""
     if reduced_to := trial.subject.reduced_to:  # somebody chose to round, which can flip a later choice
-        most = _DOUBTFUL_TOLERANCES * (trial.override or BY_PRECISION[reduced_to])
         drifts = ((pair, drift) for pair, drift in whole.differences.items() if pair.is_output)
-        return {}, [
-            _doubt(pair, drift) for pair, drift in drifts if _size(drift) > (_FLIPPED_SHARE if drift.finding else most)
-        ]
+        least = -20 * math.log10(_DOUBTFUL_TOLERANCES * (trial.override or BY_PRECISION[reduced_to]))
+        return {}, [_doubt(pair, drift) for pair, drift in drifts if _is_doubtful(drift, least)]
     far = [pair for pair, drift in whole.differences.items() if _is_far(drift, rows[pair].tolerance or 0)]
     outputs = [pair for pair in far if pair.is_output]
     flips = _flips(trial, whole, set(far)) if outputs else {}
@@ -55,8 +54,12 @@ def _is_far(drift: Difference, tolerance: float) -> bool:
     return drift.exceeds(max(min(_TOLERANCES * tolerance, _LARGEST), tolerance))
 
 
+def _is_doubtful(drift: Difference, least_snr: float) -> bool:
+    return _size(drift) > _FLIPPED_SHARE if drift.finding else drift.snr is not None and drift.snr < least_snr
+
+
 def _doubt(pair: Pair, drift: Difference) -> Doubt:
-    how = "differs" if drift.finding else f"is off by {drift.error:.0%} of its range"
+    how = "differs" if drift.finding else f"keeps an SNR of only {drift.snr:.0f} dB"
     return Doubt(Reason.DRIFT, f"Each layer passes alone, but the output {pair.source} {how}", pair.source)
 
 

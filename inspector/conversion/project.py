@@ -14,8 +14,10 @@ from inspector.backends.contents import why_no_model
 from inspector.compare.samples.feed import Feed
 from inspector.compare.samples.preprocessing import ImageSettings
 from inspector.conversion.history import redone_step
+from inspector.conversion.in_float import keep_in_float
 from inspector.conversion.project_format import FORMAT, Choices, Converted, Header, Inputs, Model, Project, migrated
-from inspector.conversion.theirs import REPAIR, pins_of
+from inspector.conversion.repairs import KEEP_IN_FLOAT, REPAIR
+from inspector.conversion.theirs import pins_of
 from inspector.conversion.work import Request, Settings, Work
 from inspector.errors import InspectorError, ModelNeeded
 from inspector.files import staged
@@ -153,7 +155,9 @@ def _replay(work: Work, steps: Sequence[Choices], progress: Progress) -> list[st
     """Returns where it went otherwise than when it was saved."""
     differences = []
     for saved in steps:
-        if saved.settings is not None:
+        if saved.name == KEEP_IN_FLOAT:
+            step = keep_in_float(work, _layers(saved), progress)
+        elif saved.settings is not None:
             step = work.edit(saved.name, saved.settings, progress)
         elif work.passes is not None:
             made = redone_step(
@@ -168,6 +172,13 @@ def _replay(work: Work, steps: Sequence[Choices], progress: Progress) -> list[st
         if (step.node_count, step.declined, fixes) != (saved.nodes, set(saved.declined), saved.fixes):
             differences.append(f"From {step.label} on, the replay differs from the project as it was saved")
     return differences
+
+
+def _layers(saved: Choices) -> list[str]:
+    try:
+        return msgspec.convert((saved.settings or {}).get("layers"), list[str])
+    except msgspec.ValidationError as error:
+        raise InspectorError(f"The layers to keep in float are not a list of names. {error}.") from error
 
 
 def _relative(file: Path, folder: Path) -> str:

@@ -230,7 +230,7 @@ def test_an_overflow_that_the_cpu_hides_is_found_and_kept_in_float(tmp_path, kee
 def test_weights_that_underflow(tmp_path):
     text = "main (float[4,64] x) => (float[4,64] y) { big = Mul(x, gain)  h = MatMul(big, w)  y = Mul(h, gain) }"
     source = save_text(tmp_path / "source.onnx", text, gain=1024, w=array(64, 64) * 2e-7)
-    report = Comparison(source, models.halved(source, min_positive_val=1e-30)).compare()
+    report = Comparison(source, models.halved(source, min_positive_val=6e-8)).compare()
     assert causes(report) == [("h", "underflow")] and "of its weights underflow float16" in report.faults[0].note
 
 

@@ -209,12 +209,21 @@ class Culprits:
             return False
         if value in board.broken:
             return is_stalled
-        if value not in board.sketches or not (landmark := _landmark(value.producer())):
+        if value not in board.sketches or not (landmark := self._landmark_at(value)):
             return False
         if not is_stalled:
             return landmark == WEIGHTED
         # With only small ops between it and a pair that fails, the two are one layer.
         return any(_landmark(each.producer()) for each in self._after(value))
+
+    def _landmark_at(self, value: ir.Value) -> Kind:
+        """A weighted op whose own result may have no pair is answered for by the next."""
+        board, above = self._board, self._board.reads[value]
+        while above and above[0] in board.fixed and above[0] not in board.pairs and above[0] in board.reads:
+            if kind_of(above[0].producer()) & WEIGHTED:
+                return WEIGHTED
+            above = board.reads[above[0]]
+        return _landmark(value.producer())
 
     def _after(self, start: ir.Value) -> Iterator[ir.Value]:
         """The tensors that follow, up to and with the next pairs, the nearest first."""
@@ -230,7 +239,7 @@ class Culprits:
         board, lookup, place = self._board, self._lookup, self._board.places[value]
         ends = {board.pairs[each].tensor for each in self._after(value) if each in board.pairs}
         taken = {origin.tensor for origin in board.pairs.values()}
-        landmark, is_broken = _landmark(value.producer()), value in board.broken
+        landmark, is_broken = self._landmark_at(value), value in board.broken
         for guess in self._guesses_of_other_shapes(value) if is_broken else self._guesses(value):
             name = guess.tensor
             is_level = lookup.depth[name] == place.depth or Kind.BLOCK in kind_of(value.producer())
