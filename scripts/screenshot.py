@@ -11,7 +11,7 @@ from PySide6.QtCore import QEventLoop, QSettings, QTimer
 from PySide6.QtWidgets import QApplication, QDialog, QTabWidget, QWidget
 
 from ui.main_window import MainWindow
-from ui.panels.welcome import BROKEN_PAIR, sample_path
+from ui.panels.welcome import BROKEN_PAIR, INT8_SAMPLE, sample_path
 from ui.state import stepping
 from ui.widgets import theme
 
@@ -66,6 +66,10 @@ def write_docs(window: MainWindow) -> None:
     window.docks.reveal(window.tensor_panel)
     do(window, "next_fault")
     window.grab().save(str(DOCS / "faults.png"))
+    open_model(window, *map(sample_path, INT8_SAMPLE))
+    window.docks.reveal(window.node_panel)
+    settle(window)
+    window.grab().save(str(DOCS / "precision.png"))
 
 
 class Sweep:
@@ -97,6 +101,9 @@ class Sweep:
         open_model(window, *pair)
         self._panels("faults", window.tensor_panel)
         self._in_each_look(partial(self._dialogs, ("pin",)), SIZES[:1])
+        open_model(window, *map(sample_path, INT8_SAMPLE))
+        self._panels("int8", window.precision, window.layers)
+        self._in_each_look(partial(self._dialogs, ("reach_snr",)), SIZES[:1])
         with tempfile.TemporaryDirectory() as folder:
             (path := Path(folder, "no_weights.prototxt")).write_text(NO_WEIGHTS)
             open_model(window, path)

@@ -14,7 +14,7 @@ from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor
 from inspector.graph.excerpts import excerpt, nodes_between
 from inspector.graph.kinds import WEIGHTED, Kind, kind_of
-from inspector.graph.nodes import dependencies, element_type, graph_of, input_of, name_of
+from inspector.graph.nodes import attribute, dependencies, element_type, graph_of, input_of, is_op, name_of
 from inspector.graph.origins import Origin, origin_of
 from inspector.graph.permutations import Perm, inverse, permute
 from inspector.graph.splice import inline_call
@@ -70,17 +70,28 @@ def graft(editor: Editor, pair: Pair, pairing: Pairing, stages: Sequence[Stage],
     if pair.origin.shape:
         result = builder.op("Reshape", result, [-1, *pair.origin.shape[1:]])
     if quantiser is None:
-        for reader in (each for each in old.consumers() if Kind.MEASURE in kind_of(each)):
-            editor.set_input(reader, 0, result)  # or a cast to float16 would stay for it alone
-        editor.stand_in(old, builder.cast(result, element_type(old)))
+        _stand_in(builder, old, result)
     else:
         _quantise_instead(editor, quantiser, old, builder.cast(result, element_type(input_of(quantiser))), stays_float)
     editor.sweep()
     editor.shapes_are_stale = True
 
 
+def _stand_in(builder: Builder, old: ir.Value, result: ir.Value) -> None:
+    """In a float16 model, the name stays with the float32 result, and only readers that need it get a cast."""
+    editor, typed = builder.editor, builder.cast(result, element_type(old))
+    for reader in old.consumers():
+        if Kind.MEASURE in kind_of(reader) or (is_op(reader, "Cast") and attribute(reader, "to") == result.dtype):
+            editor.set_input(reader, 0, result)
+    builder.take_identity(_maker(result), _maker(old))
+    editor.stand_in(old, typed)
+    if typed is not result and not typed.is_graph_output():
+        editor.hand_over_name(typed, result)
+
+
 def _quantise_instead(editor: Editor, quantiser: ir.Node, old: ir.Value, result: ir.Value, stays_float: bool) -> None:
     if old is quantiser.inputs[0] or (stays_float and not old.is_graph_output()):
+        Builder(editor, quantiser).take_identity(_maker(result), _maker(old))
         editor.hand_over_name(old, result)
     editor.set_input(quantiser, 0, result)
     if stays_float:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import onnx
-from onnx import numpy_helper
 from onnx_models import Net
 from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
@@ -88,16 +87,8 @@ def halved(path, **options):
 
 def override(tensor, low, high):
     """For a quantiser, which then gives the biases after it their scales too."""
-    return {"extra_options": {"TensorQuantOverrides": {tensor: [{"rmin": np.float32(low), "rmax": np.float32(high)}]}}}
-
-
-def rescale(path, weight, factor):
-    model = onnx.load(path)
-    (found,) = (each for each in model.graph.initializer if each.name == weight)
-    array = numpy_helper.to_array(found)
-    found.CopyFrom(numpy_helper.from_array(np.asarray(array * factor, array.dtype), weight))
-    onnx.save(model, path)
-    return path
+    ends = [{"rmin": np.float32(low), "rmax": np.float32(high)}]
+    return {"extra_options": {"TensorQuantOverrides": {tensor: ends, f"{tensor}_conv": ends}}}
 
 
 def snr(source, converted, arrays):

@@ -126,8 +126,6 @@ def as_floats(builder: Builder, value: ir.Value) -> ir.Value:
     if place := _range_of(codes):
         readers = (each for each in codes.consumers() if is_named(each, "DequantizeLinear"))
         return next((each.outputs[0] for each in readers), None) or dequantised(builder, codes, *pair_at(*place))
-    if maker is not None and is_op(maker, "Cast") and numpy_type(input_of(maker)) == np.float32:
-        return input_of(maker) if numpy_type(value) == np.float16 else value
     return value
 
 
