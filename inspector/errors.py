@@ -29,6 +29,10 @@ class ModelNeeded(InspectorError):
         """It is "source" or "converted"."""
 
 
+class FilesChanged(InspectorError):
+    """A model's file is no longer what was read, so no verdict on it would be true."""
+
+
 class Cancelled(Exception):
     """The user stopped the job."""
 

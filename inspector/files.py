@@ -4,14 +4,16 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from stat import S_ISREG
 
 from inspector.errors import InspectorError, unwritable_temporary_folder
 from inspector.leftovers import scratch_prefix
 
 PathLike = str | os.PathLike[str]
+Stamps = dict[Path, tuple[int, int]]
 PROJECT_SUFFIX = ".giproj"
 
 
@@ -118,3 +120,17 @@ def _move_in(drafts: Path, folder: Path, replaced: Path, protected: Sequence[Pat
 
 def is_project(path: Path) -> bool:
     return path.suffix.lower() == PROJECT_SUFFIX
+
+
+def stamps_of(paths: Iterable[Path]) -> Stamps:
+    """They change when one of the files is written, replaced or removed."""
+    stamps = {}
+    for path in paths:
+        with suppress(OSError):
+            if S_ISREG((status := path.stat()).st_mode):
+                stamps[path] = status.st_size, status.st_mtime_ns
+    return stamps
+
+
+def changed_between(before: Stamps, now: Stamps) -> list[Path]:
+    return [path for path in {**before, **now} if before.get(path) != now.get(path)]

@@ -162,6 +162,7 @@ class MainWindow(QMainWindow):
         workspace.surveyed.connect(self._show_problems)
         workspace.view_changed.connect(soon.start)
         workspace.view_changed.connect(self._choose_details)
+        workspace.view_changed.connect(self._show_title)
         workspace.said.connect(self.status.say)
         workspace.said.connect(self.log.appendPlainText)
         workspace.selection_changed.connect(soon.start)
@@ -198,8 +199,7 @@ class MainWindow(QMainWindow):
         request = self.workspace.request
         assert request is not None
         remember(self.projects.path or request.choice.path)
-        against = f" against {request.converted.name}" if request.converted else ""
-        self.setWindowTitle(f"{request.choice.path.name}{against}[*] – {TITLE}")
+        self._show_title()
         is_ours = self.workspace.can(Ability.CONVERT)
         self.menus.offer_passes(is_ours)
         self.faults.setVisible(not is_ours)
@@ -213,6 +213,12 @@ class MainWindow(QMainWindow):
             self._toolbar.show()
             self.docks.bring_out()
         self.canvas.setFocus()
+
+    def _show_title(self) -> None:
+        if (work := self.workspace.work) and (view := self.workspace.view):
+            part = "Part of " * bool(work.source.part_of(view.step.model))
+            against = f" against {work.request.converted.name}" if work.request.converted else ""
+            self.setWindowTitle(f"{part}{work.request.choice.path.name}{against}[*] – {TITLE}")
 
     def _show_problems(self) -> None:
         count = len(self.workspace.problems)

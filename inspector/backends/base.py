@@ -7,6 +7,8 @@ from typing import Literal
 
 import onnx_ir as ir
 
+from inspector.files import Stamps, stamps_of
+from inspector.graph.parts import Part
 from inspector.lowering import OPSET, is_channels_last
 from inspector.lowering.dialects import Dialect
 from inspector.passes import lower, prune
@@ -88,6 +90,8 @@ class ModelFile:
     tell."""
     domain: str | None = None
     """Of the ops that its runner knows, if it can be the converted side and they are not ONNX's."""
+    part: Part | None = None
+    """Set if the user's choice of inputs and outputs leaves some of the model out."""
     backend: Backend = Backend("", ())
     """Filled in once the reader is done."""
 
@@ -95,12 +99,8 @@ class ModelFile:
     def all_files(self) -> tuple[Path, ...]:
         return (self.path, *self.files)
 
-    def stamps(self) -> list[tuple[int, int]]:
-        """They change when one of its files does."""
-        return [
-            (status.st_size, status.st_mtime_ns)
-            for status in (each.stat() for each in self.all_files if each.is_file())
-        ]
+    def stamps(self) -> Stamps:
+        return stamps_of(self.all_files)
 
     @property
     def is_channels_last(self) -> bool:

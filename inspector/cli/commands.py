@@ -115,7 +115,7 @@ def _convert(work: Work, arguments: Namespace) -> int:
         report = (
             work.check(step, progress, refused=unsupported)
             if verify
-            else unchecked(work.source, step.label, unsupported)
+            else unchecked(work.source, step.model, step.label, unsupported)
         )
         advice = " With --keep-unsupported it would be, for a runtime with custom ops."
         outcome = f"{out} was not written.{advice if target.takes_custom_ops else ''}"

@@ -8,6 +8,8 @@ import math
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+import onnx_ir as ir
+
 from inspector.backends.subject import Subject
 from inspector.compare.coverage import is_blank
 from inspector.compare.examination import Examination, examine
@@ -67,11 +69,12 @@ def check(
             worker.let_go()
 
 
-def unchecked(source: Source, title: str, unsupported: Sequence[Unsupported]) -> Report:
+def unchecked(source: Source, model: ir.Model, title: str, unsupported: Sequence[Unsupported]) -> Report:
     """The report on a model that was not run."""
     doubts = (Doubt(Reason.NOT_RUN, "The model was not run, so nothing was checked"),)
-    names, notes = (source.file.path.name, title), (doubts[0].text, *source.file.remarks)
-    return Report(verdict_of((), doubts), None, (), tuple(unsupported), *names, None, notes, doubts=doubts)
+    names, part = (source.file.path.name, title), source.part_of(model)
+    notes = (doubts[0].text, *_about_the_part(part), *source.file.remarks)
+    return Report(verdict_of((), doubts), None, (), tuple(unsupported), *names, None, notes, doubts=doubts, part=part)
 
 
 class _Check:
@@ -238,6 +241,7 @@ class _Check:
             self._ledger.output_costs,
             self._ledger.ranked({} if own else costs, first.pairing, self._trial_on),
             tuple({fix.node: fix for each in reversed(self._examined) for fix in each.fixes}.values()),
+            self._source.part_of(subject.model),
         )
 
     def _worst_rows(self) -> dict[Pair, Layer]:
@@ -280,13 +284,17 @@ class _Check:
         return []
 
     def _remarks(self) -> list[str]:
-        remarks = []
-        if ends := edited_ends(self._subject.model.graph):
+        remarks = _about_the_part(self._source.part_of(self._subject.model))
+        if not remarks and (ends := edited_ends(self._subject.model.graph)):
             starts, stops = (", ".join(each.tensor for each in side.values()) for side in ends)
             remarks.append(f"Its ends were edited by hand, and it is checked from {starts} to {stops}")
         if self._subject.precision and not self._tolerance:
             remarks.append(f"It has less precision, so the tolerance is {BY_PRECISION[self._subject.precision]:g}")
         return remarks
+
+
+def _about_the_part(part: str | None) -> list[str]:
+    return [f"This is only a part of the model: {part}"] if part else []
 
 
 def _in_words(doubts: Iterable[Doubt]) -> list[str]:

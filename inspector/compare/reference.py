@@ -19,7 +19,8 @@ from inspector.graph.boundary import tensors_by_name
 from inspector.graph.data_flow import data_dependent, is_plain
 from inspector.graph.kinds import Kind, kind_of
 from inspector.graph.nodes import is_read, name_of, upstream
-from inspector.graph.origins import Origin
+from inspector.graph.origins import Origin, edited_ends
+from inspector.graph.parts import part_between
 from inspector.graph.permutations import permute
 from inspector.passes import lower
 from inspector.passes.base import run_pass
@@ -90,6 +91,14 @@ class Source:
     @functools.cached_property
     def varying(self) -> set[ir.Value]:
         return data_dependent(self.file.model)
+
+    def part_of(self, model: ir.Model) -> str | None:
+        """What a step covers, in words, if it or the source was cut."""
+        own, ends = self.file.part, edited_ends(model.graph)
+        sides = [[self.tensors[origin.tensor] for origin in side.values()] for side in ends or ()]
+        if sides and (edited := part_between(self.graph, *sides)):
+            return str(edited._replace(left_out=(*edited.left_out, *(own.left_out if own else ()))))
+        return str(own) if own else None
 
     def runner(self, progress: Progress) -> Runner:
         """Where the framework is not at hand, the source is lowered, which keeps every tensor under its name."""

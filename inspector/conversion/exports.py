@@ -72,7 +72,7 @@ def export_model(
             subject.found.update(own.found)
             report = work.check(step, progress, subject)
         else:
-            report = unchecked(work.source, step.label, not_lowered(step))
+            report = unchecked(work.source, step.model, step.label, not_lowered(step))
         progress.check()
     fixed = [each.sites for each in step.history if each.name == fix_shapes.NAME]
     taken = [site.explanation.removesuffix(".") for sites in fixed for site in sites]

@@ -1,6 +1,7 @@
 """Read a model, and set where it starts and ends."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,7 @@ from inspector.graph.boundary import declared_shapes, drop_unreachable, find_ten
 from inspector.graph.constants import Constants
 from inspector.graph.nodes import dims, is_read, name_of, rank
 from inspector.graph.origins import mark_as_source
+from inspector.graph.parts import Part, part_between
 from inspector.graph.shapes import infer_graph, set_shape, set_type
 from inspector.progress import Progress
 
@@ -34,7 +36,7 @@ def open_file(
     try:
         progress.report(f"Reading {choice.path.name}")
         source = progress.wait_for(partial(read, choice, progress, role))
-        _set_boundary(source, inputs, outputs, fed, progress)
+        source = replace(source, part=_set_boundary(source, inputs, outputs, fed, progress))
         graph = source.model.graph
         infer_graph(graph, Constants(source.model.opset_imports.get("", 1)), progress)
         check_shapes(graph)
@@ -47,12 +49,13 @@ def open_file(
 
 def _set_boundary(
     source: ModelFile, inputs: InputShapes, outputs: Sequence[str], fed: Mapping[str, np.ndarray], progress: Progress
-) -> None:
+) -> Part | None:
     graph = source.model.graph
     tensors = tensors_by_name(graph)
     starts = {find_tensor(tensors, name): shape for name, shape in inputs.items()}
     ends = list(dict.fromkeys(find_tensor(tensors, name) for name in outputs))
     inner = [value for value in starts if not value.is_graph_input() and not _is_placeholder(value)]
+    part = part_between(graph, list(starts), ends or list(graph.outputs)) if inner or ends else None
     if any(value.producer() is not None for value in inner):
         _learn_shapes(source, inner, progress)
     if ends:
@@ -76,6 +79,7 @@ def _set_boundary(
     for value in graph.inputs:
         if value.shape is None and (array := _fed_array(fed, value)) is not None:
             set_shape(value, [None] * array.ndim)
+    return part
 
 
 def _is_placeholder(value: ir.Value) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from inspector.compare.samples.feed import Feed
 from inspector.compare.samples.preprocessing import ImageSettings
 from inspector.conversion.history import redone_step
 from inspector.conversion.in_float import keep_in_float
+from inspector.conversion.passes import Passes
 from inspector.conversion.project_format import FORMAT, Choices, Converted, Header, Inputs, Model, Project, migrated
 from inspector.conversion.repairs import KEEP_IN_FLOAT, REPAIR
 from inspector.conversion.theirs import pins_of
@@ -64,22 +65,52 @@ def save(work: Work, path: Path) -> None:
                 image_std=feed.image.std,
                 image_is_bgr=feed.image.is_bgr,
             ),
-            steps=[
-                Choices(
-                    name=step.name,
-                    nodes=step.node_count,
-                    declined=sorted(step.declined),
-                    skipped=step.skipped,
-                    settings=step.action.settings,
-                    fixes=[site.id for site in step.sites] if step.name == REPAIR else [],
-                )
-                for step in steps
-                if step.action
-            ],
+            steps=_choices(work),
             planned=[each.name for each in passes.planned] if passes else [],
             disabled=sorted(passes.disabled) if passes else [],
         )
         draft.write_bytes(msgspec.json.format(msgspec.json.encode(project), indent=1) + b"\n")
+
+
+def _choices(work: Work) -> list[Choices]:
+    return [
+        Choices(
+            name=step.name,
+            nodes=step.node_count,
+            declined=sorted(step.declined),
+            skipped=step.skipped,
+            settings=step.action.settings,
+            fixes=[site.id for site in step.sites] if step.name == REPAIR else [],
+        )
+        for step in work.steps
+        if step.action
+    ]
+
+
+def reloaded(old: Work, progress: Progress) -> Work:
+    """Its files read again, with the pins and the steps that still apply. A remark names those that do not."""
+    work, remarks = Work(old.request, progress, learns_shapes=True), []
+    work.project = old.project
+    for converted, source in pins_of(old.current).items():
+        try:
+            work.pin({converted: source})
+        except InspectorError as error:
+            remarks.append(f"The pin of {converted} was dropped: {str(error).removesuffix('.')}")
+    try:
+        _replay(work, _choices(old), progress)
+        if work.passes and old.passes:
+            _plan(work.passes, [each.name for each in old.passes.planned], old.passes.disabled)
+    except InspectorError as error:
+        remarks.append(f"The steps after {work.current.label} were dropped: {str(error).removesuffix('.')}")
+    work.source.file = replace(work.file, remarks=(*work.file.remarks, *remarks))
+    return work
+
+
+def _plan(passes: Passes, names: Sequence[str], disabled: Collection[str]) -> list[str]:
+    """Returns remarks."""
+    known = {each.name: each for each in passes.recipe.passes}
+    passes.plan([known[name] for name in names if name in known], disabled)
+    return [f"The planned pass {name} is not installed" for name in names if name not in known]
 
 
 def replay(path: Path, moved: Moved, feed: Sequence[Path], progress: Progress) -> Work:
@@ -113,9 +144,7 @@ def replay(path: Path, moved: Moved, feed: Sequence[Path], progress: Progress) -
             work.pin(theirs.pins)
         remarks += _replay(work, project.steps, progress)[:1]
         if work.passes is not None:
-            known = {each.name: each for each in work.passes.recipe.passes}
-            remarks += [f"The planned pass {name} is not installed" for name in project.planned if name not in known]
-            work.passes.plan([known[name] for name in project.planned if name in known], project.disabled)
+            remarks += _plan(work.passes, project.planned, project.disabled)
     except InspectorError as error:
         raise InspectorError(f"Cannot replay {path}: {error}") from error
     work.source.file = replace(work.file, remarks=(*work.file.remarks, *remarks))

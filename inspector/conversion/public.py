@@ -97,6 +97,10 @@ class Conversion:
     def edit(self, kind: str, settings: Mapping[str, Any]) -> Step:
         return self.work.edit(kind, settings, Progress())
 
+    def reload(self) -> Step:
+        self.work = project.reloaded(self.work, Progress())
+        return self.current
+
     def undo(self) -> bool:
         return self.work.history.undo()
 

@@ -37,7 +37,8 @@ from inspector.conversion.repairs import repair_pass
 from inspector.conversion.steps import Step
 from inspector.conversion.survey import fed_shape, survey
 from inspector.conversion.theirs import Theirs, pins_of
-from inspector.errors import InspectorError
+from inspector.errors import FilesChanged, InspectorError
+from inspector.files import changed_between
 from inspector.graph.origins import ends_of
 from inspector.passes.plugins import installed_passes
 from inspector.passes.recipe import Recipe, recipe_for
@@ -97,7 +98,7 @@ class Work:
         self.passes: Passes | None = None
         self.theirs: Theirs | None = None
         self._not_lowered: list[Unsupported] | None = None
-        self._reports: WeakKeyDictionary[Step, tuple[Settings, Report]] = WeakKeyDictionary()
+        self._reports: WeakKeyDictionary[Step, tuple[object, Report]] = WeakKeyDictionary()
         self._twins: WeakKeyDictionary[Subject, Subject] = WeakKeyDictionary()
         if self.settings.feed.paths:
             self.settings.feed.input_shapes(self.source.graph)  # a feed that does not fit should fail now
@@ -134,6 +135,17 @@ class Work:
         """Nothing that is written may replace one of these."""
         others = [*(self.theirs.file.all_files if self.theirs else ()), *filter(None, [self.project])]
         return [*self.file.all_files, *others, *self.settings.feed.files]
+
+    @property
+    def changed_files(self) -> list[Path]:
+        """Those of its models that are no longer as they were read."""
+        sides: list[Work | Theirs] = [self, *filter(None, [self.theirs])]
+        return [path for side in sides for path in changed_between(side.stamps_at_opening, side.file.stamps())]
+
+    def require_fresh_files(self) -> None:
+        """The frameworks read the files themselves, and would run another model than the one on screen."""
+        if changed := self.changed_files:
+            raise FilesChanged(f"{changed[0]} has changed since it was opened. Reload it, and compare again.")
 
     def can(self, ability: Ability) -> bool:
         has_weights, backend = not self.file.missing_weights, self.theirs.file.backend if self.theirs else None
@@ -207,9 +219,12 @@ class Work:
         return self.history.go_to(run_step(broken, action, (), progress))
 
     def report_on(self, step: Step, progress: Progress) -> Report:
-        """The last check of a step, if the settings are still the same."""
-        settings, report = self._reports.get(step, (None, None))
-        return report if report and settings == self.settings else self.check(step, progress)
+        """The last check of a step, if the settings and the samples are still the same."""
+        self.require_fresh_files()
+        basis, report = self._reports.get(step, (None, None))
+        return (
+            report if report and basis == (self.settings, self.settings.feed.stamps()) else self.check(step, progress)
+        )
 
     @contextlib.contextmanager
     def warming_up(self) -> Iterator[None]:
@@ -253,6 +268,8 @@ class Work:
         With the name that a report gives a `sample`, only that one is run.
         """
         settings, is_the_step = self.settings, subject is None and sample is None
+        self.require_fresh_files()
+        stamps = settings.feed.stamps()
         given = subject or self.subject_of(step)
         subject = self.in_float(given, progress)
         report = check(
@@ -265,12 +282,14 @@ class Work:
             doubts=list(_doubts_about_edits(step)),
             always_ranks=always_ranks,
         )
+        self.require_fresh_files()
         if is_the_step:
-            self._reports[step] = settings, report
+            self._reports[step] = (settings, stamps), report
         return report
 
     def trial(self, step: Step, sample: str | None, progress: Progress) -> Trial:
         """A step on the sample that a report calls so, or else on the first."""
+        self.require_fresh_files()
         settings, subject = self.settings, self.in_float(self.subject_of(step), progress)
         reference = self.source.reference(self.samples(step, subject, sample, settings)[0], progress)
         return Trial(reference, subject, settings.tolerance, progress)

@@ -66,7 +66,7 @@ def test_a_cut_is_checked_between_its_new_ends(block, net):
     x = net.array(2, 4, 5, 3)[:, :, :, :1].repeat(block.current.model.graph.inputs[0].shape[3], 3)
     report, got = exported(block, net, {"bn": x})
     np.testing.assert_array_equal(got["leaky"], np.where(x > 0, x, x / 4))
-    assert report.verdict == "match" and "checked from bn to leaky" in report.notes[0]
+    assert report.verdict == "match" and "part of the model: from bn to leaky" in report.notes[0]
 
 
 def test_a_fixed_shape_reaches_the_export_and_the_random_input(block, net):

@@ -14,6 +14,14 @@ FILE: Menu = [
         tip="Open a model that is a folder",
     ),
     Command(
+        "reload",
+        "Re&load",
+        lambda w: w.workspace.reload(),
+        can_edit,
+        "F5",
+        "Read the files again, and keep the steps, the pins and the view",
+    ),
+    Command(
         "weights",
         "Choose &weights…",
         lambda w: w.opening.choose_weights(),

@@ -30,7 +30,7 @@ class GraphArea(QWidget):
         self.graphs, self.legend = Graphs(workspace, checks, self.navigation), Legend(selection)
         self.title, self.note, self.position = ElidedLabel(bold=True), ElidedLabel(), Label(colour=theme.MUTED)
         self.counts = {mark: Label(colour=colour) for mark, (_, colour, _) in MARKS.items()}
-        self.notice = Notice(workspace)
+        self.notice = Notice(workspace, checks)
         self._stepper = holding(row(self.position, spacing=0))
         self._bar = row(
             self.title, *self.counts.values(), self.note, None, self._stepper, margins=(12, 5, 8, 5), spacing=14

@@ -159,10 +159,12 @@ class LayersPanel(QStackedWidget):
         idle = f"Run the source{f' in {runner.worker.title}' if runner else ''} and this step, and compare every layer."
         if not work.can(Ability.RUN):
             idle = "Without its weights the model cannot run. File > Choose weights names their file."
+        elif self._checks.changed_files:
+            idle = "A model's file has changed. File > Reload reads it again, and keeps the steps and the pins."
         elif not self._workspace.can_check:
             idle = "This is the source, which the other model is compared with."
         self._message.setText(f"{lane.activity or 'Comparing'}…" if lane.is_busy else idle)
-        self._start.setVisible(not lane.is_busy and work.can(Ability.RUN))
+        self._start.setVisible(not lane.is_busy and work.can(Ability.RUN) and not self._checks.changed_files)
         self.subject.show_text(f"On {work.settings.feed}", theme.MUTED)
         self.verdict.setText("")
 

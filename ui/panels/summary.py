@@ -59,6 +59,7 @@ class SummaryPanel(QWidget):
         self.setLayout(layout)
         self.steps.chosen.connect(workspace.show_step)
         workspace.opened.connect(self._forget)
+        workspace.reloaded.connect(self._forget)
         workspace.view_changed.connect(self._refresh)
         checks.changed.connect(self._refresh)
 

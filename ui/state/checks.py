@@ -1,22 +1,26 @@
 """The checks of the open model's steps. Once the source has been run, they follow the step on screen."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from inspector.compare.reports.report import Layer, Report
 from inspector.compare.samples.feed import Feed
 from inspector.compare.sites import layers_of_sites
 from inspector.conversion.steps import Step
 from inspector.conversion.work import Ability, Work
+from inspector.files import Stamps, changed_between
 from inspector.passes import half_precision
 from inspector.passes.fold_review import Fold
 from inspector.progress import Progress
 from ui.jobs.lane import Lane
 from ui.state.workspace import Callback, Workspace
+
+_WATCH_MILLISECONDS = 1000
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,14 @@ class Checks(QObject):
         self._is_wanted = False
         self._is_paused = False
         workspace.opened.connect(self._start_afresh)
+        workspace.reloaded.connect(self._start_over)
         workspace.view_changed.connect(self._follow)
+        self.changed_files: list[Path] = []
+        """While there are any, there is no verdict."""
+        self._feed_stamps: tuple[object, Stamps] = (None, {})
+        watch = QTimer(self, interval=_WATCH_MILLISECONDS)  # a file watcher loses a file that is replaced
+        watch.timeout.connect(self.look_at_files)
+        watch.start()
 
     @property
     def _on_screen(self) -> _Checked | None:
@@ -82,8 +93,19 @@ class Checks(QObject):
         return self._site_layers.get(start, {}) if start else {}
 
     def compare(self) -> None:
+        self.look_at_files()
         self._is_wanted, self._is_paused = True, False
         self._follow()
+
+    def look_at_files(self) -> None:
+        """Changed samples are compared again. A changed model waits to be reloaded."""
+        if (work := self._workspace.work) is None:
+            return
+        changed, (feed, before), now = work.changed_files, self._feed_stamps, work.settings.feed.stamps()
+        self._feed_stamps = work.settings.feed, now
+        if changed != self.changed_files or (feed is work.settings.feed and changed_between(before, now)):
+            self._start_over(changed)
+            self._follow()
 
     def show_sample(self, sample: str | None) -> None:
         self.sample, self._is_paused = sample, False
@@ -136,7 +158,7 @@ class Checks(QObject):
         """Queue any job that ends in a report on `step`."""
         if (work := self._workspace.work) is None:
             return
-        basis = self._basis
+        basis, self._feed_stamps = self._basis, (work.settings.feed, work.settings.feed.stamps())
 
         def finish(checked: _Checked) -> None:
             if basis == self._basis and checked.report.reference:
@@ -166,7 +188,9 @@ class Checks(QObject):
         workspace, report = self._workspace, self.report
         if report is not None and self.sample not in report.samples:
             self.sample = None
-        is_free = workspace.can_check and not (workspace.is_editing or self.lane.is_busy or self._is_paused)
+        is_free = workspace.can_check and not (
+            workspace.is_editing or self.lane.is_busy or self._is_paused or self.changed_files
+        )
         if is_free and workspace.view and workspace.work:
             step = workspace.view.step
             asks_for_it = step.name == half_precision.NAME or any(isinstance(site.detail, Fold) for site in step.sites)
@@ -186,8 +210,13 @@ class Checks(QObject):
             lambda progress: work.check(step, progress, sample=sample), done, lambda: self.show_sample(None)
         )
 
-    def _start_afresh(self) -> None:
+    def _start_over(self, changed_files: Sequence[Path] = ()) -> None:
+        was_wanted = self._is_wanted or bool(self._checked)
         self._forget()
+        self._is_wanted, self.changed_files = was_wanted, list(changed_files)
+
+    def _start_afresh(self) -> None:
+        self._start_over()
         self._is_wanted = not self._workspace.can(Ability.CONVERT)  # then checking is all that there is to do
 
     def _forget(self) -> None:

@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, Signal
 from inspector.compare.reports.report import Unsupported
 from inspector.conversion.exports import foreseen_problems
 from inspector.conversion.passes import Passes
-from inspector.conversion.project import Moved, replay
+from inspector.conversion.project import Moved, reloaded, replay
 from inspector.conversion.steps import Step
 from inspector.conversion.work import Ability, Request, Work
 from inspector.files import is_project
@@ -29,6 +29,8 @@ class Workspace(QObject):
     """The window's one state object. Only jobs of its `lane` change the work, and they do so one at a time."""
 
     opened = Signal()
+    reloaded = Signal()
+    """The work is a new one, from the same files and with the same steps."""
     surveyed = Signal()
     view_changed = Signal()
     refolded = Signal()
@@ -134,6 +136,36 @@ class Workspace(QObject):
             self.selection_changed.emit()
 
         self.last_attempt, self.last_moved = request, moved
+        self._begin_edit()
+        self.lane.submit(load, done, self._recover)
+
+    def reload(self) -> None:
+        """Read the files again, and come back to the same step, groups and selection."""
+        if (old := self.work) is None or (shown := self.view) is None:
+            return
+        position, is_previewing, declined = len(shown.step.history) - 1, self.is_previewing, self.declined
+
+        def load(progress: Progress) -> tuple[Work, View]:
+            work = reloaded(old, progress)
+            can_preview = is_previewing and work.passes and work.passes.upcoming
+            step = (
+                work.passes.preview(declined, progress=progress)
+                if work.passes and can_preview
+                else work.steps[: position + 1][-1]
+            )
+            outline = self.outline if all(body.node in step.nodes for body in self.outline.path) else None
+            return work, view_of(
+                step, shown.shows_changes and step.action is not None, self.is_side_by_side, outline, progress
+            )
+
+        def done(result: tuple[Work, View]) -> None:
+            self._ahead_lane.cancel()
+            self.work, self._views, self.outline = result[0], ViewCache(), result[1].outline
+            self.reloaded.emit()
+            self.said.emit("Reloaded.")
+            self._show(result[1])
+            self.find_problems()
+
         self._begin_edit()
         self.lane.submit(load, done, self._recover)
 

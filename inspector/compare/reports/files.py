@@ -50,8 +50,9 @@ def _as_csv(report: _Contents) -> str:
 
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(report.columns)
-    writer.writerows(map(cell, vars(layer).values()) for layer in report.fields["layers"])
+    part = [report.fields["part"]] if report.fields["part"] else []
+    writer.writerow([*report.columns, *["part"] * len(part)])
+    writer.writerows(map(cell, [*vars(layer).values(), *part]) for layer in report.fields["layers"])
     return text.getvalue()
 
 

@@ -85,6 +85,8 @@ class Report:
     """The layers that gave up precision, by their effect on the outputs, the worst first."""
     fixes: tuple[Any, ...] = field(default=(), repr=False, compare=False)
     """What a repair would apply. They are not saved."""
+    part: str | None = None
+    """If the user has cut the model: where the part starts and ends, and what is left out."""
 
     @property
     def faults(self) -> list[Layer]:
@@ -99,11 +101,12 @@ class Report:
         counts = Counter(layer.status for layer in self.layers)
         passed, total = counts["ok"] + counts["inherited"], len(self.layers)
         unchecked = f", {counts['unchecked']} unchecked" if counts["unchecked"] else ""
+        verdict = self.verdict.title() + " (part of the model)" * bool(self.part)
         if self.verdict == "mismatch":
-            return f"Mismatch: {counts['fault']} of {total} layers at fault{unchecked}"
+            return f"{verdict}: {counts['fault']} of {total} layers at fault{unchecked}"
         if not total:
-            return "Incomplete: nothing was compared"
-        return f"{self.verdict.title()}: {passed} of {total} layers agree{unchecked}"
+            return f"{verdict}: nothing was compared"
+        return f"{verdict}: {passed} of {total} layers agree{unchecked}"
 
     @property
     def provisos(self) -> list[str]:

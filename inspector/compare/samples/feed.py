@@ -15,7 +15,7 @@ from inspector.compare.samples.preprocessing import ImageSettings
 from inspector.compare.samples.sizes import FixedSizes, Shapes, shapes_at
 from inspector.compare.samples.values import Values, random_arrays, varied
 from inspector.errors import InspectorError
-from inspector.files import PathLike
+from inspector.files import PathLike, Stamps, stamps_of
 from inspector.graph.nodes import is_float, shape_text
 
 _MOST_ASSUMPTIONS = 8
@@ -35,6 +35,8 @@ class Sample:
     is_padded: bool = False
     is_spare: bool = False
     """It is less plausible, and is tried only if the others leave a doubt. With a `file`, it is a variation of that."""
+    stamp: tuple[object, ...] = ()
+    """Of its file. Once that is written again, it is another sample."""
     others: tuple["Sample", ...] = field(default=(), compare=False)
     """To try in turn if the source cannot run this one."""
 
@@ -46,6 +48,10 @@ class Sample:
 
     def arrays(self, graph: ir.Graph) -> dict[str, np.ndarray]:
         return self.read(graph).arrays
+
+
+def _stamps(sample: Path) -> Stamps:
+    return stamps_of(sample.iterdir() if sample.is_dir() else [sample])
 
 
 def assumptions_in_words(assumed: Mapping[str, Sequence[str]]) -> list[str]:
@@ -104,6 +110,12 @@ class Feed:
         first = self.samples(graph)[0]
         return {name: array.shape for name, array in first.arrays(graph).items()} if first.file else dict(first.shapes)
 
+    def stamps(self) -> Stamps:
+        try:
+            return {path: stamp for file in self.files for path, stamp in _stamps(file).items()}
+        except (InspectorError, OSError):  # such as a folder that has been emptied
+            return {}
+
     def samples(self, graph: ir.Graph, fixed: FixedSizes | None = None) -> list[Sample]:
         """`fixed` has the sizes that the model under check has fixed and `graph` leaves open."""
         chosen = {name: tuple(shape) for name, shape in self.shapes.items()}
@@ -116,6 +128,7 @@ class Feed:
             Sample(str(file) if is_ambiguous else sample_name(file), tuple((shapes | chosen).items()), file, self.image)
             for file in files
         ]
+        given = [replace(each, stamp=tuple(_stamps(each.file).values())) for each in given if each.file]
         variations = ((f"{given[0].name}, varied ({values.value})", values) for values in Values)
         return given + [replace(given[0], name=name, values=values, is_spare=True) for name, values in variations]
 
