@@ -31,6 +31,8 @@ class Subject:
     """If not, a row names the source's node."""
     run_edited: Callable[[ir.Model], Runner] | None = None
     """Runs a changed part of it. With that, causes can be tried."""
+    runtime_faults: tuple[str, ...] = ()
+    """What the real runtime is known to get wrong in it, and `runner` cannot show. Each is a doubt."""
     found: dict[object, Any] = field(default_factory=dict, init=False)
     """What the search has found on each sample, so that a look at a tensor need not search again."""
 

@@ -49,6 +49,7 @@ class Target:
     half_precision: Pass | None = None
     closing: tuple[Pass, ...] = ()
     optional: tuple[Pass, ...] = ()
+    """Applied only on request. One that must come before another is in `closing` too."""
     needs_static_shapes: bool = False
     worker: Worker = ONNX_RUNTIME
     """The worker that its check needs."""

@@ -178,6 +178,7 @@ class _Check:
         if file.runner is None:
             why = file.missing_framework.removesuffix(".")
             doubts.insert(0, Doubt(Reason.NO_FRAMEWORK, f"The lowering went unchecked. {why}"))
+        doubts += [Doubt(Reason.RUNTIME, fault) for fault in subject.runtime_faults]
         doubts = list(dict.fromkeys(doubts))
         notes = (
             *subject.runner.notes,

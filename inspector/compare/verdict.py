@@ -17,6 +17,7 @@ class Reason(StrEnum):
     NO_FRAMEWORK = "no-framework"
     OUTPUT = "output-not-compared"
     WHOLE_RUN = "does-not-run"
+    RUNTIME = "runtime-fault"
     HIDDEN = "hidden"
     DRIFT = "drift"
     EDIT = "edit-in-body"

@@ -70,14 +70,14 @@ class Passes:
     def run_all(
         self, *, skip: Collection[str] = (), until: str | None = None, progress: Progress | None = None
     ) -> Step:
-        """Apply the rest of the recipe, or stop after the first run of the pass `until`."""
+        """Apply the rest of the recipe, or stop after the first run of the pass `until`, which may be optional."""
         for name in (*skip, *filter(None, [until])):
             self.recipe.named(name)
         if until and all(each.name != until for each in self.upcoming):
             raise InspectorError(f"The pass {until} is not among those that are still to come.")
         while self.upcoming and (until or not self.is_through):
-            name = self.upcoming[0].name
-            (self.skip if name in skip else self.apply)(progress=progress)
+            name, is_optional = self.upcoming[0].name, self.upcoming[0] in self.recipe.optional
+            (self.skip if name in skip or (is_optional and name != until) else self.apply)(progress=progress)
             if name == until:
                 break
         return self.current

@@ -74,6 +74,8 @@ class Pass:
     refusals_title: str = "Left as it is"
     settings: dict[str, Any] | None = None
     """What makes a manual edit again."""
+    warning: str | None = None
+    """What can go wrong in the runtime once it is applied."""
 
 
 @dataclass(frozen=True)

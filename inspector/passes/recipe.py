@@ -27,11 +27,12 @@ class Recipe:
     closing: tuple[Pass, ...] = ()
     """The target's own."""
     optional: tuple[Pass, ...] = ()
-    """Offered at the end, and applied only on request."""
+    """Applied only on request. They are offered at the end, but for those that have a place in `closing`."""
 
     @property
     def passes(self) -> tuple[Pass, ...]:
-        return self.opening + self.repeated + self.installed + self.closing + self.optional
+        last = tuple(each for each in self.optional if each not in self.closing)
+        return self.opening + self.repeated + self.installed + self.closing + last
 
     def named(self, name: str) -> Pass:
         for each in self.passes:

@@ -36,8 +36,11 @@ class SitesPanel(QWidget):
         self.refusals_title.pad(12, 2, 12, 0)
         self._errors_title, self._empty = Label("local error", theme.MUTED), empty_state()
         self._empty.setMargin(10)
+        self.warning = Label(colour=theme.WARNING, wrap=True)
+        self.warning.pad(12, 0, 12, 0)
+        self.warning.hide()
         heading = row(Label("Sites", bold=True), None, self._errors_title, margins=(12, 8, 14, 0))
-        layout = column(heading, self.table, self._empty, self.refusals_title, self.refusals, spacing=4)
+        layout = column(heading, self.warning, self.table, self._empty, self.refusals_title, self.refusals, spacing=4)
         for widget, share in ((self.table, 2), (self._empty, 2), (self.refusals, 1)):
             layout.setStretchFactor(widget, share)
             widget.setMinimumHeight(54)
@@ -73,6 +76,8 @@ class SitesPanel(QWidget):
         sites, refusals = (step.sites, step.refusals) if view.shows_changes else ((), ())
         self.table.show_rows(sites, self._workspace.site)
         self.table.setVisible(bool(sites))
+        self.warning.setText(f"⚠ {step.action.warning}." if sites and step.action and step.action.warning else "")
+        self.warning.setVisible(bool(self.warning.text()))
         self._empty.setVisible(not sites)
         unchanged = "This pass was skipped." if step.skipped else "This pass finds nothing to change."
         idle = (
