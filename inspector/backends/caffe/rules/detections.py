@@ -3,6 +3,7 @@
 The rows are image, label, score and four corners. They go by image and then by falling score, with no filler rows.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from inspector.backends.caffe.rules.dialect import choice, is_set, rule
 from inspector.errors import Refused
 from inspector.lowering.context import Lowering
 
-_SUPPRESSED = np.float32(-np.inf)
+SUPPRESSED = np.float32(-np.inf)
 
 
 class Detector(NamedTuple):
@@ -52,8 +53,8 @@ def detector_of(b: Lowering) -> Detector:
     )
 
 
-def detect(b: Lowering, detector: Detector) -> ir.Value:
-    """The inputs are the locations, the confidences and the priors."""
+def detect(b: Lowering, detector: Detector, suppress: Callable[..., ir.Value] | None = None) -> ir.Value:
+    """The inputs are the locations, the confidences and the priors. `suppress` takes the place of `_suppress`."""
     if detector.eta != 1:
         raise Refused("its overlap threshold adapts (eta), and that of ONNX's NonMaxSuppression cannot")
     if len(b.inputs) != 3:
@@ -65,7 +66,9 @@ def detect(b: Lowering, detector: Detector) -> ir.Value:
     scores, chosen = b.node("TopK", b.op("Gather", scores, labels, axis=1), [per_class], outputs=2).outputs
     boxes = _gather_boxes(b, detector, _decoded(b, detector, priors), chosen, labels)
     boxes = b.op("Clip", boxes, np.float32(0), np.float32(1)) if detector.clips else boxes
-    survivors = b.op("Reshape", _suppress(b, detector, boxes, scores, per_class), [-1, len(labels) * per_class])
+    survivors = b.op(
+        "Reshape", (suppress or _suppress)(b, detector, boxes, scores, per_class), [-1, len(labels) * per_class]
+    )
     kept = _at_most(len(labels) * per_class, detector.per_image)
     best, places = b.node("TopK", survivors, [kept], outputs=2).outputs
     images = b.op("Unsqueeze", b.cast(b.count_to(b.size(b.inputs[1], 0)), ir.DataType.FLOAT), axes=[1])
@@ -77,7 +80,7 @@ def detect(b: Lowering, detector: Detector) -> ir.Value:
     all_boxes = b.op("Reshape", boxes, [0, -1, 4])
     corners = b.op("GatherND", all_boxes, b.op("Unsqueeze", places, axes=[2]), batch_dims=1)
     rows = b.op("Concat", *(b.op("Unsqueeze", each, axes=[2]) for each in heads), corners, axis=2)
-    is_found = b.op("Reshape", b.op("Greater", best, _SUPPRESSED), [-1])
+    is_found = b.op("Reshape", b.op("Greater", best, SUPPRESSED), [-1])
     return b.op("Compress", b.op("Reshape", rows, [1, 1, -1, 7]), is_found, axis=2)
 
 
@@ -130,5 +133,5 @@ def _suppress(b: Lowering, detector: Detector, boxes: ir.Value, scores: ir.Value
     places = b.op("ReduceSum", b.op("Mul", winners, [per_class, 0, 1]), axes=[1], keepdims=0)
     flat = b.op("Reshape", scores, [-1])
     return b.op(
-        "ScatterElements", b.op("Expand", _SUPPRESSED, b.op("Shape", flat)), places, b.op("Gather", flat, places)
+        "ScatterElements", b.op("Expand", SUPPRESSED, b.op("Shape", flat)), places, b.op("Gather", flat, places)
     )
