@@ -1,6 +1,6 @@
 """Check an export for a runtime that cannot be installed: read the files with our reader, and run what they say."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 
 import onnx_ir as ir
@@ -28,15 +28,20 @@ def read_back(
     written: Written,
     progress: Progress,
     runs_in_half: Callable[[ir.Node], bool] = lambda node: False,
+    chosen_risks: Collection[str] = (),
 ) -> Subject:
-    """`runs_in_half` tells which of the file's ops keep their inputs and results in float16."""
+    """`runs_in_half` tells which of the file's ops keep their inputs and results in float16.
+
+    `chosen_risks` are the reader's remarks that only a user's own choice brings about. Such a file is kept, in doubt.
+    """
     progress.report("Reading the export back")
     try:
         source = read(Choice(written.path), progress)
     except InspectorError as error:
         raise InspectorError(f"The export cannot be read back, so it was not kept: {error}") from error
-    if source.remarks:  # what the reader only warns of in another's file is a fault in ours
-        raise InspectorError(f"The export is not safe to run, so it was not kept: {source.remarks[0]}.")
+    # What the reader only warns of in another's file is a fault in ours.
+    if faults := [each for each in source.remarks if each not in chosen_risks]:
+        raise InspectorError(f"The export is not safe to run, so it was not kept: {faults[0]}.")
     source.settle_inputs(source.model.graph, {})
     lowered = run_pass(lower.PASS, source.model, (), progress)
     if why := lowered.failure or next((f"{each.title}: {each.reason}." for each in lowered.refusals), None):
@@ -47,7 +52,7 @@ def read_back(
     adapter.adapt(written.origins)
     note = f"This is a read-back of the written files by our own reader, and not the real {source.framework} runtime"
     runtime = f"a read-back of the {source.framework} files in {{engine}}"
-    return Subject(model, replace(runner_of(model), notes=(note,)), runtime=runtime)
+    return Subject(model, replace(runner_of(model), notes=(note,)), runtime=runtime, runtime_faults=source.remarks)
 
 
 class _Adapter:

@@ -105,7 +105,7 @@ def test_an_edit_above_our_own_ops_keeps_their_shapes(net, target):
 
 def test_a_broken_winograd_triple_is_refused(two_layers, net):
     conversion = Conversion(two_layers, target="mace-gpu")
-    conversion.run_all()
+    conversion.run_all(until="winograd")
     conversion.edit("bypass", {"node": "first/MatMul"})
     with pytest.raises(InspectorError, match="cannot take"):
         conversion.export(net.folder / "out")

@@ -59,7 +59,8 @@ def test_dynamic_sizes_are_those_of_the_feed_also_after_fusing(net):
 
 
 def test_winograd_takes_16_products_for_a_tile(net):
-    found = summaries(two_convolutions(net), runs=True, target="mace-gpu")
+    conversion = Conversion(two_convolutions(net), target="mace-gpu")
+    found = [summarise(step.model, {}, Progress()) for step in conversion.run_all(until="winograd").history]
     assert found[-1].ops["WinogradTransform"] == 2
     assert (found[0].macs, found[-1].macs, found[-1].uncounted) == (48 * 9 * 4 * 7, 12 * 16 * 4 * 7, 0)
 

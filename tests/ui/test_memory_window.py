@@ -8,6 +8,7 @@ from window_user import LEFT, user_fixture  # noqa: F401
 from inspector.conversion.history import run_step
 from inspector.passes.gpu import images
 from inspector.progress import Progress
+from ui.state import stepping
 from ui.widgets import theme
 
 
@@ -104,3 +105,17 @@ def test_the_tensor_panel_shows_packed_weights_and_activations(user, net):
         panel.choice.setCurrentIndex(1)
         user.wait()
         np.testing.assert_array_equal(packed[:, :5, 2], panel.page.study.arrays["converted"][0, 2, :, :5])
+
+
+def test_winograd_is_optional_and_its_preview_warns(user, net):
+    window = user.window
+    user.do("open", net.save(net.op("Conv", net.input(1, 3, 6, 8), net.array(4, 3, 3, 3))))
+    stepping.set_target(window.workspace, "mace-gpu", False)
+    user.wait()
+    user.go_to_pass("fuse-activation")
+    assert not window.sites.warning.isVisible()
+    user.do("apply")
+    assert window.sites.warning.isVisible() and "first inference" in window.sites.warning.text()
+    user.do("run_all")
+    assert [step.name for step in window.workspace.work.steps if step.skipped] == ["winograd"]
+    assert not window.sites.warning.isVisible()

@@ -142,7 +142,10 @@ PASS = Pass(
     "winograd",
     "Winograd",
     "Turns a 3×3 convolution into an input transform, a MatMul and an inverse transform, F(2×2, 3×3). "
-    "A MACE file holds each ticked one as a Conv2D with wino_block_size 2.",
+    "A MACE file holds each ticked one as a Conv2D with wino_block_size 2, "
+    "which can make MACE's second inference wrong.",
     find,
     "Left as a direct convolution",
+    warning="Once two Winograd layers differ in size, only MACE's first inference is right: "
+    "later ones use scratch images that it has given up. MACE's own converter leaves Winograd off",
 )

@@ -1,11 +1,13 @@
 """Exports are read back and run in ONNX Runtime directly, and must give what their source gives."""
 
+import itertools
+
 import numpy as np
 import pytest
 from onnx_models import Net
 from oracle import assert_same, run_onnx
 
-from inspector import Conversion
+from inspector import Conversion, open_project, save_project
 from inspector.backends.mace.format import MultiNetDef
 from inspector.backends.mace.target.writing import write_net
 from inspector.errors import InspectorError
@@ -147,11 +149,93 @@ def test_what_the_loader_needs(tmp_path, target):
     conv, pool, dense, *_ = map(arguments, written.op)
     assert (conv["activation"].s, conv["max_limit"].f, dense["activation"].s) == (b"RELUX", 6, b"RELU")
     assert (conv["padding_values"].ints, pool["round_mode"].i) == ([2, 2], 0)
-    assert ("wino_block_size" in conv, arguments(written)["runtime_type"].i) == (is_gpu, 2 * is_gpu)
+    assert ("wino_block_size" in conv, arguments(written)["runtime_type"].i) == (False, 2 * is_gpu)
     assert [(info.dims, info.data_format) for info in (*written.input_info, *written.output_info)] == [
         ([1, 8, 6, 3], 1),
         ([1, 7], 0),
     ]
+
+
+def convolutions(net, *channels):
+    x = net.input(1, channels[0], 10, 14)
+    for inward, outward in itertools.pairwise(channels):
+        x = net.op("Conv", x, net.array(outward, inward, 3, 3), net.array(outward), pads=[1] * 4)
+    return [x]
+
+
+@pytest.mark.parametrize("until", [None, "gpu-images", "plan-memory"])
+def test_winograd_is_left_out_unless_it_is_asked_for(net, until):
+    conversion = converted(net, convolutions(net, 3, 8, 5), "mace-gpu", until=until)
+    assert [step.name for step in conversion.steps if step.skipped] == ["winograd"]
+    assert not any("wino_block_size" in arguments(op) for op in exported(net, conversion).op)
+
+
+@pytest.mark.parametrize(("channels", "verdict"), [((3, 8, 5), "incomplete"), ((4, 4, 4), "match")])
+def test_winograd_on_request_is_checked_and_warned_of(net, tmp_path, channels, verdict):
+    conversion = converted(net, convolutions(net, *channels), "mace-gpu", until="winograd")
+    conversion.run_all()
+    save_project(conversion, tmp_path / "saved.giproj")
+    conversion = open_project(tmp_path / "saved.giproj")
+    assert conversion.compare().verdict == "match"
+    report = conversion.export(tmp_path / "out")
+    assert (report.verdict, {layer.status for layer in report.layers}) == (verdict, {"ok"})
+    assert ("second inference will be wrong" in " ".join(report.notes)) == (verdict != "match")
+    assert len(Conversion(tmp_path / "out").work.file.remarks) == (verdict != "match")
+    assert any("first inference" in note for note in conversion.export(tmp_path / "unchecked", verify=False).notes)
+
+
+def test_a_project_that_only_planned_winograd_can_take_it_or_leave_it(net, tmp_path):
+    save_project(converted(net, convolutions(net, 3, 8, 5), "mace-gpu", until="fuse-activation"), tmp_path / "a.giproj")
+    taking, leaving = open_project(tmp_path / "a.giproj"), open_project(tmp_path / "a.giproj")
+    assert (taking.next_pass, len(taking.apply().sites)) == ("winograd", 2)
+    leaving.run_all()
+    exported(net, leaving)
+
+
+def by_one_number(op, is_left):
+    def build(net):
+        x = net.op("MatMul", net.input(1, 8), net.array(8, 6))
+        length = net.op("Sqrt", net.op("ReduceSum", net.op("Mul", x, x), ints(1)))
+        return net.op(op, *(x, length)[:: -1 if is_left else 1])
+
+    return build
+
+
+def padded(shape, mode, *pads):
+    return lambda net: net.op("Pad", net.input(*shape), ints(*pads), mode=mode)
+
+
+ABORTED = {
+    "unit length": by_one_number("Div", False),
+    "number first": by_one_number("Sub", True),
+    "edge of one cell": padded((1, 6, 4), "edge", 1, 1, 0, 0, 0, 1),
+    "wide edge": padded((1, 3, 1, 5), "edge", 0, 2, 1, 3, 0, 0, 2, 0),
+    "wrap": padded((2, 3, 4, 5), "wrap", 0, 1, 2, 0, 0, 0, 1, 3),
+}
+
+
+@both
+@pytest.mark.parametrize("case", ABORTED)
+def test_what_mace_would_abort_on_is_written_in_another_way(tmp_path, case, target):
+    net = Net(tmp_path, 19)
+    written = exported(net, converted(net, [ABORTED[case](net)], target))
+    shapes = {name: shape.dims for op in written.op for name, shape in zip(op.output, op.output_shape, strict=True)}
+    assert "Pad" not in [op.type for op in written.op]
+    for op in (op for op in written.op if op.type == "Eltwise" and target == "mace-gpu"):
+        assert all(shapes[name] == shapes[op.output[0]] for name in op.input)
+
+
+@pytest.mark.parametrize(
+    ("guard", "case", "target", "cause"),
+    [
+        ("arithmetic._broadcasts", "unit length", "mace-gpu", "cannot broadcast 1×1×1×1 against 1×1×1×6"),
+        ("reshaping._can_pad", "edge of one cell", "mace-cpu", "mirrors more cells"),
+    ],
+)
+def test_the_read_back_fails_where_mace_aborts(net, monkeypatch, guard, case, target, cause):
+    monkeypatch.setattr(f"inspector.backends.mace.target.{guard}", lambda *arguments: True)
+    with pytest.raises(InspectorError, match=cause):
+        converted(net, [ABORTED[case](net)], target).export(net.folder / "out")
 
 
 @both

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from inspector.backends.mace.format import TO_NCHW, DataFormat, DataType
+from inspector.backends.mace.format import TO_NCHW, DataFormat, DataType, Runtime
 from inspector.graph.nodes import shape_text
 from inspector.graph.permutations import permute
 
+STALE_SCRATCH = "MACE's second inference will be wrong, since the file's Winograd layers differ in size"
 _ALIASES = ("Reshape", "Squeeze", "Identity")
 
 
@@ -14,6 +15,8 @@ def hazards(file: Any, data: bytes) -> Iterator[str]:
     net = file.net_def[0]
     yield from (f"MACE may overwrite the output {name} before a run ends" for name in _unprotected_outputs(net))
     yield from _misdescribed_outputs(net)
+    if len(_winograd_sizes(net)) > 1:
+        yield STALE_SCRATCH
     for side, listed, infos in (
         ("input", file.input_tensor, net.input_info),
         ("output", file.output_tensor, net.output_info),
@@ -22,6 +25,20 @@ def hazards(file: Any, data: bytes) -> Iterator[str]:
             yield f"The file's {side}_tensor list and its net's {side}_info name different tensors"
     if net.data_offset + net.data_size != len(data):
         yield f"The net's weights end at byte {net.data_offset + net.data_size:,}, and the .data file has {len(data):,}"
+
+
+def _winograd_sizes(net: Any) -> set[tuple[Any, ...]]:
+    """The GPU rents their scratch images anew on each run, but its kernels stay bound to those of the first."""
+    if not any(each.name == "runtime_type" and each.i == Runtime.GPU for each in net.arg):
+        return set()
+    filters, sizes = {each.name: tuple(each.dims) for each in net.tensors}, set()
+    for op in (op for op in net.op if op.type == "Conv2D" and len(op.input) > 1):
+        arguments, shape = {each.name: each for each in op.arg}, filters.get(op.input[1], ())
+        block = arguments["wino_block_size"].i if "wino_block_size" in arguments else 0
+        steps = {step for name in ("strides", "dilations") if name in arguments for step in arguments[name].ints}
+        if block and shape[2:] == (3, 3) and steps <= {1}:
+            sizes.add((block, shape, *(tuple(each.dims) for each in op.output_shape)))
+    return sizes
 
 
 def _unprotected_outputs(net: Any) -> list[str]:

@@ -1,11 +1,15 @@
 """Activations, arithmetic and normalisation."""
 
+import math
+
 import numpy as np
 import onnx_ir as ir
 
-from inspector.backends.mace.format import TO_NCHW, Eltwise, Reduction
+from inspector.backends.mace.format import TO_NCHW, TO_NHWC, Eltwise, Reduction
 from inspector.backends.mace.rules.dialect import argument, axis_of, image_of, is_gpu, listed, rule, speaks_nhwc
 from inspector.errors import Refused
+from inspector.graph.nodes import shape_text
+from inspector.graph.permutations import permute
 from inspector.lowering.context import Lowering
 
 _BINARY = {"SUM": "Add", "SUB": "Sub", "PROD": "Mul", "DIV": "Div", "MIN": "Min", "MAX": "Max", "POW": "Pow"}
@@ -88,7 +92,24 @@ def _operands(b: Lowering) -> list[ir.Value]:
         if count == 4 and {2, 3} & set(map(b.rank, b.inputs)):
             raise Refused("MACE lines its operands up from the front, which is not supported")
         return b.inputs
+    if is_gpu(b) and set(map(b.rank, b.inputs)) <= {1, 4}:  # a weight of another rank takes the op to the CPU
+        _check_gpu_broadcast(b)
     return [_lined_up(b, value) for value in b.inputs]
+
+
+def _check_gpu_broadcast(b: Lowering) -> None:
+    """The smaller operand is a vector of channels if it has one pixel. Else it is one for each image, or a plane."""
+    shapes = []
+    for value in b.inputs:
+        shape = b.static_shape(value, "input")
+        shapes.append(tuple(shape if value.is_initializer() or len(shape) == 1 else permute(shape, TO_NHWC)))
+    small, large = sorted(shapes, key=lambda shape: (len(shape), math.prod(shape)))
+    if math.prod(small[:-1]) == 1:
+        fits = small[-1] == large[-1]
+    else:
+        fits = small in (large, (large[0], 1, 1, large[3]), (*large[:3], 1))
+    if not fits:
+        raise Refused(f"the GPU cannot broadcast {shape_text(small)} against {shape_text(large)}")
 
 
 def _lined_up(b: Lowering, value: ir.Value) -> ir.Value:

@@ -55,6 +55,14 @@ def split(b: Lowering) -> Sequence[ir.Value]:
     sizes = b.ints(1, "sizes") if len(b.inputs) > 1 else [length // max(count, 1)] * count
     if sum(sizes) != length:
         raise Refused("its parts do not add up to its input")
+    if (
+        is_gpu(b)
+        and axis == 1
+        and speaks_nhwc(b, b.rank(x))
+        and len(set(sizes)) > 1
+        and not any(each % 4 for each in sizes)
+    ):
+        raise Refused("the GPU splits whole pixels of four channels evenly, whatever the sizes")
     return b.node("Split", x, sizes, axis=axis, outputs=count).outputs
 
 
@@ -78,6 +86,8 @@ def pad(b: Lowering) -> ir.Value:
     if mode == 0:
         return b.op("Pad", x, before + after, np.float32(argument(b, "constant_value", 0.0)))
     for axis, size in enumerate(b.static_shape(x, "input")):
+        if max(before[axis], after[axis]) >= size + (mode != 1 and is_gpu(b)):
+            raise Refused(f"it mirrors more cells than MACE can on an axis of {size}")
         if before[axis] or after[axis]:
             cells = np.pad(np.arange(size), (before[axis], after[axis]), "reflect" if mode == 1 else "symmetric")
             x = b.op("Gather", x, cells, axis=axis)

@@ -6,6 +6,7 @@ from pathlib import Path
 import onnx_ir as ir
 
 from inspector.backends.mace.format import TO_NCHW, DataType
+from inspector.backends.mace.reader.hazards import STALE_SCRATCH
 from inspector.backends.mace.target.legalising import legalise
 from inspector.backends.mace.target.translation import translate
 from inspector.backends.mace.target.writing import write_net
@@ -34,24 +35,33 @@ def _write(is_gpu: bool, model: ir.Model, folder: Path, progress: Progress) -> W
         if tensor.holds and tensor.holds[1] == TO_NCHW
     ]
     notes += [each.removesuffix(".") for each in images.images_over_limit(model)] if is_gpu else []
+    if any(op.arguments.get("wino_block_size") for op in net.ops):
+        notes.append(f"The pass winograd was applied. {winograd.PASS.warning}")
     return Written(folder, write_net(net, folder, progress), tuple(notes))
 
 
-def _target(device: str, half: Pass, closing: tuple[Pass, ...]) -> Target:
+def _target(device: str, half: Pass, closing: tuple[Pass, ...], optional: tuple[Pass, ...] = ()) -> Target:
     is_gpu = device == "GPU"
     return Target(
         f"mace-{device.lower()}",
         "",
         partial(_write, is_gpu),
-        partial(read_back, runs_in_half=lambda op: is_gpu and attribute(op, "T") == DataType.HALF),
+        partial(
+            read_back,
+            runs_in_half=lambda op: is_gpu and attribute(op, "T") == DataType.HALF,
+            chosen_risks=[STALE_SCRATCH],
+        ),
         lambda model: translate(model, is_gpu).refusals,
         legalising=(legalise(is_gpu),),
         half_precision=half,
         closing=(_FUSE_ACTIVATION, *closing),
+        optional=optional,
         needs_static_shapes=True,
     )
 
 
 CPU = _target("CPU", half_precision("weights", _HAVE_WEIGHTS), (plan_memory.IN_BYTES,))
-GPU = _target("GPU", half_precision("everything"), (winograd.PASS, images.PASS, plan_memory.IN_IMAGES))
+GPU = _target(
+    "GPU", half_precision("everything"), (winograd.PASS, images.PASS, plan_memory.IN_IMAGES), (winograd.PASS,)
+)
 TARGETS = (CPU, GPU)

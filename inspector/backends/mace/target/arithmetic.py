@@ -75,12 +75,15 @@ def _combined(b: NetBuilder, kind: Eltwise, left: Operand, right: Operand, shape
 
 def _broadcasts(b: NetBuilder, operand: Shape, shape: Shape) -> bool:
     batch, height, width, channels = shape
-    on_gpu = (shape, (1, 1, 1, channels), (batch, 1, 1, channels), (batch, height, width, 1))
-    return not b.net.is_gpu or operand in on_gpu
+    by_pixel = [(batch, height, width, 1)] if batch * height * width > 1 else []  # else it is taken for a vector
+    return not b.net.is_gpu or operand in (shape, (1, 1, 1, channels), (batch, 1, 1, channels), *by_pixel)
 
 
 def _stretched(b: NetBuilder, operand: Tensor, shape: Shape) -> Tensor:
     """Resizing repeats it along the height and the width, and Concat along the batch."""
+    if math.prod(shape[:CHANNEL]) == 1:  # one number for one pixel's channels: a row of it is reshaped into them
+        row = b.op("ResizeNearestNeighbor", [operand], (1, 1, shape[CHANNEL], 1), size=(1, shape[CHANNEL]))
+        return b.reshaped(row, shape)
     if operand.shape[1:3] != shape[1:3]:
         wider = (operand.shape[0], *shape[1:3], operand.shape[CHANNEL])
         operand = b.op("ResizeNearestNeighbor", [operand], wider, size=shape[1:3])

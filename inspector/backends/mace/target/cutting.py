@@ -57,7 +57,7 @@ def _taken(b: NetBuilder, image: Tensor, place: int, cells: Sequence[int]) -> Vi
     return View(b.op("Concat", [each.tensor for each in chosen], shape, axis=perm[place]), perm)
 
 
-def _picked(b: NetBuilder, x: ir.Value, cells: Mapping[int, Sequence[int]]) -> View:
+def picked(b: NetBuilder, x: ir.Value, cells: Mapping[int, Sequence[int]]) -> View:
     shape = shape_of(x)
     cells = {axis: each for axis, each in cells.items() if list(each) != list(range(shape[axis]))}
     frame = b.frame(x, holding=list(cells))
@@ -78,11 +78,11 @@ def slice_(b: NetBuilder, node: ir.Node) -> View:
     for axis, start, step in zip(axes or range(len(starts)), starts, steps or itertools.repeat(1), strict=False):
         first = min(max(start + shape[axis] if start < 0 else start, 0), shape[axis] - 1)
         cells[axis % len(shape)] = range(first, first + kept[axis] * step, step)
-    return _picked(b, input_of(node), cells)
+    return picked(b, input_of(node), cells)
 
 
 @rule("Gather")
 def gather(b: NetBuilder, node: ir.Node) -> View:
     indices, shape = b.constant(node.inputs[1], "list of indices"), shape_of(input_of(node))
     axis = attribute(node, "axis", 0) % len(shape)
-    return _picked(b, input_of(node), {axis: [range(shape[axis])[index] for index in indices.flat]})
+    return picked(b, input_of(node), {axis: [range(shape[axis])[index] for index in indices.flat]})

@@ -16,13 +16,13 @@ from inspector.backends.mace.target.windows import (
 from inspector.errors import Refused
 from inspector.graph.builder import Builder
 from inspector.graph.constants import Constants
-from inspector.graph.editor import Editor, Scope
+from inspector.graph.editor import Scope
 from inspector.graph.nodes import attribute, input_of, rank
-from inspector.graph.origins import origin_of, set_origin
-from inspector.passes.base import Findings, Match, Pass
+from inspector.passes.base import Findings, Pass
 from inspector.passes.legalise.clipping import ramp
 from inspector.passes.legalise.explicit_padding import PAD_FIRST, counted_padding, pad_first
 from inspector.passes.legalise.groups import SPLIT_GROUPS, split_groups
+from inspector.passes.legalise.outputs import find_read_outputs
 from inspector.passes.legalise.sliding import is_padded, slides
 from inspector.passes.legalise.spelling import Spelling, find_spellings, settings_of, sizes, spelling
 from inspector.passes.linear_layers import constant_or_refuse
@@ -103,23 +103,9 @@ def _hard_sigmoid(b: Builder, node: ir.Node) -> ir.Value:
     return b.op("Clip", ramp(b, node), min=low, max=high)
 
 
-def _copy_output(index: int, editor: Editor) -> None:
-    outputs = editor.model.graph.outputs
-    value = outputs[index]
-    producer = value.producer()
-    assert producer is not None
-    copy = Builder(editor, producer).op("Identity", value)  # the editor sorts it behind its input
-    set_origin(copy, origin_of(value))
-    editor.hand_over_name(value, copy)
-    outputs[index] = copy
-
-
 def _find(spellings: list[Spelling], scope: Scope) -> Findings:
     yield from find_spellings(spellings, scope)
-    for index, value in enumerate(scope.model.graph.outputs):
-        if value.uses() and (producer := value.producer()) is not None:
-            explanation = f"The output {value.name} is also read, so MACE would reuse its memory. It gets a copy."
-            yield Match([producer], explanation, partial(_copy_output, index))
+    yield from find_read_outputs(scope, "MACE would reuse its memory", lambda b, value: b.op("Identity", value))
 
 
 def legalise(is_gpu: bool) -> Pass:

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import onnx_ir as ir
 
 from inspector.backends.mace.format import TO_NCHW, TO_NHWC, DataFormat
 from inspector.backends.mace.target.builder import NetBuilder, framed, order_in, shape_of
+from inspector.backends.mace.target.cutting import picked
 from inspector.backends.mace.target.net import Tensor, View
 from inspector.backends.mace.target.registry import rule
 from inspector.errors import Refused
@@ -51,14 +53,15 @@ def pad(b: NetBuilder, node: ir.Node) -> View:
     x, amounts, mode = input_of(node), b.constants.pad_amounts(node), attribute(node, "mode", "constant")
     if amounts is None or min(amounts) < 0:
         raise Refused("MACE needs fixed amounts of padding, none of them negative")
-    if mode not in _PAD_TYPES or (mode == "edge" and max(amounts) > 1):  # one cell of edge is one of symmetric
-        raise Refused(f"MACE has no {mode} padding")
-    count = len(amounts) // 2
+    count, shape = len(amounts) // 2, shape_of(x)
+    if not all(_can_pad(mode, size, max(amounts[axis::count])) for axis, size in enumerate(shape)):
+        cells = (np.pad(np.arange(size), amounts[axis::count], mode) for axis, size in enumerate(shape))
+        return picked(b, x, {axis: each.tolist() for axis, each in enumerate(cells)})
     padded = [axis for axis in range(count) if amounts[axis] or amounts[axis + count]]
     given = optional_input(node, 2)
     fill = attribute(node, "value", 0.0) if given is None else float(b.constant(given, "value").item())
     frame = b.frame(x, holding=padded)
-    image, settings = b.image(x, frame), {"pad_type": _PAD_TYPES[mode], "constant_value": fill}
+    image, settings = b.image(x, frame), {"pad_type": _PAD_TYPES.get(mode), "constant_value": fill}
     widths = [_NO_PADDING if axis is None else (amounts[axis], amounts[axis + count]) for axis in frame]
     if not b.net.is_gpu:
         return View(_padded(b, image, widths, settings), order_in(frame))
@@ -69,6 +72,11 @@ def pad(b: NetBuilder, node: ir.Node) -> View:
     image = b.arranged(View(image, _INSIDE_OUT), permute(image.shape, _INSIDE_OUT))
     image = _padded(b, image, [_NO_PADDING, widths[0], widths[3], _NO_PADDING], settings)
     return View(image, order_in(permute(frame, _INSIDE_OUT)))
+
+
+def _can_pad(mode: str, size: int, amount: int) -> bool:
+    """MACE aborts on mirroring as many cells as the axis has. One cell of edge is one of its symmetric padding."""
+    return mode == "constant" or amount <= {"reflect": size - 1, "edge": min(size - 1, 1)}.get(mode, 0)
 
 
 def _padded(b: NetBuilder, image: Tensor, widths: Sequence[tuple[int, int]], settings: dict[str, Any]) -> Tensor:
