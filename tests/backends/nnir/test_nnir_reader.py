@@ -53,6 +53,43 @@ def test_a_slope_has_six_decimals(tmp_path):
     assert not run(write(tmp_path / "m", "leaky_relu|x|y|alpha=1e-7"), -np.ones((1, 2, 4, 6))).any()
 
 
+def test_concat_joins_each_images_blocks_whatever_its_axis(tmp_path):
+    x, w = RANDOM.normal(size=(2, 3, 2, 5)), RANDOM.normal(size=(2, 3, 4, 5))
+    got = run(write(tmp_path / "m", "concat|x,w|y|axis=2", x.shape, (2, 3, 6, 5), w=w), x)
+    np.testing.assert_allclose(got.reshape(2, -1), np.hstack([x.reshape(2, -1), w.reshape(2, -1)]), rtol=1e-6)
+
+
+def detected(folder, boxes, scores, settings):
+    """The scores that survive. The offsets are 0, so the boxes are the priors."""
+    priors = np.stack([boxes.ravel(), np.ones(boxes.size)])[None, :, :, None]
+    node = f"detection_output|loc,x,priors|y|num_classes=2;keep_top_k=99;{settings}"
+    x = np.stack([1 - scores, scores], axis=1).reshape(1, -1, 1, 1)
+    write(folder, node, x.shape, (1, 1, 1, 7), loc=np.zeros((1, boxes.size, 1, 1)), priors=priors)
+    return run(folder, x)[0, 0, :, 2]
+
+
+def test_boxes_that_barely_overlap_are_merged(tmp_path):
+    boxes = np.array([[0.1, 0.1, 0.3, 0.3], [0.29, 0.1, 0.49, 0.3], [0.5, 0.1, 0.7, 0.3]])
+    got = detected(tmp_path / "m", boxes, np.array([0.9, 0.8, 0.7]), "nms_threshold=0.45")
+    np.testing.assert_allclose(got, [0.9, 0.7], rtol=1e-6)
+
+
+def test_suppression_counts_sides_as_pixels(tmp_path):
+    def overlap(one, other):
+        sides = np.minimum(one[2:], other[2:]) - np.maximum(one[:2], other[:2])
+        shared = np.prod(sides + 1) if min(sides) >= 0 else 0
+        return shared / (sum(np.prod(each[2:] - each[:2] + 1) for each in (one, other)) - shared)
+
+    corners, scores, kept = RANDOM.uniform(0, 0.8, (60, 2)), RANDOM.uniform(0, 1, 60), []
+    boxes = np.hstack([corners, corners + RANDOM.uniform(0.02, 0.3, (60, 2))])
+    for index in np.argsort(-scores)[:40]:
+        if scores[index] > 0.4 and all(overlap(boxes[index], boxes[each]) <= 0.7 for each in kept):
+            kept.append(index)
+    got = detected(tmp_path / "m", boxes, scores, "nms_threshold=0.7;top_k=40;confidence_threshold=0.4")
+    assert 5 < len(kept) < 30
+    np.testing.assert_allclose(got, scores[kept], rtol=1e-6)
+
+
 @pytest.mark.parametrize(
     ("node", "reason"),
     [
@@ -62,6 +99,7 @@ def test_a_slope_has_six_decimals(tmp_path):
         ("add|x,x,x|y|", "3 inputs"),
         ("concat|x,x,x,x,x,x,x,x|y|axis=1", "8 inputs"),
         ("concat|x,x|y|axis=1", "it gives 1×4×4×6"),
+        ("prior_box|x,x|y|min_size=2.0;aspect_ratio=2.0;clip=1", "clamps bytes"),
         ("clamp|x|y|min=0.0;max=6.0", "does not compile"),
         ("upsample|x|y|zoom_factor=3", "zoom_factor"),
     ],
@@ -71,6 +109,13 @@ def test_what_mivisionx_would_not_run_opens_and_is_named(tmp_path, node, reason)
     conversion.run_all()
     (problem,) = conversion.unsupported()
     assert problem.node == "y" and reason in problem.reason
+
+
+@pytest.mark.parametrize("setting", ["keep_top_k=-1", "background_label_id=-1", "confidence_threshold=-1.0"])
+def test_detection_settings_that_mivisionx_rejects(tmp_path, setting):
+    conversion = Conversion(write(tmp_path, f"detection_output|x,x,x|y|keep_top_k=5;{setting}", y=(1, 1, 1, 7)))
+    conversion.run_all()
+    assert [setting.partition("=")[0] in problem.reason for problem in conversion.unsupported()] == [True]
 
 
 def test_a_file_from_windows_gives_the_same(tmp_path):

@@ -168,22 +168,45 @@ def test_every_refused_node_is_named_and_nothing_is_written(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-@pytest.mark.parametrize(("cells", "step", "is_whole"), [("map", 4, True), ("map", 3, False), ("grid", 4, False)])
-def test_ssd_layers_stay_whole_where_nnir_can_express_them(tmp_path, cells, step, is_whole):
+@pytest.mark.parametrize("axis", range(4))
+def test_a_concat_is_written_on_axis_1(tmp_path, axis):
+    net = Net(tmp_path)
+    x = net.input(2, 3, 4, 5)
+    text = exported(net.save(net.op("Concat", x, net.op("Slice", net.op("Exp", x), [1], [9], [axis]), axis=axis)))
+    assert re.findall(r"^node\|concat.*\|(.*)", text, re.M) == ["axis=1"]
+
+
+@pytest.mark.parametrize(
+    ("build", "lack"),
+    [
+        (CASES["slice"], "has no crop"),
+        (CASES["split"], "has no slice"),
+        (lambda n, x: n.op("Transpose", x, perm=[0, 2, 3, 1]), "permutes wrongly"),
+        (lambda n, x: n.op("Transpose", x, perm=[0, 2, 1, 3]), "permutes wrongly"),
+        (lambda n, x: n.op("Transpose", n.op("Reshape", x, [2, 6, 9, 4]), perm=[0, 2, 1, 3]), None),
+        (lambda n, x: n.op("Transpose", n.op("GlobalMaxPool", x), perm=[0, 2, 3, 1]), None),
+    ],
+)
+def test_what_hip_lacks_is_named_in_the_report(net, build, lack):
+    notes = converted(net.save(build(net, net.input(2, 4, 6, 9)))).export(net.folder / "out", verify=False).notes
+    assert [lack in note for note in notes if "HIP" in note] == ([True] if lack else [])
+
+
+@pytest.mark.parametrize("clip", ["true", "false"])
+def test_an_ssd_is_refused_at_its_last_layer_and_written_up_to_it(tmp_path, clip):
     head = "convolution_param { num_output: 12 kernel_size: 4 stride: 4 }"
     detection = "num_classes: 4 code_type: CENTER_SIZE keep_top_k: 9 nms_param { nms_threshold: 0.6 }"
-    text = (
+    body = (
         inputs(x=(1, 3, 12, 20))
         + layer("Convolution", "x", "map", head)
-        + layer("Pooling", "x", "grid", "pooling_param { kernel_size: 4 stride: 4 }")
         + layer("Crop", "x map", "part", "crop_param { offset: 1 offset: 2 }")
-        + layer("PriorBox", f"{cells} x", "priors", f"prior_box_param {{ min_size: 4 step: {step} aspect_ratio: 2 }}")
+        + layer("PriorBox", "map x", "priors", f"prior_box_param {{ min_size: 6 aspect_ratio: 2 clip: {clip} }}")
         + layer("Permute", "map", "turned", "permute_param { order: [0, 2, 3, 1] }")
         + layer("Flatten", "turned", "flat")
-        + layer("DetectionOutput", "flat flat priors", "found", f"detection_output_param {{ {detection} }}")
     )
-    path = write(tmp_path, text, convolution=[(12, 3, 4, 4), (12,)])
-    written = ops(exported(path))
-    assert {"crop", "permute", "detection_output"} <= set(written) and ("prior_box" in written) == is_whole
-    report = converted(path).compare()
-    assert (report.verdict, {row.status for row in report.layers}) == ("match", {"ok"})
+    last = layer("DetectionOutput", "flat flat priors", "found", f"detection_output_param {{ {detection} }}")
+    conversion = converted(write(tmp_path, body + last, convolution=[(12, 3, 4, 4), (12,)]))
+    assert [(each.op, "other boxes" in each.reason) for each in conversion.unsupported()] == [("DetectionOutput", True)]
+    assert conversion.compare().faults == []
+    written = ops(exported(write(tmp_path, body, convolution=[(12, 3, 4, 4), (12,)])))
+    assert {"crop", "permute"} <= set(written) and "prior_box" not in written

@@ -13,9 +13,16 @@ from inspector.lowering.context import Lowering
 
 @rule("concat", "Concat", range(2, MOST_TENSORS + 1))
 def concat(b: Lowering) -> ir.Value:
-    if setting(b, "axis") not in (1, 2):
+    """The axis decides the result's shape alone. The kernels join each image's blocks."""
+    axis, shapes = setting(b, "axis"), [image(b, index) for index in range(len(b.inputs))]
+    if axis not in (1, 2):
         raise Refused("its axis is neither 1 nor 2")
-    return b.op("Concat", *b.inputs, axis=setting(b, "axis"))
+    if axis == 1:
+        return b.op("Concat", *b.inputs, axis=1)
+    if len({(batch, channels, width) for batch, channels, _, width in shapes}) > 1:
+        raise Refused("its inputs differ in another axis than 2")
+    joined = b.op("Concat", *(b.op("Flatten", each) for each in b.inputs), axis=1)
+    return b.op("Reshape", joined, [*shapes[0][:2], sum(shape[2] for shape in shapes), shapes[0][3]])
 
 
 @rule("slice", "Split")

@@ -1,6 +1,7 @@
-"""Caffe layers that NNIR has as they are, and that lowering would break up.
+"""Caffe layers that NNIR takes or refuses as a whole, and that lowering would break up.
 
 Each becomes a call of a function whose body is its usual lowering, so the step runs. The call has NNIR's attributes.
+A PriorBox is not among them: a constant is right on every back end, which MIVisionX's prior_box is not.
 """
 
 import contextlib
@@ -8,13 +9,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import onnx_ir as ir
 
-from inspector.backends.caffe.rules.detections import detector_of
-from inspector.backends.caffe.rules.dialect import DOMAIN, axis_of, image_of, listed
-from inspector.backends.caffe.rules.prior_boxes import distinct_ratios, priors_of
-from inspector.backends.nnir.format import survives_generation
+from inspector.backends.caffe.rules.dialect import DOMAIN, axis_of, listed
 from inspector.errors import Refused
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.functions import OWN_DOMAIN
@@ -26,50 +23,6 @@ from inspector.passes.base import Findings, Match, Pass, refuse
 
 Attributes = dict[str, Any]
 
-_CODE_TYPES = {"CORNER": 1, "CENTER_SIZE": 2}
-
-
-def _prior_box(b: Lowering) -> Attributes:
-    priors = priors_of(b)
-    ratios, variances = distinct_ratios(priors), priors.variances * (4 // len(priors.variances))
-    if len(priors.smallest) > 1 or len(ratios) not in (1, 2):
-        raise Refused("NNIR's prior_box has one min_size, and one or two aspect ratios")
-    has_own_step = priors.step is not None and not np.array_equal(priors.step, priors.image / priors.cells)
-    if has_own_step or list(priors.image) != b.static_shape(image_of(b, 1), "image")[:1:-1]:
-        raise Refused("NNIR's prior_box takes its step and the image's size from its inputs")
-    if not survives_generation(*priors.smallest, *priors.largest, *ratios, *variances, priors.offset):
-        raise Refused("the generator would round its settings to six decimals")
-    return {
-        "min_size": float(priors.smallest[0]),
-        "max_size": float(sum(priors.largest)),
-        "aspect_ratio": list(map(float, ratios)),
-        "flip": int(priors.flip),
-        "clip": int(priors.clip),
-        "variance": list(map(float, variances)),
-        "prior_offset": float(priors.offset),
-    }
-
-
-def _detection_output(b: Lowering) -> Attributes:
-    detector = detector_of(b)
-    if detector.coding not in _CODE_TYPES:
-        raise Refused(f"NNIR's detection_output lacks the code type {detector.coding}")
-    if detector.clips:
-        raise Refused("NNIR's detection_output does not clip its boxes")
-    least_score = np.finfo(np.float32).min if detector.least_score is None else detector.least_score
-    return {
-        "num_classes": detector.classes,
-        "share_location": int(detector.shares_location),
-        "background_label_id": detector.background,
-        "nms_threshold": float(detector.overlap),
-        "top_k": detector.per_class,
-        "keep_top_k": detector.per_image,
-        "code_type": _CODE_TYPES[detector.coding],
-        "variance_encoded_in_target": int(detector.is_variance_encoded),
-        "confidence_threshold": float(least_score),
-        "eta": float(detector.eta),
-    }
-
 
 def _crop(b: Lowering) -> Attributes:
     if any(b.rank(value) != 4 for value in b.inputs):
@@ -78,10 +31,9 @@ def _crop(b: Lowering) -> Attributes:
     return {"axis": axis, "offset": [0] * axis + offsets * ((4 - axis) // len(offsets))}
 
 
-_LAYERS: dict[str, Callable[[Lowering], Attributes]] = {
-    "PriorBox": _prior_box,
-    "DetectionOutput": _detection_output,
-    "Crop": _crop,
+_LAYERS: dict[str, tuple[str, Callable[[Lowering], Attributes]]] = {
+    "DetectionOutput": ("NNIR cannot take this layer, so it stays one node to be named.", lambda b: {}),
+    "Crop": ("NNIR has this layer.", _crop),
 }
 
 
@@ -97,8 +49,9 @@ def _find(scope: Scope) -> Findings:
                 if any(map(_is_only_measured, present_inputs(layer))):
                     raise Refused("one of its inputs would be computed for its size alone")
                 function = _define(node, scope.opset)
-                attributes = _LAYERS[node.op_type](Lowering(trial, node, present_inputs(node), kernels))
-                yield Match([layer], "NNIR has this layer.", partial(_call, layer, function, attributes))
+                explanation, attributes_of = _LAYERS[node.op_type]
+                attributes = attributes_of(Lowering(trial, node, present_inputs(node), kernels))
+                yield Match([layer], explanation, partial(_call, layer, function, attributes))
             except Refused as refusal:
                 yield refuse(layer, str(refusal))
         with contextlib.suppress(Refused):
@@ -134,7 +87,7 @@ def _call(node: ir.Node, function: ir.Function, attributes: Attributes, editor: 
 PASS = Pass(
     "keep-ssd-layers",
     "Keep SSD layers",
-    "Keeps Caffe's PriorBox, DetectionOutput and Crop whole, since NNIR has them.",
+    "Keeps Caffe's Crop whole, since NNIR has it, and DetectionOutput, so that its refusal can say why.",
     _find,
     "Lowered as usual",
 )

@@ -7,6 +7,7 @@ import onnx_ir as ir
 
 from inspector.backends.nnir import format as nnir
 from inspector.backends.nnir.target.draft import Draft
+from inspector.backends.nnir.target.hip import hip_limits
 from inspector.backends.nnir.target.ops import WRITERS
 from inspector.backends.target import Written
 from inspector.errors import InspectorError, Refused, first_line
@@ -40,7 +41,7 @@ def write(model: ir.Model, folder: Path, progress: Progress) -> Written:
     text = json.dumps({"format": _NAMES_FORMAT, "tensors": tensors}, ensure_ascii=False, indent=1)
     (folder / _NAMES_FILE).write_text(f"{text}\n", "utf-8", newline="\n")
     origins = {name: Origin(name_of(value)) for value, name in draft.names.items()}
-    return Written(folder, origins, tuple(draft.notes))
+    return Written(folder, origins, (*draft.notes, *hip_limits(draft.graph)))
 
 
 def _translate(model: ir.Model) -> tuple[Draft, dict[str, str]]:

@@ -13,6 +13,7 @@ from inspector.backends.nnir.target.legalise.resizing import is_doubling
 from inspector.backends.nnir.target.ops.registry import require, writes
 from inspector.errors import Refused
 from inspector.graph.nodes import attribute, input_of, is_read, present_inputs
+from inspector.graph.permutations import moves_no_data
 from inspector.passes.legalise.spelling import sizes
 
 
@@ -23,9 +24,9 @@ def _concat(d: Draft, node: ir.Node) -> None:
     axis = attribute(node, "axis") % len(sizes(result))
     if len(parts) == 1:
         d.write("copy", [d.read(parts[0])], result)
-    elif axis in (1, 2):
-        d.write("concat", [d.read(each) for each in parts], result, axis=axis)
-    else:
+    elif axis == 1:
+        d.write("concat", [d.read(each) for each in parts], result, axis=1)
+    else:  # the kernels join each image's blocks, whatever the axis
         inputs = [d.read(each, around(sizes(each), axis, axis + 1)) for each in parts]
         d.write("concat", inputs, result, around(sizes(result), axis, axis + 1), axis=1)
 
@@ -74,6 +75,9 @@ def _reshape(d: Draft, node: ir.Node) -> None:
 def _transpose(d: Draft, node: ir.Node) -> None:
     x, shape = input_of(node), sizes(input_of(node))
     order = list(attribute(node, "perm") or reversed(range(len(shape))))
+    if moves_no_data(shape, order):
+        _reshape(d, node)
+        return
     while len(order) > 4:
         # An axis can join the one before it if it stays behind that one, or if it has one cell.
         loose = [at for at in order if at and (shape[at] == 1 or order.index(at) == order.index(at - 1) + 1)]
