@@ -23,6 +23,8 @@ def ints(*numbers):
 class RandomNet(Net):
     """ONNX Runtime runs each move as it is made. That gives the shapes, and takes back what the runtime cannot run."""
 
+    moves = MOVES
+
     def __init__(self, folder, seed):
         super().__init__(folder)
         self.random, self.arrays, self.shared = np.random.default_rng(seed), {}, {}
@@ -77,7 +79,7 @@ class RandomNet(Net):
     def grow(self):
         x = list(self.arrays)[-1] if self.chance(0.8) else self.pick(*self.arrays)
         shape, start = self.arrays[x].shape, len(self.nodes)
-        self.pick(*(function for function, ranks in MOVES if len(shape) in ranks))(self, x, shape)
+        self.pick(*(function for function, ranks in self.moves if len(shape) in ranks))(self, x, shape)
         if not (results := self._results(self.nodes[start:])):
             del self.nodes[start:]
         self.arrays.update(results)

@@ -62,9 +62,24 @@ def test_a_wrongly_written_layer_is_the_only_fault(net, tmp_path):
     assert [layer.source for layer in conversion.export(tmp_path / "out.mnn").faults] == ["b"]
 
 
+def test_a_wrong_layer_whose_result_is_an_output_and_is_read_is_the_only_fault(net, tmp_path):
+    first = net.conv(net.input(*IMAGE), name="first")
+    conversion = converted(net, first, net.conv(first, 4, name="second"))
+    write = conversion.work.target.write
+
+    def spoil(model, path, progress):
+        written = write(model, path, progress)
+        weights = next(op.weights for op in mnn.Net(path.read_bytes()).ops if op.type == "Conv")
+        path.write_bytes(path.read_bytes().replace(weights.tobytes(), weights[::-1].tobytes()))
+        return written
+
+    conversion.work.target = dataclasses.replace(conversion.work.target, write=spoil)
+    assert {layer.source for layer in conversion.export(tmp_path / "out.mnn").faults} == {"first"}
+
+
 def test_a_fed_tensor_is_still_computed_while_its_readers_see_the_feed(net, tmp_path):
     y = net.op("Neg", net.conv(net.input(*IMAGE), name="conv"), name="y")
-    converted(net, "conv", y).export(tmp_path / "out.mnn", verify=False)
+    converted(net, "conv", y, skip=["legalise"]).export(tmp_path / "out.mnn", verify=False)
     feeds = {"x": net.feeds["x"], "conv": net.array(2, 4, 4, 8)}
     for name, array in feeds.items():
         np.save(tmp_path / f"{name}.npy", array)
@@ -125,12 +140,13 @@ def test_defaults_and_dtypes_keep_their_meaning(net, build, tmp_path):
     assert converted(net, build(net, net.input(*IMAGE))).export(tmp_path / "out.mnn").verdict == "match"
 
 
-def test_every_node_that_mnn_cannot_take_is_named(net, cli, tmp_path):
+def test_every_node_that_mnn_cannot_take_is_named(cli, tmp_path):
+    net = Net(tmp_path, 18)
     x = net.input(*IMAGE)
     outputs = [
         net.op("Hardmax", x, name="lacking"),
         net.op("MaxPool", x, kernel_shape=[2, 2], dilations=[2, 2], name="dilated"),
-        net.op("Resize", x, "", "", ints(2, 3, 9, 13), mode="cubic", name="cubic"),
+        net.op("Resize", x, "", "", ints(2, 3, 4, 5), mode="linear", antialias=1, name="smoothed"),
         net.op("Add", net.op("Cast", x, to=7), ints(2**40), name="wide"),
     ]
     conversion = converted(net, *outputs)

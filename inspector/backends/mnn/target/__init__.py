@@ -4,7 +4,9 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import onnx_ir as ir
+from numpy.typing import DTypeLike
 
 from inspector.backends.mnn.runtime import MNN, runner_of, why_unavailable
 from inspector.backends.mnn.target import legalise
@@ -14,7 +16,8 @@ from inspector.backends.onnx.writing import write_onnx
 from inspector.backends.subject import Subject
 from inspector.backends.target import Target, Written
 from inspector.errors import InspectorError
-from inspector.graph.nodes import all_nodes, attribute, input_of, name_of, numpy_type
+from inspector.graph.editor import make_weight
+from inspector.graph.nodes import all_nodes, attribute, graph_of, input_of, name_of, numpy_type
 from inspector.graph.onnx_ops import UNARY, names, schema_of
 from inspector.graph.origins import set_origin
 from inspector.graph.precision import half_of
@@ -47,15 +50,28 @@ def write(step: ir.Model, path: Path, progress: Progress) -> Written:
 
 
 def _spell_out_defaults(node: ir.Node, opset: int) -> None:
-    """Where these are left out, MNN takes another epsilon or axis than ONNX does, and a stride of 0."""
+    """Where these are left out, MNN takes another epsilon, axis or grid than ONNX does, and a stride of 0."""
     if node.op_type in _OTHER_DEFAULTS and (schema := schema_of(node.op_type, opset)):
         for name, formal in schema.attributes.items():
             if formal.default_value.type and name not in node.attributes:
                 node.attributes[name] = ir.serde.deserialize_attribute(formal.default_value)
+    if node.op_type == "Resize" and opset < 11:  # ONNX has no such attributes yet, but MNN reads them
+        for name, mode in (("coordinate_transformation_mode", "asymmetric"), ("nearest_mode", "floor")):
+            node.attributes[name] = ir.AttrString(name, mode)
+    if node.op_type == "Pad" and attribute(node, "value", 0):  # MNN takes it only as an input, as in later opsets
+        _move_to_inputs(node, pads=np.int64, value=numpy_type(input_of(node)) or np.float32)
     if node.op_type in WINDOWED and (kernel := kernel_of(node)):
         node.attributes.setdefault("strides", ir.AttrInt64s("strides", [1] * len(kernel)))
         if attribute(node, "auto_pad", "NOTSET") == "NOTSET":
             node.attributes.setdefault("pads", ir.AttrInt64s("pads", [0] * 2 * len(kernel)))
+
+
+def _move_to_inputs(node: ir.Node, **dtypes: DTypeLike) -> None:
+    node.resize_inputs(1 + len(dtypes))
+    for index, (name, dtype) in enumerate(dtypes.items(), 1):
+        weight = make_weight(f"{node.outputs[0].name}/⟨{name}⟩", np.array(node.attributes.pop(name).value, dtype))
+        graph_of(node).register_initializer(weight)
+        node.replace_input_with(index, weight)
 
 
 def subject(step: ir.Model, written: Written, progress: Progress) -> Subject:

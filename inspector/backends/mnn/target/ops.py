@@ -51,22 +51,24 @@ def _why_refused(scope: Scope, node: ir.Node) -> str | None:
 
 
 def _why_wrong(node: ir.Node) -> str | None:
-    op, mode = node.op_type, attribute(node, "mode")
+    op = node.op_type
     if op == "MaxPool" and any(map(is_read, node.outputs[1:])):
         return "MNN numbers the indices of a MaxPool in another way"
     if op in ("MaxPool", "AveragePool") and max(attribute(node, "dilations", [1])) > 1:
         return "MNN has no dilated pooling"
     if op == "Shrink":
         return "MNN's Shrink gives other numbers"
-    if op == "Pad" and mode == "wrap":
-        return "MNN has no padding that wraps around"
-    if op == "Resize" and attribute(node, "antialias", 0):
-        return "MNN has no antialiasing"
-    if op == "Resize" and mode == "cubic" and "half" in attribute(node, "coordinate_transformation_mode", "half"):
-        return "MNN's cubic resize on a half-pixel grid gives other numbers"
+    if op == "LpPool" and _has_partial_windows(node):
+        return "MNN's LpPool miscounts uneven padding, and has no dilation or ceil_mode"
     if op in QUANTISERS and ir.DataType.UINT8 in map(element_type, (*present_inputs(node), *node.outputs)):
         return "MNN quantises to int8 only"
     return None
+
+
+def _has_partial_windows(pool: ir.Node) -> bool:
+    pads, is_same = list(attribute(pool, "pads", ())), attribute(pool, "auto_pad", "").startswith("SAME")
+    is_uneven = is_same or pads[: len(pads) // 2] != pads[len(pads) // 2 :]
+    return is_uneven or bool(attribute(pool, "ceil_mode", 0)) or max(attribute(pool, "dilations", [1])) > 1
 
 
 def _why_too_wide(node: ir.Node) -> str | None:

@@ -1,42 +1,65 @@
 """Exact rewrites of what MNN lacks or gets wrong."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 import onnx_ir as ir
 
-from inspector.backends.mnn.target.legalise import formulas, windows
+from inspector.backends.mnn.target.legalise import broadcasts, convolutions, formulas, padding, resizing, windows
 from inspector.backends.mnn.target.legalise.flaw import Flaw
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor, Scope
-from inspector.graph.nodes import all_nodes
+from inspector.graph.nodes import all_nodes, element_type, is_op
+from inspector.graph.onnx_ops import CONVOLUTIONS
 from inspector.passes.base import Findings, Match, Pass
+from inspector.passes.legalise.outputs import find_read_outputs
 
-_CHECKS: dict[str, Callable[[Scope, ir.Node], Flaw | None]] = {
-    **dict.fromkeys(windows.WINDOWED, windows.window),
-    "Gelu": formulas.gelu,
-    "Gemm": formulas.gemm,
-    "GroupNormalization": formulas.group_norm,
-    "LogSoftmax": formulas.softmax,
-    "Mish": formulas.mish,
-    "Slice": formulas.backward_slice,
-    "Softmax": formulas.softmax,
-}
+_CHECKS: list[tuple[Collection[str], Callable[[Scope, ir.Node], Flaw | None]]] = [
+    (CONVOLUTIONS, convolutions.computed_bias),
+    (("ConvTranspose",), convolutions.groups),
+    (windows.WINDOWED, windows.window),
+    (("GlobalAveragePool", "GlobalMaxPool"), windows.global_pool),
+    (broadcasts.ARITHMETIC, broadcasts.leading_constant),
+    (("BatchNormalization",), formulas.batch_norm),
+    (("Gelu",), formulas.gelu),
+    (("Gemm",), formulas.gemm),
+    (("GroupNormalization",), formulas.group_norm),
+    (("LogSoftmax", "Softmax"), formulas.softmax),
+    (("Mish",), formulas.mish),
+    (("PRelu",), formulas.prelu),
+    (("Pad",), padding.pad),
+    (("Resize", "Upsample"), resizing.resize),
+    (("Slice",), formulas.backward_slice),
+]
 
 
 def flaw_of(scope: Scope, node: ir.Node) -> Flaw | None:
-    check = None if node.domain else _CHECKS.get(node.op_type)
-    return check(scope, node) if check else None
+    """The first one. What its rewrite leaves is looked at again."""
+    return next((flaw for ops, check in _CHECKS if is_op(node, *ops) and (flaw := check(scope, node))), None)
 
 
 def _apply(node: ir.Node, rewrite: Callable[[Builder, ir.Node], ir.Value], editor: Editor) -> None:
-    editor.stand_in(node.outputs[0], rewrite(Builder(editor, node), node))
+    builder = Builder(editor, node)
+    editor.stand_in(node.outputs[0], rewrite(builder, node))
+    for each in builder.created:  # they may have flaws of their own
+        if (flaw := flaw_of(editor.scope, each)) and flaw.rewrite:
+            _apply(each, flaw.rewrite, editor)
 
 
 def _find(scope: Scope) -> Findings:
     for node in all_nodes(scope.model.graph):
         if (flaw := flaw_of(scope, node)) and flaw.rewrite:
             yield Match([node], f"{flaw.reason}. {flaw.remedy}", partial(_apply, node, flaw.rewrite))
+    yield from find_read_outputs(scope, "MNN's converter may fuse its reader into it", _copy, _is_float)
+
+
+def _is_float(value: ir.Value) -> bool:
+    return element_type(value) == ir.DataType.FLOAT
+
+
+def _copy(builder: Builder, value: ir.Value) -> ir.Value:
+    """The converter would drop an Identity. It fuses nothing into a tensor with a second reader."""
+    return builder.op("Max", value, value)
 
 
 PASS = Pass("legalise", "Legalise for MNN", "Rewrites, exactly, the ops that MNN lacks or gets wrong.", _find)

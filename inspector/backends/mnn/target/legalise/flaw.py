@@ -8,6 +8,8 @@ import onnx_ir as ir
 from inspector.graph.builder import Builder
 
 OPEN_SIZE = "and its input's size is open: fix it with --input"
+TO_THE_END = 2**31 - 1
+"""A Slice's end, within MNN's 32 bits."""
 
 
 class Flaw(NamedTuple):

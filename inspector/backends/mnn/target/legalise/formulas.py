@@ -8,7 +8,7 @@ import onnx_ir as ir
 from inspector.backends.mnn.target.legalise.flaw import OPEN_SIZE, Flaw
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Scope
-from inspector.graph.nodes import attribute, dims, input_of, optional_input, rank, static_size
+from inspector.graph.nodes import attribute, dims, input_of, optional_input, present_inputs, rank, static_size
 
 _LAST_OPSET_THAT_FLATTENS = 12
 _FIRST_OPSET_WITH_SCALES_BY_CHANNEL = 21
@@ -28,7 +28,9 @@ def softmax(scope: Scope, node: ir.Node) -> Flaw | None:
 
 def gemm(scope: Scope, node: ir.Node) -> Flaw | None:
     alpha, beta, is_turned = attribute(node, "alpha", 1.0), attribute(node, "beta", 1.0), attribute(node, "transA", 0)
-    if alpha == beta == 1 and not is_turned:
+    bias = optional_input(node, 2)
+    is_row = bias is None or (scope.constants.is_constant(bias) and (dims(bias) or ())[:-1] in ((), (1,)))
+    if alpha == beta == 1 and not is_turned and is_row:
         return None
 
     def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
@@ -39,9 +41,13 @@ def gemm(scope: Scope, node: ir.Node) -> Flaw | None:
             return builder.op("Mul", value, scale) if array is None else array * scale
 
         rows = builder.transpose(input_of(node), (1, 0) if is_turned else (0, 1))
-        operands = scaled(input_of(node, 1), alpha), scaled(optional_input(node, 2), beta)
-        return builder.op("Gemm", rows, *operands, transB=attribute(node, "transB", 0))
+        matrix, added = scaled(input_of(node, 1), alpha), scaled(optional_input(node, 2), beta)
+        own = added if is_row else builder.like(rows, [0])  # before opset 11 it must have one
+        product = builder.op("Gemm", rows, matrix, own, transB=attribute(node, "transB", 0))
+        return product if is_row else builder.op("Add", product, added)
 
+    if not is_row:
+        return Flaw("MNN takes a Gemm's bias for one constant row", "It is added afterwards.", rewrite)
     return Flaw("MNN does not honour all of alpha, beta and transA", "They move into the operands.", rewrite)
 
 
@@ -82,6 +88,43 @@ def gelu(scope: Scope, node: ir.Node) -> Flaw | None:
 
     is_exact = attribute(node, "approximate", "none") == "none"
     return Flaw("MNN approximates Gelu", "It is spelled out with Erf.", rewrite) if is_exact else None
+
+
+def prelu(scope: Scope, node: ir.Node) -> Flaw | None:
+    slope, count = scope.constants.get(input_of(node, 1)), rank(input_of(node))
+    if slope is not None and (slope.size == 1 or _is_by_channel(slope.shape, count)):
+        return None
+
+    def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
+        x = input_of(node)
+        below = builder.op("Mul", builder.op("Relu", builder.op("Neg", x)), input_of(node, 1))
+        return builder.op("Sub", builder.op("Relu", x), below)
+
+    return Flaw("MNN's PRelu has one constant slope for each channel", "It is spelled out.", rewrite)
+
+
+def _is_by_channel(shape: tuple[int, ...], count: int | None) -> bool:
+    return (
+        count is not None
+        and count > 1
+        and (1,) * (count - len(shape)) + shape == (1, math.prod(shape), *[1] * (count - 2))
+    )
+
+
+def batch_norm(scope: Scope, node: ir.Node) -> Flaw | None:
+    reason, count = "MNN's converter crashes on a batch norm with computed statistics", rank(input_of(node))
+    if all(map(scope.constants.is_constant, present_inputs(node)[1:])):
+        return None
+    if count is None or attribute(node, "training_mode") or len(node.outputs) > 1:
+        return Flaw(reason)
+
+    def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
+        x, *vectors = present_inputs(node)
+        gamma, beta, mean, variance = (builder.op("Reshape", each, [-1] + [1] * (count - 2)) for each in vectors)
+        spread = builder.op("Sqrt", builder.op("Add", variance, builder.like(x, attribute(node, "epsilon", 1e-5))))
+        return builder.op("Add", builder.op("Mul", builder.op("Sub", x, mean), builder.op("Div", gamma, spread)), beta)
+
+    return Flaw(reason, "It is spelled out.", rewrite)
 
 
 def group_norm(scope: Scope, node: ir.Node) -> Flaw:
