@@ -15,6 +15,8 @@ Numbers = Any
 """float32 numbers, or a `Traced`."""
 
 _FIRST_OPSET_WITH_MODES = 11
+_TIE = 0.5 + 1e-6
+"""As in ONNX Runtime, a place that misses the middle of two cells by a rounding error is still a tie."""
 _TRANSFORMS = ("asymmetric", "align_corners", "half_pixel", "pytorch_half_pixel", "tf_half_pixel_for_nn")
 
 
@@ -98,7 +100,9 @@ class Sampling(NamedTuple):
             return np.floor(places) + shrinks * (np.ceil(places) - np.floor(places))
         if self.rounding in ("floor", "ceil"):
             return np.floor(places) if self.rounding == "floor" else np.ceil(places)
-        return np.ceil(places - 0.5) if self.rounding == "round_prefer_floor" else np.floor(places + 0.5)
+        first = np.floor(places)
+        past = places - first
+        return first + (np.ceil(past - _TIE) if self.rounding == "round_prefer_floor" else np.floor(past + _TIE))
 
 
 def scales_input(node: ir.Node, opset: int) -> ir.Value | None:

@@ -13,6 +13,7 @@ from random_graphs import MOVES, RandomNet, any_axis, ints
 
 from inspector import Conversion, InspectorError
 from inspector.backends.mnn.runtime import MNN
+from inspector.backends.onnx.writing import write_onnx
 from inspector.progress import Progress
 from inspector.workers.runner import Runner
 from inspector.workers.tensor_files import Stored
@@ -75,8 +76,11 @@ class OpenNet(RandomNet):
         declared = [f"size{axis}" if axis in self.free_axes else size for axis, size in enumerate(shape)]
         self.inputs[0] = onnx.helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, declared)
 
-    def samples(self, path):
-        """Feeds with the source's outputs. A Reshape or a weight may tie the graph to its first sizes."""
+    def samples(self, path, step):
+        """Feeds with the source's outputs. A Reshape or a weight may tie the graph to its first sizes.
+
+        So may a pass: a batch norm that it recognises does not broadcast an open axis of 1, as the arithmetic did.
+        """
         yield self.feeds, self.expected
         for _ in range(OTHER_SIZES if self.free_axes else 0):
             shape = list(self.feeds["x"].shape)
@@ -84,6 +88,7 @@ class OpenNet(RandomNet):
                 shape[axis] = self.number(4, 14) if axis else self.number(1, 3)
             feeds = self.feeds | {"x": self.array(*shape)}
             with contextlib.suppress(Exception):  # ONNX Runtime's errors have no common base
+                run_onnx(step, feeds)
                 inner = run_onnx(with_every_tensor(path), feeds)
                 if all(each.size and np.abs(each).max() < 1e4 for each in inner.values()):
                     yield feeds, {name: inner[name] for name in self.outputs}
@@ -119,7 +124,8 @@ def try_graph(folder, seed):
         if refused := conversion.unsupported():
             return refused[0].reason
         conversion.export(folder / "out.mnn", verify=False)
-        samples = list(net.samples(path))
+        write_onnx(conversion.current.model, folder / "step.onnx")
+        samples = list(net.samples(path, folder / "step.onnx"))
         for feeds, expected in samples:
             assert_same_in_mnn(folder / "out.mnn", feeds, expected)
     except Exception as error:
@@ -151,6 +157,10 @@ def packed(n, x):
 
 def volume(n, x):
     return n.op("Reshape", n.conv(x, 6, 16), np.array([0, 4, 4, -1, 1]))
+
+
+def line(n, x):
+    return n.op("Conv", n.op("Reshape", x, ints(0, 0, -1)), n.array(4, 6, 3), n.array(4))
 
 
 def fed(n, *shape):
@@ -217,6 +227,20 @@ FAULTS = {
         ),
     ),
     "global pool 3-d": (17, lambda n, x: n.op("GlobalMaxPool", volume(n, x))),
+    "false bias": (17, lambda n, x: n.op("Add", n.op("Relu", line(n, x)), n.array(4, 1))),
+    "bias of another axis": (17, lambda n, x: n.op("Add", n.op("Reshape", n.conv(x, 6), ints(0, -1, 4)), n.array(4))),
+    "lone concat": (17, lambda n, x: [y := n.op("Exp", x), n.op("Concat", y, axis=1)]),
+    "ties": (
+        17,
+        lambda n, x: n.op(
+            "Resize",
+            n.op("Slice", x, ints(0), ints(7), ints(2)),
+            "",
+            np.float32([1, 1, 2 / 7, 1]),
+            nearest_mode="round_prefer_ceil",
+            **ASYMMETRIC,
+        ),
+    ),
     "read output": (17, lambda n, x: [y := n.op("Flatten", n.conv(x, 6)), n.op("Relu", y)]),
 }
 

@@ -20,6 +20,8 @@ _CHECKS: list[tuple[Collection[str], Callable[[Scope, ir.Node], Flaw | None]]] =
     (windows.WINDOWED, windows.window),
     (("GlobalAveragePool", "GlobalMaxPool"), windows.global_pool),
     (broadcasts.ARITHMETIC, broadcasts.leading_constant),
+    (("Add",), convolutions.false_bias),
+    (("Concat",), formulas.lone_concat),
     (("BatchNormalization",), formulas.batch_norm),
     (("Gelu",), formulas.gelu),
     (("Gemm",), formulas.gemm),

@@ -73,6 +73,14 @@ def backward_slice(scope: Scope, node: ir.Node) -> Flaw | None:
     return Flaw(reason, "It becomes a Gather.", rewrite)
 
 
+def lone_concat(scope: Scope, node: ir.Node) -> Flaw | None:
+    def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
+        return builder.op("Identity", input_of(node))
+
+    is_lost = len(node.inputs) == 1 and node.outputs[0].is_graph_output()
+    return Flaw("MNN's converter loses an output that joins one tensor", "It is copied.", rewrite) if is_lost else None
+
+
 def mish(scope: Scope, node: ir.Node) -> Flaw:
     def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
         return builder.op("Mul", input_of(node), builder.op("Tanh", builder.op("Softplus", input_of(node))))
