@@ -226,6 +226,16 @@ FAULTS = {
             pads=[1, 0, 0, 0, 1, 0],
         ),
     ),
+    "one cell 3-d": (
+        17,
+        lambda n, x: n.op(
+            "Conv",
+            n.op("Slice", volume(n, x), ints(0, 0), ints(1, 3), ints(0, 3)),
+            n.array(6, 2, 1, 3, 1),
+            group=2,
+            strides=[3, 2, 1],
+        ),
+    ),
     "global pool 3-d": (17, lambda n, x: n.op("GlobalMaxPool", volume(n, x))),
     "false bias": (17, lambda n, x: n.op("Add", n.op("Relu", line(n, x)), n.array(4, 1))),
     "bias of another axis": (17, lambda n, x: n.op("Add", n.op("Reshape", n.conv(x, 6), ints(0, -1, 4)), n.array(4))),

@@ -48,6 +48,11 @@ def pad(scope: Scope, node: ir.Node) -> Flaw | None:
     return Flaw("MNN ignores the axes of a Pad", "It gets amounts for every axis.", rewrite) if axes else None
 
 
+def unpacked(b: Builder, x: ir.Value, count: int) -> ir.Value:
+    """`x`, of `count` axes, out of MNN's packed layout. A reduction takes and gives the plain one."""
+    return b.op("ReduceMax", b.op("Unsqueeze", x, axes=[count]), axes=[count], keepdims=0)
+
+
 def _reaches_packed_axes(node: ir.Node, padded: Collection[int], count: int) -> bool:
     is_float = element_type(input_of(node)) in (ir.DataType.FLOAT, ir.DataType.FLOAT16)
     return is_float and count > 1 and min(padded, default=count) < 2
@@ -74,8 +79,8 @@ def _rebuild(
     is_constant = attribute(node, "mode", "constant") == "constant"
     x = x if is_constant else _cropped(b, x, cuts, count)
     for axes in filter(None, rounds):
-        if _reaches_packed_axes(node, axes, count):  # a reduction takes and gives the plain layout
-            x = b.op("ReduceMax", b.op("Unsqueeze", x, axes=[count]), axes=[count], keepdims=0)
+        if _reaches_packed_axes(node, axes, count):
+            x = unpacked(b, x, count)
         mask = [int(end % count in axes) for end in range(2 * count)]
         pads = b.op("Mul", growth, mask) if isinstance(growth, ir.Value) else (growth * mask).tolist()
         made = b.node("Pad", x, pads=pads, constant_value=optional_input(node, 2), **settings_of(node, ["pads"]))

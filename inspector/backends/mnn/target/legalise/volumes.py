@@ -8,6 +8,7 @@ from typing import Any
 import onnx_ir as ir
 
 from inspector.backends.mnn.target.legalise.flaw import TO_THE_END
+from inspector.backends.mnn.target.legalise.padding import unpacked
 from inspector.graph.builder import Builder
 from inspector.graph.nodes import attribute, dims, input_of
 
@@ -38,7 +39,9 @@ def as_planes(kernel: list[int], pads: list[int], b: Builder, node: ir.Node) -> 
     array = b.constants.get(weights)
     operands = images, weights if array is None else array, *node.inputs[2:]
     result = b.op(node.op_type, *operands, group=group, kernel_shape=kernel[1:], **settings)
-    volume = b.op("Reshape", result, b.op("Concat", _sizes(b, stacked, 0, 1), _sizes(b, result, 1, 2, 3), axis=0))
+    volume = b.op(
+        "Reshape", unpacked(b, result, 4), b.op("Concat", _sizes(b, stacked, 0, 1), _sizes(b, result, 1, 2, 3), axis=0)
+    )
     return b.op("Transpose", volume, perm=_DEPTH_BEFORE_CHANNELS)
 
 
