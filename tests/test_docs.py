@@ -53,7 +53,7 @@ def test_every_command_runs(page, command, cli, request, tmp_path, monkeypatch):
         assert command[1] in user.window.windowTitle()
         return
     code, said = cli(*command[1:])
-    assert code == int(any("broken" in word for word in command)), said
+    assert code == int(any("broken" in word or "int8" in word for word in command)), said
     shown = re.search(rf"\$ {re.escape(' '.join(command))}\n(.*?)```", page.read_text("utf-8"), re.S)
     assert shown is None or said.startswith(shown[1])
 

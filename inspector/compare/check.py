@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import onnx_ir as ir
 
 from inspector.backends.subject import Subject
+from inspector.compare.bodies import locate_in_body
 from inspector.compare.coverage import is_blank
 from inspector.compare.examination import Examination, examine
 from inspector.compare.pairing.pairs import Pair
@@ -24,12 +25,12 @@ from inspector.compare.trial import Trial
 from inspector.compare.verdict import Doubt, Reason, verdict_of
 from inspector.errors import InspectorError
 from inspector.graph.data_flow import data_dependent
-from inspector.graph.kinds import WEIGHTED, kind_of
+from inspector.graph.kinds import WEIGHTED, Kind, kind_of
 from inspector.graph.nodes import all_nodes, dims, name_of, shape_text, upstream
 from inspector.graph.origins import edited_ends, ends_of
 from inspector.progress import Progress
 
-_MOST_DISAGREEING, _MOST_NEW = 3, 4
+_MOST_DISAGREEING, _MOST_NEW, _MOST_BODIES = 3, 4, 4
 _MOST_DRIFT = 1e-3
 _DOUBTS_SHOWN = 3
 _SEVERITY = {"unchecked": 0, "ok": 1, "inherited": 1, "fault": 2}
@@ -107,7 +108,13 @@ class _Check:
         reference = self._source.reference(sample, self._progress)
         if why := self._misfit(reference):
             raise InspectorError(f"Cannot compare: {why}. Choose inputs that fit (Compare > Inputs, or --feed).")
-        self._examined.append(found := examine(trial := self._trial(reference)))
+        found = examine(trial := self._trial(reference))
+        faults = [
+            pair for pair, row in found.rows.items() if row.status == "fault" and Kind.CONTROL in pair.layer.kinds
+        ]
+        for pair in faults[:_MOST_BODIES] if self._subject.run_edited and not self.has_faults else ():
+            found.rows[pair] = locate_in_body(trial, found.pairing, pair, found.rows[pair], self._check_flat)
+        self._examined.append(found)
         self._ledger.note_outputs(reference.sample, found.outputs)
         self._ledger.note_fits(trial, found.pairing, is_local=True)
         self._note(reference)
@@ -141,6 +148,9 @@ class _Check:
         reaching = [new[names] for names in sorted(filter(None, new), key=len, reverse=True)]
         for sample in dict.fromkeys([*worst[:_MOST_DISAGREEING], *reaching[:_MOST_NEW]]):
             self.examine(sample)
+
+    def _check_flat(self, source: Source, subject: Subject, sample: Sample) -> Report:
+        return check(source, subject, [sample], self._progress, tolerance=self._tolerance)
 
     def _trial(self, reference: Reference) -> Trial:
         return Trial(reference, self._subject, self._tolerance, self._progress)
@@ -249,8 +259,10 @@ class _Check:
         """In running order. A row that a sample proves nothing for gives way to any other."""
 
         def badness(row: Layer) -> tuple[int, bool, float]:
-            return _SEVERITY[row.status], row.cause is not None, (row.local_error or 0) / (row.tolerance or 1)
+            is_explained = row.cause is not None or row.node in inner
+            return _SEVERITY[row.status], is_explained, (row.local_error or 0) / (row.tolerance or 1)
 
+        inner = {each.name for node in self._subject.model.graph for each in all_nodes([node]) if each is not node}
         worst: dict[tuple[str, str | None], tuple[int, Pair, Layer]] = {}
         order = {node: index for index, node in enumerate(self._subject.model.graph)}
         for each in self._examined:

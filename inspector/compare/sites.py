@@ -24,7 +24,7 @@ def layers_of_sites(model: ir.Model, sites: Iterable[Site], report: Report) -> d
     for node in reversed(model.graph):
         # A tensor with no twin counts toward the next ones that have.
         later = [worst[name_of(reader)] for reader in node.successors() if reader.name in worst]
-        if layers := rows.get(name_of(node), later):
+        if layers := [row for each in all_nodes([node]) for row in rows.get(name_of(each), ())] or later:
             worst.update(dict.fromkeys(map(name_of, all_nodes([node])), max(layers, key=_badness)))
     touched = {site.id: [worst[name] for name in site.nodes if name in worst] for site in sites}
     return {site_id: max(layers, key=_badness) for site_id, layers in touched.items() if layers}

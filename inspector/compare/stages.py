@@ -15,10 +15,15 @@ class OurStages:
 
     def __init__(self, source: ModelFile) -> None:
         recipe = recipe_for(source.backend.lowering)
+        self._lowering = source.backend.lowering
         self._passes, self._models = recipe.opening + recipe.repeated, {0: source.model}
 
     def before(self, name: str, progress: Progress) -> ir.Model:
         return self._after([each.name for each in self._passes].index(name), progress)
+
+    def lowered(self, progress: Progress) -> ir.Model:
+        """In ONNX's ops, with nothing fused."""
+        return self._after(self._passes.index(self._lowering[-1]) + 1, progress)
 
     def each(self, progress: Progress) -> Iterator[ir.Model]:
         """The other tool may have fused as much as we do, or less."""

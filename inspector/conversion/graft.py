@@ -1,53 +1,28 @@
 """Put our own lowering of the source in the place of one layer of another tool's conversion."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import onnx_ir as ir
 
 from inspector.backends.onnx.opsets import with_opset
 from inspector.backends.onnx.precision.quantisers import as_floats, codes_of, quantiser_of, unquantise
 from inspector.compare.pairing.pairs import Pair, Pairing
+from inspector.compare.scions import Stage, smallest_scion
 from inspector.errors import InspectorError, Refused
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor
-from inspector.graph.excerpts import excerpt, nodes_between
-from inspector.graph.kinds import WEIGHTED, Kind, kind_of
-from inspector.graph.nodes import attribute, dependencies, element_type, graph_of, input_of, is_op, name_of
-from inspector.graph.origins import Origin, origin_of
+from inspector.graph.excerpts import excerpt
+from inspector.graph.kinds import Kind, kind_of
+from inspector.graph.nodes import attribute, element_type, graph_of, input_of, is_op, name_of
+from inspector.graph.origins import origin_of
 from inspector.graph.permutations import Perm, inverse, permute
 from inspector.graph.splice import inline_call
-from inspector.lowering import is_foreign
-
-
-class Stage(NamedTuple):
-    """One step of our own conversion, with its tensors by the source tensors that they hold."""
-
-    model: ir.Model
-    holding: dict[str, list[ir.Value]]
-
-    @classmethod
-    def of(cls, model: ir.Model) -> "Stage":
-        holding: dict[str, list[ir.Value]] = {}
-        for value in (*model.graph.inputs, *(value for node in model.graph for value in node.outputs)):
-            if origin := origin_of(value):
-                holding.setdefault(origin.tensor, []).append(value)
-        return cls(model, holding)
-
-
-class _Scion(NamedTuple):
-    """The part of a stage that computes a layer, and the converted tensors that it is to read."""
-
-    model: ir.Model
-    result: ir.Value
-    starts: dict[ir.Value, tuple[str, Origin]]
-    nodes: list[ir.Node]
 
 
 def graft(editor: Editor, pair: Pair, pairing: Pairing, stages: Sequence[Stage], stays_float: bool) -> None:
     """With `stays_float`, the result is not quantised either. Raises `Refused` if we cannot compute the layer."""
-    scion = _smallest_scion(pair, _cuts_not_below(pair, pairing), stages)
+    scion = smallest_scion(pair, pairing, stages)
     part = excerpt(scion.model, [scion.result], scion.starts) if scion.nodes else None
     try:
         part = part and with_opset(part, editor.opset)
@@ -114,33 +89,6 @@ def _turned(builder: Builder, value: ir.Value, has: Perm | None, wanted: Perm | 
         return value
     back = inverse(has) if has else tuple(range(len(wanted or ())))
     return builder.transpose(value, permute(back, wanted) if wanted else back)
-
-
-def _cuts_not_below(pair: Pair, pairing: Pairing) -> dict[str, tuple[str, Origin]]:
-    """By source tensor. Of several that hold one, the layer's own input counts."""
-    below = {pair.converted}
-    for each in pairing.pairs:
-        if not below.isdisjoint(each.layer.above):
-            below.add(each.converted)
-    cuts = [(name, origin) for name, origin in pairing.cuts.items() if name not in below and not origin.shape]
-    sure = [(name, origin) for name, origin in cuts if not origin.is_unsure or name in pair.layer.above]
-    return {origin.tensor: (name, origin) for name, origin in sorted(sure, key=lambda cut: cut[0] in pair.layer.above)}
-
-
-def _smallest_scion(pair: Pair, cuts: Mapping[str, tuple[str, Origin]], stages: Sequence[Stage]) -> _Scion:
-    """The other tool may have fused more than we do, or less."""
-    scions = []
-    for model, holding in stages:
-        starts = {value: cut for tensor, cut in cuts.items() for value in holding.get(tensor, ())}
-        for result in holding.get(pair.source, ())[:1]:
-            nodes = [] if result in starts else nodes_between([result], starts)
-            read = {value for node in nodes for value in dependencies(node)} if nodes else {result}
-            is_fed = all(value in starts for value in read if value.is_graph_input())
-            if is_fed and not any(is_foreign(node, model) for node in nodes):
-                scions.append(_Scion(model, result, {each: starts[each] for each in starts if each in read}, nodes))
-    if not scions:
-        raise Refused(f"we cannot compute the source's {pair.source} in ONNX ops either")
-    return min(scions, key=lambda each: (sum(bool(kind_of(node) & WEIGHTED) for node in each.nodes), len(each.nodes)))
 
 
 def _spliced(builder: Builder, part: ir.Model, inputs: Sequence[ir.Value]) -> ir.Value:

@@ -12,8 +12,9 @@ from inspector.compare.pairing.finding import pairing_of
 from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.precision.costs import LayerCost
 from inspector.compare.reports.report import Layer, Report
+from inspector.compare.scions import Stage
 from inspector.compare.trial import Trial
-from inspector.conversion.graft import Stage, graft
+from inspector.conversion.graft import graft
 from inspector.errors import InspectorError
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.editor import Editor, Scope

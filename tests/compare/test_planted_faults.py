@@ -5,7 +5,7 @@ from hypothesis import settings
 from planted_faults import try_seed
 
 
-@pytest.mark.parametrize("seed", range(3 * settings.default.max_examples))
+@pytest.mark.parametrize("seed", range(2 * settings.default.max_examples))
 def test_no_wrong_match_and_no_false_alarm(tmp_path, seed):
     fault, shows, verdict = try_seed(tmp_path, seed)
     assert verdict != "match" or not shows

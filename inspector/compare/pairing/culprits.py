@@ -87,10 +87,17 @@ class Culprits:
         board, readers = self._board, self._board.readers[value]
         if board.is_open(value) or value in board.fixed or value.is_graph_output() or not readers:
             return False
+        if any(each in stalled for each in readers):  # beside that reader, a copy may lead to another
+            readers = list(self._past_copies(readers, stalled))
         return all(
             (each in stalled or each in board.fixed) and not kind_of(each.producer()) & (Kind.ACTIVATION | Kind.CLIP)
             for each in readers
         )
+
+    def _past_copies(self, values: list[ir.Value], stalled: Stalled) -> Iterator[ir.Value]:
+        for value in values:
+            is_copy = value not in stalled and kind_of(value.producer()) & KEEPS_VALUES and self._board.readers[value]
+            yield from self._past_copies(self._board.readers[value], stalled) if is_copy else [value]
 
     def _guesses(self, value: ir.Value) -> list[Origin]:
         """Source tensors of its shape, the likeliest first."""

@@ -43,6 +43,8 @@ class Layer:
     accumulated_snr: float | None = None
     local_max_abs: float | None = None
     local_cosine: float | None = None
+    iteration: int | None = None
+    """For a fault in a Loop's body, the first that shows it, from 1 on. `node` is then a node of the body."""
 
 
 @dataclass(frozen=True)
