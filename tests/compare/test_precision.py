@@ -205,6 +205,14 @@ def test_a_wrong_epsilon_stays_visible_in_every_form(tmp_path, form, is_spelled_
     repaired(comparison, tmp_path)
 
 
+@pytest.mark.parametrize("gain", [1.0002, 1.004, 1.012])
+def test_a_rounded_layer_does_not_pardon_a_small_float_fault_just_above_it(tmp_path, gain):
+    text = "main (float[9,64] x) => (float[9,64] y) { s = Sin(x)  scaled = Mul(s, gain)  y = MatMul(scaled, w) }"
+    source = save_text(tmp_path / "source.onnx", text, gain=3, w=array(64, 64))
+    theirs = models.dynamic(save_text(tmp_path / "wrong.onnx", text, gain=3 * gain, w=array(64, 64)))
+    assert causes(Comparison(source, scrambled(theirs)).compare()) == [("scaled", None)]
+
+
 def test_weights_whose_steps_are_far_too_coarse(tmp_path):
     source = encoder(tmp_path)
     model = onnx.load(source)

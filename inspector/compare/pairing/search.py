@@ -111,7 +111,9 @@ class _Search:
             self._pair_random(value, node, sketch)
             return
         exact = board.tolerance / 2 if value in self._withdrawn else self._limit
-        limit = max(exact, board.rounded_limit) if is_noisy and value not in self._withdrawn else exact
+        # A float layer that is a little off needs its pair too, or the next rounded one would pardon it.
+        is_lenient = (is_noisy or value not in board.pairs) and value not in self._withdrawn
+        limit = max(exact, board.rounded_limit) if is_lenient else exact
         limit = min(limit, lookup.distance(sketch, board.pairs[value]) / 2) if value in board.pairs else limit
         names = lookup.near(sketch, limit) if sketch.is_float or not sketch.is_flat else []
         names = [name for name in names if lookup.depth[name] == place.depth or not sketch.is_flat]
