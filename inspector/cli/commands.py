@@ -7,7 +7,7 @@ from pathlib import Path
 from inspector.backends import DEFAULT_TARGET, target_named
 from inspector.backends.base import Choice
 from inspector.cli.printing import print_outputs, print_report, print_steps, print_unsupported, say, step_line
-from inspector.compare.check import unchecked
+from inspector.compare.evidence import unchecked
 from inspector.compare.reports.files import check_report_path
 from inspector.compare.samples.feed import Feed
 from inspector.compare.samples.preprocessing import PRESETS, ImageSettings

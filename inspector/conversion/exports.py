@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from inspector.backends.target import Target
-from inspector.compare.check import unchecked
+from inspector.compare.evidence import unchecked
 from inspector.compare.reports.report import Layer, Report, Unsupported
 from inspector.compare.tensors import write_archive, write_reproduction
 from inspector.conversion.destinations import check_suffix
