@@ -7,7 +7,7 @@ from typing import Any
 
 import onnx_ir as ir
 
-from inspector.graph.formats import format_of, rounding_of
+from inspector.graph.formats import allowance_of, format_of, rounding_of
 from inspector.graph.nodes import all_nodes
 from inspector.workers.runner import Runner
 
@@ -44,7 +44,19 @@ class Subject:
     @functools.cached_property
     def rounding(self) -> float:
         """The widest tolerance that its rounded weights ask for."""
-        return max((each.tolerance for node in all_nodes(self.model.graph) if (each := rounding_of(node))), default=0)
+        return max(map(allowance_of, all_nodes(self.model.graph)), default=0)
+
+    @functools.cached_property
+    def as_rounded(self) -> Runner:
+        """Runs a float twin with all its weights as rounding has left them."""
+        weights = self.model.graph.initializers
+        shipped = {name: each.shipped for name in weights if (each := rounding_of(weights[name])) and each.shipped}
+        if not shipped or self.run_edited is None:
+            return self.runner
+        model = self.model.clone()
+        for name, tensor in shipped.items():
+            model.graph.initializers[name].const_value = tensor
+        return self.run_edited(model)
 
     @functools.cached_property
     def reduced_to(self) -> str | None:

@@ -74,7 +74,8 @@ def examine(trial: Trial) -> Examination:
     compared = (pair for pair, row in rows.items() if row.status != "unchecked" and pair not in unshown)
     shown = frozenset(name for pair in compared if pair.source not in hiding for name in pair.layer.weighted)
     reference = trial.reference
-    rows = {pair: judge_weights(row, pair.layer.rounding) for pair, row in rows.items()}
+    as_rounded = local.differences | trial.as_rounded(pairing)
+    rows = {pair: judge_weights(row, pair.layer.rounding, as_rounded.get(pair)) for pair, row in rows.items()}
     outputs = {pair: each for pair, each in whole.differences.items() if pair.is_output}
     found = pairing, rows, tuple(doubts), shown, _telling(trial, list(whole.differences)), outputs, fixes
     return Examination(reference.sample, *found, reference.engine, whole.run.engine)
@@ -88,9 +89,11 @@ def _tolerances(trial: Trial, pairing: Pairing, local: Measured) -> dict[Pair, T
         pair: own.error
         for pair, own in found.items()
         if not own.finding and own.error
-        if own.exceeds(min(tolerances[pair].value, TRUSTED_ROUNDING) if pair.layer.rounding else tolerances[pair].value)
+        if own.exceeds(
+            min(tolerances[pair].value, TRUSTED_ROUNDING) if pair.layer.allowance else tolerances[pair].value
+        )
     }
-    to_weights = responses_to_weights(trial, pairing, [pair for pair in over if pair.layer.rounding])
+    to_weights = responses_to_weights(trial, pairing, [pair for pair in over if pair.layer.allowance])
     to_inputs = responses(trial, pairing, {pair: error for pair, error in over.items() if not to_weights.get(pair)})
     for pair in over:
         response = Response(to_inputs.get(pair, 0), to_weights.get(pair, 0))

@@ -25,6 +25,10 @@ class OurStages:
         """In ONNX's ops, with nothing fused."""
         return self._after(self._passes.index(self._lowering[-1]) + 1, progress)
 
+    def unfolded_and_folded(self, progress: Progress) -> list[ir.Model]:
+        first = self.before("fold-batch-norm", progress)
+        return list(dict.fromkeys([first, self._after(len(self._passes), progress), self.lowered(progress)]))
+
     def each(self, progress: Progress) -> Iterator[ir.Model]:
         """The other tool may have fused as much as we do, or less."""
         return (self._after(count, progress) for count in range(len(self._passes) + 1))

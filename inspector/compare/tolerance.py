@@ -71,9 +71,9 @@ def tolerance_of(
         ulps = 256 if kinds & _MANY_STEPS else 64 if kinds & _MANY_TERMS else 32
         usual = max(usual, ULP * (ulps + sum(_ulps_by_size(trial.reference, node) for node in nodes)))
     options = [Tolerance(usual)]
-    if (rounding := pair.layer.rounding) and not trial.override:
+    if (rounding := pair.layer.rounding) and (allowance := pair.layer.allowance) and not trial.override:
         is_measured = response.to_weights > 0 and math.prod(trial.reference.shapes[pair.source]) >= _ENOUGH_ELEMENTS
-        options.append(Tolerance(min(rounding.tolerance, TRUSTED_ROUNDING) if is_measured else rounding.tolerance))
+        options.append(Tolerance(min(allowance, TRUSTED_ROUNDING) if is_measured else allowance))
         remark = (
             f"Rounding its weights to {rounding.name} moves it by {response.to_weights:.1e}, which sets the tolerance"
         )

@@ -86,6 +86,16 @@ class Trial:
             {pair: run.failures[each.name] for pair, each in expected.items() if each.name in run.failures},
         )
 
+    def as_rounded(self, pairing: Pairing) -> dict[Pair, Difference]:
+        """Each layer of a float twin alone, with its weights as they are shipped."""
+        pairs = [pair for pair in pairing.pairs if pair.layer.rounding and pair.node and not pair.gap]
+        pairs = [pair for pair in pairs if has_reference(pair.origin, self.reference)]
+        if not pairs or self.subject.as_rounded is self.subject.runner:
+            return {}
+        names, expectations = [pair.converted for pair in pairs], list(map(self._expectation, pairs))
+        run = self.run(self.feeds(pairing.cuts, names), names, self.subject.as_rounded, expectations=expectations)
+        return {pair: each for pair, each in zip(pairs, run.differences, strict=True) if each}
+
     def accumulated(self, pairing: Pairing, pairs: Sequence[Pair]) -> Measured:
         """From the inputs on, and in the untouched file unless that has ops that its runner lacks."""
         is_whole = not any(pair.gap and pair.gap.kind == "foreign" for pair in pairing.pairs)
@@ -124,7 +134,7 @@ class Trial:
             may_cast=subject.is_searched or (is_reduced and is_inner),
             may_reshape=subject.may_reshape and is_inner,
             by_parts=(pair.is_output or Kind.JOIN in pair.layer.kinds)
-            and not (subject.precision or pair.layer.rounding),
+            and not (subject.precision or pair.layer.allowance),
             bounds=((pair.held and pair.held.range) or (-math.inf, math.inf)) if is_reduced else (),
             is_scores=is_reduced and pair.is_output and self._is_scores(pair.source),
         )

@@ -33,7 +33,7 @@ def graft(editor: Editor, pair: Pair, pairing: Pairing, stages: Sequence[Stage],
     old = tensors[pair.converted]
     builder, given = Builder(editor, quantiser or _maker(old)), {}
     for ours, (name, origin) in scion.starts.items():
-        is_its_own = quantiser is not None and codes_of(tensors[name]) is quantiser.outputs[0]
+        is_its_own = quantiser is not None and codes_of(editor, tensors[name]) is quantiser.outputs[0]
         value = tensors[name] if is_its_own else as_floats(builder, tensors[name])
         given[name_of(ours)] = ours, value, origin
     inputs = [

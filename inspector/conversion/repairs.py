@@ -44,12 +44,13 @@ def repair_pass(model: ir.Model, report: Report, trial_on: Callable[[str | None]
         found = _pair_in(pairing, row) or _pair_in(pairing_of(trial_on(row.sample)), row)
         if found is None:
             refusals.append(Refusal(row.source, (), "the converted model has no layer that stands for it"))
-        elif cost is None or cost.cause is None or cost.cause != row.cause:
+            continue
+        if cost is None or cost.cause is None or cost.cause != row.cause:
             grafts.append((*found, False))
-        elif fitted := _better_range(found[0].held, cost):
-            mends.append(_new_range(trial, found[0], fitted))
-        else:
-            in_float.add(row.converted)
+        if cost is not None and cost.cause is not None:
+            fitted = _better_range(found[0].held, cost)
+            mends += [_new_range(trial, found[0], fitted)] if fitted else []
+            in_float.update([] if fitted else [row.converted])
     grafts += [(pair, pairing, True) for pair in with_those_that_must_follow(trial, pairing, in_float, costs.values())]
     mends += _grafts(trial, grafts)
     return Pass(REPAIR, "Repair", "Proven fixes, new ranges and grafts.", partial(_find, mends, refusals))

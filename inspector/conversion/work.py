@@ -296,8 +296,8 @@ class Work:
 
     def in_float(self, subject: Subject, progress: Progress) -> Subject:
         if (twin := self._twins.get(subject)) is None:
-            lowered = partial(self.source.stages.before, "fold-batch-norm", progress)
-            if (twin := in_float(subject, self.file.model, lowered, progress)) is not subject:
+            stages = partial(self.source.stages.unfolded_and_folded, progress)
+            if (twin := in_float(subject, self.file.model, stages, progress)) is not subject:
                 self._twins[subject] = twin
         return twin
 

@@ -77,10 +77,14 @@ class Rounding:
     name: str
     tolerance: float
     """How far that usually moves a layer's result, at most."""
+    allowance: float
+    """What the twin's layer is allowed for it: as much, or less where the twin has the weight as it was before."""
     steps: Callable[[], np.ndarray] | None = None
     """Gives the gap between neighbouring values at each element."""
     tiny: float = 0.0
     """The share of its elements that are too small for the float type to keep all their digits."""
+    shipped: ir.TensorProtocol | None = None
+    """The rounded weight, if the twin has another in its place."""
 
 
 def float_rounding(dtype: np.dtype, array: np.ndarray | None = None) -> Rounding:
@@ -88,19 +92,20 @@ def float_rounding(dtype: np.dtype, array: np.ndarray | None = None) -> Rounding
     epsilon, normal = float(known.eps), float(known.smallest_normal)
     tolerance = 5e-3 * epsilon / 2**-10
     if array is None:
-        return Rounding(dtype.name, tolerance)
+        return Rounding(dtype.name, tolerance, tolerance)
     is_tiny = np.abs(array) < normal
     tiny = float(np.mean(is_tiny if is_tiny.all() else is_tiny & (array != 0))) if array.size else 0.0
-    return Rounding(dtype.name, tolerance, lambda: np.maximum(np.abs(array), normal) * epsilon, tiny)
+    return Rounding(dtype.name, tolerance, tolerance, lambda: np.maximum(np.abs(array), normal) * epsilon, tiny)
 
 
 def integer_rounding(bits: int, steps: Callable[[], np.ndarray] | None = None) -> Rounding:
     """A sum of many weights, each off by half a step, is off by up to two and a half steps of its own range."""
-    return Rounding(f"int{bits}", max(2.5 / 2 ** (bits - 1), 1e-4), steps)
+    tolerance = max(2.5 / 2 ** (bits - 1), 1e-4)
+    return Rounding(f"int{bits}", tolerance, tolerance, steps)
 
 
 HALF = float_rounding(np.dtype(np.float16))
-UNKNOWN_INTEGERS = Rounding("int8", 0.05)
+UNKNOWN_INTEGERS = Rounding("int8", 0.05, 0.05)
 """For a layer that runs in integers as it is, so that its activations are rounded too."""
 
 
@@ -120,9 +125,15 @@ def rounding_of(item: ir.Value | ir.Node) -> Rounding | None:
     """For a node, the coarsest of its own and its weights'."""
     if isinstance(item, ir.Value):
         return item.meta.get("rounding")
-    weights = map(rounding_of, present_inputs(item))
-    is_marked = half_of(item) is not None
-    return coarsest(item.meta.get("rounding"), *weights, HALF if is_marked else None)
+    return coarsest(*_roundings(item))
+
+
+def allowance_of(node: ir.Node) -> float:
+    return max((each.allowance for each in _roundings(node) if each), default=0.0)
+
+
+def _roundings(node: ir.Node) -> tuple[Rounding | None, ...]:
+    return node.meta.get("rounding"), *map(rounding_of, present_inputs(node)), HALF if half_of(node) else None
 
 
 def coarsest(*roundings: Rounding | None) -> Rounding | None:

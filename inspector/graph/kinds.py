@@ -6,6 +6,7 @@ from enum import Flag, auto
 import onnx_ir as ir
 
 from inspector.graph.functions import OWN_DOMAIN, standard_op
+from inspector.graph.nodes import dependencies, name_of
 
 
 class Kind(Flag):
@@ -88,3 +89,18 @@ def bounds_of(node: ir.Node) -> tuple[float, float] | None:
 
 def set_bounds(node: ir.Node, bounds: tuple[float, float] | None) -> None:
     node.meta["bounds"] = bounds
+
+
+def depth_of(node: ir.Node | None) -> int:
+    """Converters keep the weighted ops, so their number measures distance in both graphs."""
+    kind = kind_of(node)
+    return 3 if Kind.BLOCK in kind else int(bool(kind & WEIGHTED))
+
+
+def weighted_depths(graph: ir.Graph) -> dict[str, int]:
+    """For each tensor, the most weighted ops on a way to it."""
+    depths = dict.fromkeys(map(name_of, graph.inputs), 0)
+    for node in graph:
+        depth = max((depths.get(name_of(each), 0) for each in dependencies(node)), default=0) + depth_of(node)
+        depths.update(dict.fromkeys(map(name_of, node.outputs), 0 if Kind.MEASURE in kind_of(node) else depth))
+    return depths

@@ -1,4 +1,4 @@
-"""What a worker keeps from one call to the next, since a check runs the same two or three models many times."""
+"""What a worker keeps from one call to the next, since a check runs the same few models many times."""
 
 import functools
 from collections.abc import Callable
@@ -12,7 +12,7 @@ _CACHES: list[Any] = []
 
 def remembered(load: Callable[..., T]) -> Callable[..., T]:
     """For `load(path, *settings)`. A file that has changed is loaded again."""
-    cache = functools.lru_cache(maxsize=3)(lambda stamp, *arguments: load(*arguments))
+    cache = functools.lru_cache(maxsize=4)(lambda stamp, *arguments: load(*arguments))
     _CACHES.append(cache)
 
     def load_once(path: Path, *settings: Any) -> T:

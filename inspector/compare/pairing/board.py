@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import onnx_ir as ir
 
-from inspector.compare.pairing.lookup import Lookup, depth_of
+from inspector.compare.pairing.lookup import Lookup
 from inspector.compare.tolerance import least_tolerance
 from inspector.compare.trial import Trial
 from inspector.graph.data_flow import data_dependent, is_plain
-from inspector.graph.formats import rounding_of
-from inspector.graph.kinds import Kind, kind_of
+from inspector.graph.formats import allowance_of
+from inspector.graph.kinds import Kind, depth_of, kind_of
 from inspector.graph.nodes import attribute, dependencies, is_read, name_of, upstream
 from inspector.graph.origins import Origin
 from inspector.graph.permutations import Perm, is_identity, permute
@@ -53,7 +53,7 @@ class Board:
         self._rounded: set[ir.Node | None] = set()
         for node in (node for node in self.graph if node in live):
             makers = (each.producer() for each in dependencies(node) if each not in varying)
-            if rounding_of(node) or (not self._rounded.isdisjoint(makers) and Kind.MEASURE not in kind_of(node)):
+            if allowance_of(node) or (not self._rounded.isdisjoint(makers) and Kind.MEASURE not in kind_of(node)):
                 self._rounded.add(node)
             read = [value for value in dict.fromkeys(dependencies(node)) if value in varying]
             for value in (value for value in node.outputs if value in varying and is_read(value)):

@@ -6,8 +6,7 @@ from dataclasses import replace
 import onnx_ir as ir
 
 from inspector.compare.pairing.board import Board
-from inspector.compare.pairing.lookup import depth_of
-from inspector.graph.kinds import KEEPS_VALUES, NO_KIND, WEIGHTED, Kind, kind_of
+from inspector.graph.kinds import KEEPS_VALUES, NO_KIND, WEIGHTED, Kind, depth_of, kind_of
 from inspector.graph.nodes import name_of
 from inspector.graph.origins import Origin
 

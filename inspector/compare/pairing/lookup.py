@@ -10,8 +10,8 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.reference import Reference
-from inspector.graph.kinds import WEIGHTED, Kind, kind_of
-from inspector.graph.nodes import all_nodes, dependencies, name_of
+from inspector.graph.kinds import weighted_depths
+from inspector.graph.nodes import all_nodes, name_of
 from inspector.graph.origins import Origin
 from inspector.graph.permutations import Perm, channels_first, inverse, is_identity, permute
 from inspector.workers.measure import SMALLEST_SCALE
@@ -19,12 +19,6 @@ from inspector.workers.sketch import Sketch, probes_of, sketch_of
 
 Orders = Sequence[Perm | None]
 _MOST_BELOW = 300
-
-
-def depth_of(node: ir.Node | None) -> int:
-    """Converters keep the weighted ops, so their number measures distance in both graphs."""
-    kind = kind_of(node)
-    return 3 if Kind.BLOCK in kind else int(bool(kind & WEIGHTED))
 
 
 def usual_orders(rank: int) -> list[Perm | None]:
@@ -47,11 +41,9 @@ class Lookup:
         self.shape = reference.shape
         self._sketches: dict[str, Sketch | None] = {}
         self._shelves: dict[tuple[int, bool], _Shelf] = {}
-        self.depth = dict.fromkeys(map(name_of, source.graph.inputs), 0)
-        """The most weighted ops on a way from the inputs to each tensor. Shapes and constants are left out."""
-        for node in source.graph:
-            depth = max((self.depth.get(name_of(each), 0) for each in dependencies(node)), default=0) + depth_of(node)
-            self.depth.update((name_of(value), depth) for value in node.outputs if value in source.varying)
+        depths = weighted_depths(source.graph)
+        self.depth = {name: depth for name, depth in depths.items() if source.tensors.get(name) in source.varying}
+        """Shapes and constants are left out."""
         self.position = {name: index for index, name in enumerate(self.depth)}
         self._by_count: dict[tuple[int, bool], list[str]] = {}
         for name in (name for name in self.depth if name in reference.shapes):

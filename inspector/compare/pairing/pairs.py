@@ -10,7 +10,7 @@ from inspector.backends.subject import Subject
 from inspector.compare.reference import Reference
 from inspector.compare.verdict import Doubt
 from inspector.graph.data_flow import data_dependent, draw_differently, holds_randomness, is_plain, is_random
-from inspector.graph.formats import Format, Rounding, coarsest, format_of, rounding_of
+from inspector.graph.formats import Format, Rounding, allowance_of, coarsest, format_of, rounding_of
 from inspector.graph.kinds import NO_KIND, WEIGHTED, Kind, kind_of
 from inspector.graph.nodes import all_nodes, dependencies, is_read, name_of, upstream
 from inspector.graph.origins import Ends, Origin, edited_ends
@@ -37,6 +37,8 @@ class Stretch(NamedTuple):
     """The coarsest among its weights."""
     formatted: frozenset[str] = frozenset()
     """Its tensors that the real model holds in less precision."""
+    allowance: float = 0.0
+    """The tolerance that it needs for weights that are rounded in the twin too."""
 
     def joined(self, other: "Stretch") -> "Stretch":
         return Stretch(
@@ -46,6 +48,7 @@ class Stretch(NamedTuple):
             self.is_random or other.is_random,
             coarsest(self.rounding, other.rounding),
             self.formatted | other.formatted,
+            max(self.allowance, other.allowance),
         )
 
 
@@ -128,7 +131,7 @@ def cut_into_layers(
             if is_cut or value in varying:
                 stretches[value] = Stretch(frozenset([name])) if is_cut else layer
             elif layer.rounding and Kind.MEASURE not in kind_of(node):  # a weight that is computed from rounded ones
-                stretches[value] = Stretch(rounding=layer.rounding)
+                stretches[value] = Stretch(rounding=layer.rounding, allowance=layer.allowance)
     paired = {pair.source for pair in pairs if pair.is_output}
     unmade = {
         end.tensor: Pair(name_of(value), end, is_output=True)
@@ -146,7 +149,8 @@ def _stretch_of(node: ir.Node, model: ir.Model) -> Stretch:
     weighted = frozenset([name_of(node)] if kinds & WEIGHTED else ())
     rounding = coarsest(*map(rounding_of, all_nodes([node])))
     formatted = frozenset(name_of(value) for value in node.outputs if format_of(value))
-    return Stretch(frozenset(), weighted, kinds, holds_randomness(node, model), rounding, formatted)
+    allowance = max(map(allowance_of, all_nodes([node])))
+    return Stretch(frozenset(), weighted, kinds, holds_randomness(node, model), rounding, formatted, allowance)
 
 
 def _gap(node: ir.Node, subject: Subject, maybe_random: ir.Node | None, source: ir.Model) -> Gap | None:

@@ -191,12 +191,12 @@ class _Search:
             share = math.inf if (failure := failures.get(pair)) and failure.is_models_fault else 0.0
             if (own := found.get(pair)) and (own.error or own.finding):
                 limit = tolerance_of(self._trial, pair, paired, own).value
-                limit = max(limit, board.rounded_limit) if pair.layer.rounding else limit  # the check will measure it
+                limit = max(limit, board.rounded_limit) if pair.layer.allowance else limit  # the check will measure it
                 share = (own.error or 0) / limit if limit and not own.finding else math.inf
             self._shares[values[pair]] = basis[pair], share
         board.failing = {value for value in judged if value in board.pairs and self._shares[value][1] > 1}
         board.passing = {value for value in judged if self._shares[value][1] <= 1}
-        self._exact = {value for value, pair in judged.items() if not pair.layer.rounding}
+        self._exact = {value for value, pair in judged.items() if not pair.layer.allowance}
         shaken = {name for value, pair in judged.items() if self._shares[value][1] > 0.5 for name in pair.layer.above}
         for value in [each for each in board.failing - board.fixed if each.name in shaken]:
             self._withdrawn[value] = None if value in self._withdrawn else board.pairs[value]

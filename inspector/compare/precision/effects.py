@@ -43,7 +43,7 @@ def output_noises(trial: Trial, pairing: Pairing, pairs: Sequence[Pair], runner:
     with in_temporary_folder():
         scratch = ScratchFolder()
     names, folder, progress = [pair.converted for pair in pairs], scratch.path, trial.progress
-    own = trial.run(trial.feeds(pairing.cuts, names), names, folder=folder / "own").files
+    own = trial.run(trial.feeds(pairing.cuts, names), names, trial.subject.as_rounded, folder=folder / "own").files
     ends = (pair.converted for pair in pairing.pairs if pair.is_output and pair.node is not None)
     outputs = [_DISTURBED.format(name) if name in names else name for name in ends]
     feeds = trial.feeds(pairing.given)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
 import onnx_ir as ir
 
 from inspector.backends.subject import Subject
@@ -17,9 +18,10 @@ from inspector.compare.samples.feed import Sample
 from inspector.compare.trial import Trial
 from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.data_flow import data_dependent
+from inspector.graph.editor import Scope
 from inspector.graph.formats import Format, format_of
 from inspector.graph.kinds import KEEPS_VALUES, Kind, kind_of
-from inspector.graph.nodes import input_of, name_of, present_inputs, upstream
+from inspector.graph.nodes import input_of, name_of, only_reader, present_inputs, upstream
 from inspector.workers.measure import Difference
 
 _MOST_RANKED, _MOST_RUNS, _MOST_SAMPLES_RANKED = 128, 160, 3
@@ -39,6 +41,7 @@ class Ledger:
     def __init__(self, subject: Subject, always_ranks: bool) -> None:
         self._worth_ranking_under = math.inf if always_ranks else _NOT_WORTH_RANKING
         self._questions = dict(_questions(subject.model)) if subject.real else {}
+        self._bounds = dict(_clipped_anyway(subject.model)) if subject.real else {}
         self._fits: dict[Question, dict[Sample, Fit]] = {}
         self._outputs: dict[str, dict[Sample, Difference]] = {}
         self._is_reduced, self._is_twin = subject.reduced_to is not None, subject.real is not None
@@ -65,7 +68,9 @@ class Ledger:
                 and array.dtype.kind == "f"
                 and array.ndim > held.axis * (held.scale is not None and held.scale.ndim)
             ):
-                self._fits.setdefault(question, {})[reference.sample] = fit_of(array, held)
+                bounds = self._bounds.get(name)
+                fit = fit_of(array if bounds is None else np.clip(array, *bounds), held)
+                self._fits.setdefault(question, {})[reference.sample] = fit
 
     @property
     def output_costs(self) -> tuple[OutputCost, ...]:
@@ -152,6 +157,14 @@ class Ledger:
         return LayerCost(
             pair.source, pair.converted, ", ".join(names), row.snr, None, cause, held.range, values, *figures
         )
+
+
+def _clipped_anyway(model: ir.Model) -> Iterator[tuple[str, tuple[float | None, float | None]]]:
+    """What a tensor's only reader would cut off is no loss to its range."""
+    scope = Scope(model)
+    for node in scope.nodes("Relu", "Clip"):
+        if (held := format_of(value := input_of(node))) and held.range and only_reader(value) is node:
+            yield name_of(value), (0, None) if node.op_type == "Relu" else scope.constants.clip_bounds(node)
 
 
 def _questions(model: ir.Model) -> Iterator[tuple[Question, Format]]:

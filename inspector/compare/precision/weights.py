@@ -1,4 +1,4 @@
-"""What the rounding of a layer's weights does to it. What they were before is not known, so they are moved anew."""
+"""What the rounding of a layer's weights does to it. Where their originals are not known, they are moved anew."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from inspector.compare.reports.report import Layer
 from inspector.compare.trial import Trial
 from inspector.graph.cloning import clone_model
 from inspector.graph.formats import Rounding, rounding_of
-from inspector.workers.measure import measure
+from inspector.workers.measure import Difference, measure
 
 _LEAST_SNR, _WORTH_A_NOTE = 12, 0.25
 
@@ -35,12 +35,13 @@ def responses_to_weights(trial: Trial, pairing: Pairing, pairs: Sequence[Pair]) 
     return found
 
 
-def judge_weights(row: Layer, rounding: Rounding | None) -> Layer:
-    """Rounding explains the error of a layer that passed. That does not make it small."""
-    if rounding is None or row.status not in ("ok", "inherited"):
+def judge_weights(row: Layer, rounding: Rounding | None, own: Difference | None) -> Layer:
+    """Rounding explains the error of a layer that passed. That does not make it small. `own` is that error."""
+    if rounding is None or own is None or row.status not in ("ok", "inherited"):
         return row
-    if rounding.tiny and (row.local_error or 0) > rounding.tolerance:
-        note = f"{rounding.tiny:.0%} of its weights underflow {rounding.name}, and it is off by {row.local_error:.1%}"
+    row = replace(row, snr=own.snr)
+    if rounding.tiny and (own.error or 0) > rounding.tolerance:
+        note = f"{rounding.tiny:.0%} of its weights underflow {rounding.name}, and it is off by {own.error:.1%}"
         return replace(row, status="fault", cause="underflow", note=note)
     if "int" in rounding.name and row.snr is not None and row.snr < _LEAST_SNR:
         note = f"The steps of its {rounding.name} weights are so coarse that it keeps {row.snr:.0f} dB"

@@ -8,9 +8,19 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.graph.builder import Builder
+from inspector.graph.constants import Constants
 from inspector.graph.editor import Editor
 from inspector.graph.formats import integer_rounding, set_rounding
-from inspector.graph.nodes import attribute, element_type, graph_of, input_of, optional_input
+from inspector.graph.nodes import (
+    attribute,
+    element_type,
+    graph_of,
+    input_of,
+    is_op,
+    only_reader,
+    optional_input,
+    present_inputs,
+)
 from inspector.graph.shapes import set_type
 
 DOMAINS = ("", "com.microsoft")
@@ -34,6 +44,12 @@ _SPELLINGS = {
     "QGemm": Spelling("Gemm", (0, 3), 7, 6),
     "QLinearWhere": Spelling("Where", (1, 4), 7),
 }
+_PRODUCTS: dict[str, tuple[Sequence[int | None], Sequence[int | None], int | None]] = {
+    "DynamicQuantizeMatMul": ((None, 2), (None, 3), 4),
+    "MatMulIntegerToFloat": ((2, 3), (4, 5), 6),
+}
+"""The places of the scales, the zero points and the bias."""
+_MIDDLE_CODE = 128
 
 
 def is_named(node: ir.Node | None, *op_types: str) -> bool:
@@ -107,27 +123,60 @@ def spell_out(editor: Editor, node: ir.Node, spelling: Spelling) -> None:
     editor.remove(node)
 
 
-def spell_out_product(editor: Editor, node: ir.Node, known: dict[ir.Value, ir.Value]) -> None:
-    """An op that sums products of codes. `known` has floats for some of its codes, in steps from their zero point."""
-    builder, one = Builder(editor, node), np.ones((), np.float32)
-    op = "Conv" if node.op_type == "ConvInteger" else "MatMul"
-    scales, zero_points, bias = {
-        "DynamicQuantizeMatMul": ((None, 2), (None, 3), 4),
-        "MatMulIntegerToFloat": ((2, 3), (4, 5), 6),
-    }.get(node.op_type, ((None, None), (2, 3), None))
+class Known(NamedTuple):
+    """The floats that some codes were made from, and how."""
+
+    codes: ir.Value
+    floats: ir.Value
+    scale: ir.Value | None
+    zero_point: ir.Value | None
+
+
+def spell_out_product(editor: Editor, node: ir.Node, known: Known | None) -> None:
+    """An op that sums products of codes. If a later Mul scales the sums, the weights take that over."""
+    builder, constants, op = (
+        Builder(editor, node),
+        editor.constants,
+        "Conv" if node.op_type == "ConvInteger" else "MatMul",
+    )
+    scale_places, zero_places, bias = _PRODUCTS.get(node.op_type, ((None, None), (2, 3), None))
+    scales: list[Any] = [np.ones((), np.float32) if at is None else input_of(node, at) for at in scale_places]
+    result, own_scale = node.outputs[0], constants.get(known.scale) if known else None
+    if known and own_scale is not None and input_of(node) is known.codes and (later := _scaled(constants, node, op)):
+        result, scales = later[0], [known.scale, later[1] / own_scale]
     operands = []
-    for index, (scale_at, zero_at) in enumerate(zip(scales, zero_points, strict=True)):
-        codes, scale = input_of(node, index), one if scale_at is None else input_of(node, scale_at)
-        if zero_at is None:
+    for codes, scale, at in zip(present_inputs(node), scales, zero_places, strict=False):
+        zero_point = None if at is None else optional_input(node, at)
+        if at is None:
             operands.append(codes)
-        elif codes in known:
-            operands.append(known[codes] if scale_at is None else builder.op("Mul", known[codes], scale))
+        elif known and codes is known.codes:
+            operands.append(_as_believed(builder, known, scale, zero_point))
         else:
-            operands.append(
-                dequantised(builder, codes, scale, optional_input(node, zero_at), 0 if op == "Conv" else -1)
-            )
+            operands.append(dequantised(builder, codes, scale, zero_point, 0 if op == "Conv" else -1))
     new = builder.node(op, *operands, **{name: each.value for name, each in node.attributes.items()})
-    _finish_product(builder, new, None if bias is None else optional_input(node, bias))
+    _finish_product(builder, new, None if bias is None else optional_input(node, bias), result)
+
+
+def _scaled(constants: Constants, node: ir.Node, op: str) -> tuple[ir.Value, np.ndarray] | None:
+    """The result of the Cast and the Mul that follow, and its factor, if that is one for each column."""
+    cast = only_reader(node.outputs[0])
+    mul = only_reader(cast.outputs[0]) if cast is not None and is_op(cast, "Cast") else None
+    if mul is None or not is_op(mul, "Mul") or not constants.is_constant(input_of(node, 1)):
+        return None
+    factor = next((array for value in mul.inputs if (array := constants.get(value)) is not None), None)
+    fits = factor is not None and (factor.size == 1 or (factor.ndim == 1 and op == "MatMul"))
+    return (mul.outputs[0], factor) if fits and factor is not None else None
+
+
+def _as_believed(builder: Builder, known: Known, scale: Any, zero_point: ir.Value | None) -> ir.Value:
+    """What a reader makes of the codes that takes them to have this scale and zero point."""
+    zeros = [0 if each is None else builder.constants.scalar(each) for each in (known.zero_point, zero_point)]
+    is_same = zero_point is known.zero_point
+    shift = 0 if is_same else _MIDDLE_CODE if None in zeros else zeros[0] - zeros[1]
+    if scale is known.scale and not shift:
+        return known.floats
+    steps = builder.op("Div", known.floats, known.scale)
+    return builder.op("Mul", builder.op("Add", steps, builder.like(known.floats, shift)) if shift else steps, scale)
 
 
 def spell_out_packed_product(editor: Editor, node: ir.Node) -> None:
@@ -153,14 +202,13 @@ def spell_out_packed_product(editor: Editor, node: ir.Node) -> None:
         zero = spread(zero, codes.shape, 1, block)
     floats = np.ascontiguousarray(((codes.astype(np.float32) - zero) * steps).T, scales.dtype)
     weight = rounded_weight(builder, floats, np.abs(steps.T), bits, input_of(node, 1).name or "")
-    _finish_product(builder, builder.node("MatMul", input_of(node), weight), optional_input(node, 5))
+    _finish_product(builder, builder.node("MatMul", input_of(node), weight), optional_input(node, 5), node.outputs[0])
 
 
-def _finish_product(builder: Builder, product: ir.Node, bias: ir.Value | None) -> None:
-    node = builder.anchor
+def _finish_product(builder: Builder, product: ir.Node, bias: ir.Value | None, result: ir.Value) -> None:
     last = product if bias is None else builder.node("Add", product.outputs[0], bias)
-    builder.take_identity(last, node)
-    dtype = element_type(node.outputs[0])
+    builder.take_identity(last, builder.anchor)
+    dtype = element_type(result)
     set_type(last.outputs[0], dtype if dtype is not None and dtype.is_floating_point() else ir.DataType.FLOAT)
-    builder.editor.stand_in(node.outputs[0], last.outputs[0])
-    builder.editor.remove(node)
+    builder.editor.stand_in(result, last.outputs[0])
+    builder.editor.remove(builder.anchor)

@@ -1,11 +1,13 @@
 """The edits of one quantised tensor: read it as floats, leave it unquantised, or give it another range."""
 
+import zlib
 from collections.abc import Iterator
 
 import numpy as np
 import onnx_ir as ir
 
 from inspector.backends.onnx.precision.integer_ops import (
+    Known,
     dequantised,
     is_named,
     pair_at,
@@ -18,7 +20,16 @@ from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor
 from inspector.graph.formats import Format
 from inspector.graph.kinds import Kind, kind_of
-from inspector.graph.nodes import attribute, input_of, is_op, name_of, numpy_type, only_reader, optional_input
+from inspector.graph.nodes import (
+    attribute,
+    input_of,
+    is_op,
+    name_of,
+    numpy_type,
+    only_reader,
+    optional_input,
+    produced_by,
+)
 
 MOVES_CODES = Kind.COPY | Kind.RESHAPE | Kind.TRANSPOSE | Kind.MOVE | Kind.JOIN | Kind.POOL | Kind.RESAMPLING
 _INTEGER_PRODUCTS = ("MatMulInteger", "ConvInteger", "MatMulIntegerToFloat")
@@ -52,16 +63,17 @@ def have_one_range(one: Format | None, other: Format | None) -> bool:
 def unquantise(editor: Editor, quantiser: ir.Node, floats: ir.Value) -> None:
     """Its readers get `floats` in the place of its codes. It stays only for those that cannot do with floats."""
     codes, held = quantiser.outputs[0], format_at(editor, quantiser)
-    if is_dynamic(quantiser):  # floats are codes with a scale of 1
-        for output, number in zip(quantiser.outputs[1:], (np.float32(1), np.uint8(0)), strict=False):
-            editor.replace(output, editor.weight(editor.model.graph, number, name_of(output)))
+    scale, zero_point = quantiser.outputs[1:] if is_dynamic(quantiser) else pair_at(quantiser, 1)
+    known = Known(codes, floats, scale, zero_point)
+    if scale is not None and is_dynamic(quantiser):  # any scale will do, and one of its own shows who reads another's
+        number = np.float32(2.0 ** -(zlib.crc32(name_of(codes).encode()) % 16))
+        known = known._replace(scale=editor.weight(editor.model.graph, number, name_of(scale)))
+        editor.replace(scale, known.scale or scale)
     for reader in codes.consumers():
         if spelling := spelling_of(reader):
             spell_out(editor, reader, spelling)
         elif is_named(reader, *_INTEGER_PRODUCTS):
-            builder = Builder(editor, reader)
-            steps = floats if held is None else builder.op("Div", floats, input_of(quantiser, 1))
-            spell_out_product(editor, reader, {codes: steps})
+            spell_out_product(editor, reader, known)
         elif held is not None and _moves_codes(reader) and reader.inputs[0] is codes:
             _move_floats(editor, reader, quantiser)
     for reader, index in list(codes.uses()):
@@ -97,12 +109,36 @@ def _move_floats(editor: Editor, node: ir.Node, quantiser: ir.Node) -> None:
     editor.remove(node)
 
 
-def codes_of(value: ir.Value) -> ir.Value:
+def tidy(editor: Editor, quantiser: ir.Node) -> None:
+    """Some tools give each reader a quantiser of its own, and PyTorch casts the codes to the type that they have."""
+    codes, held = quantiser.outputs[0], format_at(editor, quantiser)
+    others = [
+        each for each in input_of(quantiser).consumers() if each is not quantiser and is_named(each, "QuantizeLinear")
+    ]
+    for other in others:
+        own = format_at(editor, other)
+        if held and own and have_one_range(held, own) and held.dtype == own.dtype:
+            editor.replace(other.outputs[0], codes)
+            editor.remove(other)
+    for cast in [each for each in codes.consumers() if is_op(each, "Cast") and attribute(each, "to") == codes.dtype]:
+        if not cast.outputs[0].is_graph_output():
+            editor.replace(cast.outputs[0], codes)
+            editor.remove(cast)
+
+
+def codes_of(editor: Editor, value: ir.Value) -> ir.Value:
     """A float twin's tensor has the name of its codes, of what is quantised to them, or of an output read from them."""
-    reader, maker = only_reader(value), value.producer()
-    if reader is not None and is_named(reader, "QuantizeLinear"):
-        return reader.outputs[0]
-    return input_of(maker) if maker is not None and is_named(maker, "DequantizeLinear") else value
+    if first := next((each for each in value.consumers() if is_named(each, "QuantizeLinear")), None):
+        tidy(editor, first)
+        if only_reader(value) is first:
+            return first.outputs[0]
+    maker = value.producer()
+    if maker is not None and is_named(maker, "DequantizeLinear"):
+        value = input_of(maker)
+        value = input_of(cast) if (cast := produced_by(value, "Cast")) else value
+    if (maker := value.producer()) is not None and is_named(maker, "QuantizeLinear"):
+        tidy(editor, maker)
+    return value
 
 
 def _range_of(codes: ir.Value) -> tuple[ir.Node, int] | None:
@@ -120,7 +156,7 @@ def _range_of(codes: ir.Value) -> tuple[ir.Node, int] | None:
 
 def as_floats(builder: Builder, value: ir.Value) -> ir.Value:
     """What the readers of a tensor see, in floats."""
-    codes = codes_of(value)
+    codes = codes_of(builder.editor, value)
     if (maker := codes.producer()) is not None and is_dynamic(maker):
         return input_of(maker)
     if place := _range_of(codes):
@@ -131,7 +167,7 @@ def as_floats(builder: Builder, value: ir.Value) -> ir.Value:
 
 def quantiser_of(editor: Editor, value: ir.Value) -> ir.Node | None:
     """The node that quantises a tensor. If that is part of its layer, the layer is spelled out."""
-    codes = codes_of(value)
+    codes = codes_of(editor, value)
     maker, place = codes.producer(), _range_of(codes)
     if maker is None or place is None or is_named(maker, "QuantizeLinear"):
         return maker if is_named(maker, "QuantizeLinear") or is_dynamic(maker) else None
@@ -147,7 +183,7 @@ def quantiser_of(editor: Editor, value: ir.Value) -> ir.Node | None:
 
 def set_range(editor: Editor, value: ir.Value, fitted: Format) -> None:
     """For its quantiser and all its readers. A bias in codes has a scale that follows from its layer's input's."""
-    codes, constants = codes_of(value), editor.constants
+    codes, constants = codes_of(editor, value), editor.constants
     place = _range_of(codes)
     assert place is not None and fitted.scale is not None
     places = [place] if place[0] is codes.producer() else []

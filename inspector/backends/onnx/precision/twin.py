@@ -3,13 +3,13 @@
 A tensor keeps its name, and is marked with the format that the real model holds it in.
 """
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import onnx_ir as ir
 
+from inspector.backends.onnx.precision.dropped_clips import DroppedClips
 from inspector.backends.onnx.precision.integer_ops import (
     dequantised,
     is_named,
@@ -20,7 +20,15 @@ from inspector.backends.onnx.precision.integer_ops import (
     spell_out_product,
     spelling_of,
 )
-from inspector.backends.onnx.precision.quantisers import MOVES_CODES, format_at, have_one_range, is_dynamic, unquantise
+from inspector.backends.onnx.precision.originals import restore_originals
+from inspector.backends.onnx.precision.quantisers import (
+    MOVES_CODES,
+    format_at,
+    have_one_range,
+    is_dynamic,
+    tidy,
+    unquantise,
+)
 from inspector.backends.onnx.runtime import ONNX_RUNTIME, runner_of
 from inspector.backends.subject import Subject
 from inspector.graph.boundary import tensors_by_name
@@ -29,7 +37,7 @@ from inspector.graph.cloning import clone_model
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.external import readable
 from inspector.graph.formats import UNKNOWN_INTEGERS, Format, float_rounding, format_of, set_format, set_rounding
-from inspector.graph.kinds import WEIGHTED, Kind, kind_of
+from inspector.graph.kinds import Kind, kind_of
 from inspector.graph.nodes import (
     all_nodes,
     attribute,
@@ -47,10 +55,12 @@ from inspector.progress import Progress
 _HALVES = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
 
 
-def in_float(subject: Subject, source: ir.Model, lowered: Callable[[], ir.Model], progress: Progress) -> Subject:
+def in_float(
+    subject: Subject, source: ir.Model, stages: Callable[[], Sequence[ir.Model]], progress: Progress
+) -> Subject:
     """The twin of a subject that gave up precision, else the subject. What the source has too is not given up.
 
-    `lowered` gives the source in ONNX's ops.
+    `stages` gives the source in ONNX's ops, before and after our folds.
     """
     if subject.runner.worker is not ONNX_RUNTIME:
         return subject
@@ -59,10 +69,11 @@ def in_float(subject: Subject, source: ir.Model, lowered: Callable[[], ir.Model]
         return subject
     editor, names = Editor(Scope(clone_model(subject.model, progress))), set(tensors_by_name(subject.model.graph))
     if widens_codes:
-        _Codes(editor, names, _ceilings(Scope(lowered()))).widen()
+        _Codes(editor, names, Scope(stages()[0])).widen()
     if widens_halves:
         _widen_halves(editor)
     editor.finish()
+    restore_originals(editor.model.graph, stages())
     twin, pins = editor.model, subject.pins
     if pins is not None:
         tensors = tensors_by_name(twin.graph)
@@ -81,17 +92,11 @@ def _has_halves(model: ir.Model) -> bool:
     return any(element_type(value) in _HALVES for node in nodes for value in (*present_inputs(node), *node.outputs))
 
 
-def _ceilings(source: Scope) -> set[float]:
-    """The upper bounds of its activations that start at 0."""
-    bounds = (source.constants.clip_bounds(node) for node in source.nodes("Clip"))
-    return {high for low, high in bounds if low == 0 and high} | {math.inf for _ in source.nodes("Relu")}
-
-
 class _Codes:
     """Takes the integers out of a model's main graph."""
 
-    def __init__(self, editor: Editor, names: set[str], ceilings: set[float]) -> None:
-        self._editor, self._graph, self._names, self._ceilings = editor, editor.model.graph, names, ceilings
+    def __init__(self, editor: Editor, names: set[str], source: Scope) -> None:
+        self._editor, self._graph, self._names, self._source = editor, editor.model.graph, names, source
 
     def widen(self) -> None:
         editor = self._editor
@@ -101,18 +106,20 @@ class _Codes:
             elif is_named(node, "MatMulNBits"):
                 spell_out_packed_product(editor, node)
             elif is_named(node, "DynamicQuantizeMatMul"):
-                spell_out_product(editor, node, {})
+                spell_out_product(editor, node, None)
             elif is_named(node, "DequantizeLinear") and editor.constants.is_constant(input_of(node)):
                 settings = attribute(node, "axis", 1), attribute(node, "block_size", 0)
                 editor.replace(
                     node.outputs[0], dequantised(Builder(editor, node), input_of(node), *pair_at(node, 1), *settings)
                 )
         sums = [name_of(node.outputs[0]) for node in self._graph if is_named(node, "MatMulInteger", "ConvInteger")]
+        clips = DroppedClips(self._source, self._graph)
         for node in self._graph:
             if is_dynamic(node):
-                self._take_out(node, Format(np.dtype(np.uint8), None))
+                self._take_out(node, Format(np.dtype(np.uint8), None), clips)
             elif is_named(node, "QuantizeLinear") and (held := format_at(editor, node)):
-                self._take_out(node, held)
+                tidy(editor, node)
+                self._take_out(node, held, clips)
         editor.sweep()
         tensors = tensors_by_name(self._graph)
         for value in (tensors[name] for name in sums if name in tensors):  # they are in steps until they are scaled
@@ -122,7 +129,7 @@ class _Codes:
             if Kind.QUANTISER in kind_of(node):
                 set_rounding(node, UNKNOWN_INTEGERS)
 
-    def _take_out(self, quantiser: ir.Node, held: Format) -> None:
+    def _take_out(self, quantiser: ir.Node, held: Format, clips: DroppedClips) -> None:
         editor, builder, x = self._editor, Builder(self._editor, quantiser), input_of(quantiser)
         if (array := editor.constants.get(x)) is not None:
             bits = round(np.log2(held.limits[1] - held.limits[0] + 1))
@@ -131,7 +138,7 @@ class _Codes:
             return
         maker = x.producer()
         ends_a_layer = maker and only_reader(x) is quantiser and not format_of(x) and not is_dynamic(quantiser)
-        floats = self._activated(builder, x, held) if ends_a_layer else builder.op("Identity", x)
+        floats = clips.restore(builder, x, held) if ends_a_layer else builder.op("Identity", x)
         namesake = x if ends_a_layer and x.name in self._names else quantiser.outputs[0]
         if floats is not namesake:
             editor.hand_over_name(namesake, floats)
@@ -141,19 +148,6 @@ class _Codes:
         is_follower = earlier is not None and have_one_range(held, earlier)
         set_format(floats, replace(held, follows=earlier.follows or earlier) if earlier and is_follower else held)
         unquantise(editor, quantiser, floats)
-
-    def _activated(self, builder: Builder, x: ir.Value, held: Format) -> ir.Value:
-        """Quantisers drop a Relu or a Relu6 whose work the range does."""
-        low, high = held.range or (-1, 0)
-        kind = kind_of(x.producer())
-        if low < 0 or (kind and not kind & (WEIGHTED | Kind.NORM)):
-            return x
-        step = float(np.max(held.scale if held.scale is not None else 0))
-        reached = [each for each in self._ceilings if abs(each - high) <= step]
-        ceiling = max(reached or self._ceilings, default=math.inf)
-        if ceiling == math.inf or ceiling < high - step:
-            return builder.op("Relu", x)
-        return builder.op("Clip", x, min=builder.like(x, 0), max=builder.like(x, ceiling))
 
     def _format_above(self, value: ir.Value) -> Format | None:
         """That of the tensor whose numbers this one merely moves."""
@@ -171,8 +165,7 @@ def _widen_halves(editor: Editor) -> None:
                 array = readable(weight.const_value).numpy().astype(np.float32)
                 weight.const_value = ir.Tensor(array, name=weight.name)
                 set_type(weight, ir.DataType.FLOAT)
-                if array.size != 1 or not (array.item() * 256).is_integer():  # a scalar such as 2 or 0.5 was exact
-                    set_rounding(weight, float_rounding(dtype.numpy(), array))
+                set_rounding(weight, float_rounding(dtype.numpy(), array))
         for value in graph.inputs:
             _widen_value(value, element_type(value))
         for node in graph:
