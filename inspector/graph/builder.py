@@ -7,7 +7,7 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.graph.editor import Editor
-from inspector.graph.nodes import dims, element_type, graph_of, name_of, numpy_type
+from inspector.graph.nodes import all_nodes, dims, element_type, graph_of, name_of, numpy_type
 from inspector.graph.onnx_ops import input_positions
 from inspector.graph.origins import add_sources, set_origin, transposed_origin
 from inspector.graph.permutations import is_identity, permute
@@ -76,7 +76,8 @@ class Builder:
 
     def undo(self) -> None:
         for node in reversed(self.created):
-            node.resize_inputs(0)
+            for each in all_nodes([node]):
+                each.resize_inputs(0)
             graph_of(node).remove(node)
         self.created.clear()
 

@@ -11,7 +11,11 @@ OWN_DOMAIN = "inspector"
 
 def called_functions(model: ir.Model, node: ir.Node) -> list[Any]:
     """The keys of the functions that a node runs. TensorFlow's ops name theirs in attributes."""
-    named = [(node.domain, attr.value, "") for attr in node.attributes.values() if attr.type is ir.AttributeType.STRING]
+    texts = [attr.value for attr in node.attributes.values() if attr.type is ir.AttributeType.STRING]
+    texts += [
+        text for attr in node.attributes.values() if attr.type is ir.AttributeType.STRINGS for text in attr.value or ()
+    ]
+    named = [(node.domain, text, "") for text in texts]
     return [key for key in (node.op_identifier(), *named) if key in model.functions]
 
 

@@ -32,7 +32,7 @@ KINDS = {
     Kind.CONTROL: (
         "Case If Merge PartitionedCall StatefulPartitionedCall StatelessCase StatelessIf StatelessWhile Switch While"
     ),
-    Kind.BRANCH: "If StatelessIf",
+    Kind.BRANCH: "Case If StatelessCase StatelessIf",
     Kind.RANDOM: "SampleDistortedBoundingBox SampleDistortedBoundingBoxV2",
     Kind.RANDOM | Kind.UNIFORM: "RandomUniform",
     Kind.RANDOM | Kind.NORMAL: "RandomStandardNormal",

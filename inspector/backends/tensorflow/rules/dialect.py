@@ -9,13 +9,8 @@ from inspector.lowering.dialects import Dialect
 PASS_THROUGH = "CheckNumerics EnsureShape GuaranteeConst Identity PlaceholderWithDefault PreventGradient Print Snapshot"
 
 _REASONS = {
-    "Switch Merge RefSwitch RefMerge If StatelessIf Case StatelessCase": (
-        "it is part of a branch or a loop that depends on the data"
-    ),
-    "Enter Exit LoopCond NextIteration While StatelessWhile": "loops are not supported",
-    "TensorListReserve TensorListFromTensor TensorListStack TensorArrayV3 TensorArrayScatterV3 TensorArrayGatherV3": (
-        "it belongs to a loop, and loops are not supported"
-    ),
+    "Switch Merge RefSwitch RefMerge": "it is part of a branch or a loop of another form than tf.cond's",
+    "Enter Exit LoopCond NextIteration": "it is part of a loop of another form than tf.while_loop's",
     "Variable VariableV2 VarHandleOp ReadVariableOp ResourceGather": (
         "the graph is not frozen, so the variable's value is not in the file"
     ),
