@@ -6,7 +6,7 @@ import onnx_ir as ir
 
 from inspector.errors import Refused
 from inspector.graph.editor import Editor
-from inspector.graph.nodes import attribute, input_of, is_op, is_read, name_of
+from inspector.graph.nodes import attribute, input_of, is_op, is_read, name_of, subgraphs
 from inspector.graph.onnx_ops import CHANNELS_FIRST, names, schema_of
 from inspector.graph.origins import set_origin, transposed_origin
 from inspector.graph.permutations import inverse
@@ -89,7 +89,9 @@ def _take_place(builder: Lowering, results: list[ir.Value | None]) -> None:
             set_origin(inner, transposed_origin(result, inverse(attribute(transpose, "perm"))))
             inner.name = editor.value_names.claim(name_of(node))
     working = [each for each in created if each.op_type != "Transpose"] or created
-    heavy = [each for each in working if each.op_type in CHANNELS_FIRST]
+    heavy = [each for each in working if subgraphs(each)] or [
+        each for each in working if each.op_type in CHANNELS_FIRST
+    ]
     if working:
         builder.take_identity(heavy[0] if heavy else working[-1], node)
     for each in created:

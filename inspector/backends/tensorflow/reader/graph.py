@@ -8,6 +8,7 @@ from typing import Any
 import onnx_ir as ir
 
 from inspector import limits
+from inspector.backends.tensorflow.reader.frames import BACK_EDGE, gather_loops
 from inspector.backends.tensorflow.reader.interface import choose_outputs
 from inspector.backends.tensorflow.reader.outputs import output_count, output_position
 from inspector.backends.tensorflow.reader.values import decode_attribute, decode_shape, decode_tensor
@@ -28,6 +29,7 @@ def build_model(graph_def: Any) -> ir.Model:
         raise InspectorError("it is not a TensorFlow GraphDef: it holds no valid nodes.")
     library = {function.signature.name: function for function in graph_def.library.function}
     graph = _GraphBuilder(graph_def.node, library, "main").build()
+    gather_loops(graph)
     graph.outputs.extend(choose_outputs(graph))
     functions = [_build_function(library[name], library) for name in _called_functions(graph_def.node, library)]
     return ir.Model(graph, ir_version=IR_VERSION, producer_name="Graph Inspector", functions=functions)
@@ -38,7 +40,7 @@ def _called_functions(nodes: Sequence[Any], library: dict[str, Any]) -> list[str
     pending = list(nodes) if library else []
     while pending:
         node = pending.pop()
-        for name in (node.op, *(entry.value.func.name for entry in node.attr)):
+        for name in (node.op, *(each.name for attr in node.attr for each in (attr.value.func, *attr.value.list.func))):
             if name in library and name not in called:
                 called[name] = None
                 pending += library[name].node_def
@@ -63,6 +65,7 @@ class _GraphBuilder:
         self._tensors: dict[Reference, ir.Value] = {(each, 0): ir.Value(name=each) for each in arguments}
         self._graph = ir.Graph(list(self._tensors.values()), [], nodes=[], name=name, opset_imports=dict(_IMPORTS))
         self._output_names: dict[str, list[str]] = defaultdict(list)
+        self._back_edges: dict[str, str] = {}
         self._outputs_read: dict[str, int] = defaultdict(int)
 
     def build(self, returns: Sequence[str] = ()) -> ir.Graph:
@@ -76,7 +79,7 @@ class _GraphBuilder:
     def _reads(self, proto: Any) -> tuple[list[Reference], list[Reference]]:
         """Data inputs, and the control inputs that decide whether the node runs at all."""
         data = [self._resolve(text, proto.name) for text in proto.input if not text.startswith("^")]
-        # A loop's back edge would make a cycle. Loops are not lowered, so only the picture misses it.
+        self._back_edges.update({proto.name: name for name, _ in data if self._op(name) == "NextIteration"})
         data = [each for each in data if self._op(each[0]) not in ("NextIteration", "RefNextIteration")]
         return data, [(text[1:], 0) for text in proto.input if text.startswith("^") and self._is_pivot(text[1:])]
 
@@ -84,7 +87,9 @@ class _GraphBuilder:
         return self._protos[name].op if name in self._protos else ""
 
     def _is_pivot(self, name: str) -> bool:
-        """tf.cond ties the constants of a branch to an Identity of its Switch."""
+        """A branch or a loop's body ties its constants to an Identity of a Switch, and a loop's test to a Merge."""
+        if self._op(name) == "Merge":
+            return any(self._op(text.split(":")[0]) == "NextIteration" for text in self._protos[name].input)
         inputs = self._protos[name].input if self._op(name) == "Identity" else []
         return any(self._op(text.split(":")[0]) == "Switch" for text in inputs[:1])
 
@@ -125,6 +130,8 @@ class _GraphBuilder:
         inputs = [self._tensors[reference] for reference in data + control]
         node = ir.Node(DOMAIN, proto.op, inputs, attributes, outputs=outputs, name=name)
         set_control_count(node, len(control))
+        if name in self._back_edges:
+            node.meta[BACK_EDGE] = self._back_edges[name]
         _describe_outputs(node, raw)
         self._graph.append(node)
         self._tensors.update({(name, index): value for index, value in enumerate(outputs)})

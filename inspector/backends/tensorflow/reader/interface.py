@@ -1,13 +1,15 @@
 """A GraphDef does not say where it starts and ends, so we work that out."""
 
 import re
+from functools import partial
 
 import onnx_ir as ir
 
 from inspector.backends.base import FeedShapes
+from inspector.backends.tensorflow.reader.conditionals import gather_conditionals
 from inspector.backends.tensorflow.rules.types import DTYPES
 from inspector.graph.boundary import drop_nodes, start_at
-from inspector.graph.nodes import attribute, dims, name_of, optional_input, present_inputs, upstream
+from inspector.graph.nodes import attribute, dependencies, dims, name_of, optional_input, upstream
 from inspector.graph.shapes import set_shape, set_type
 from inspector.lowering import rule_for
 
@@ -16,7 +18,7 @@ _HOUSEKEEPING = re.compile(
     r"|VarIsInitializedOp|IsVariableInitialized|InitializeTable.*|LookupTableImport.*|MakeIterator|.*Summary.*"
     r"|(Ref)?NextIteration"
 )
-_NEVER_AN_OUTPUT = ("Placeholder", "PlaceholderWithDefault", "Const", "Switch", "Exit", "LoopCond")
+_NEVER_AN_OUTPUT = ("Placeholder", "PlaceholderWithDefault", "Const", "Switch", "Exit", "LoopCond", "While")
 _ONE_USEFUL_OUTPUT = ("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3", "Merge")
 _KEEPS_CHANNELS = ("Identity", "Cast", "Relu", "Neg", "Abs")
 _KERNEL_RANKS = {"Conv2D": 4, "DepthwiseConv2dNative": 4, "Conv3D": 5}
@@ -28,7 +30,7 @@ def choose_outputs(graph: ir.Graph) -> list[ir.Value]:
     housekeeping: set[ir.Node | None] = set()
     ends = []
     for node in graph:
-        producers = [value.producer() for value in present_inputs(node)]
+        producers = [value.producer() for value in dependencies(node)]
         if node.op_type == "Placeholder" or not fed.isdisjoint(producers):
             fed.add(node)
         if _HOUSEKEEPING.fullmatch(node.op_type) or not housekeeping.isdisjoint(producers):
@@ -55,6 +57,7 @@ def settle_inputs(graph: ir.Graph, feed_shapes: FeedShapes) -> None:
     for node in placeholders:
         start_at(graph, node.outputs[0])
     drop_nodes(graph, placeholders)
+    gather_conditionals(graph, partial(_is_fed, set(graph.inputs)))
     for value in graph.outputs:
         _guess_type(value)
     for value in graph.inputs:
@@ -62,6 +65,11 @@ def settle_inputs(graph: ir.Graph, feed_shapes: FeedShapes) -> None:
         fed = feed_shapes.get(name, feed_shapes.get(name.removesuffix(":0")))
         if value.shape is None or (dims(value) == () and fed):  # old files write an unknown shape as a scalar's
             _guess_shape(value, fed)
+
+
+def _is_fed(inputs: set[ir.Value], predicate: ir.Value) -> bool:
+    """A branch on a constant is for `prune`, so that its layers are compared one by one."""
+    return predicate in inputs or any(not inputs.isdisjoint(dependencies(node)) for node in upstream([predicate]))
 
 
 def _guess_type(output: ir.Value) -> None:
