@@ -9,6 +9,7 @@ from inspector.passes import (
     fuse_bias,
     fuse_padding,
     recognise_batch_norm,
+    recognise_recurrent,
     simplify,
     transposes,
 )
@@ -52,4 +53,4 @@ _REPEATED = (
 
 def recipe_for(lowering: tuple[Pass, ...]) -> Recipe:
     """The passes that all targets share, after those that turn the source's ops into ONNX's."""
-    return Recipe((*lowering, recognise_batch_norm.PASS), _REPEATED)
+    return Recipe((*lowering, recognise_recurrent.PASS, recognise_batch_norm.PASS), _REPEATED)

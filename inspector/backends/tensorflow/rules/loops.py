@@ -248,7 +248,7 @@ def _rows(
     if variable.role == "last":
         scan = b.op("Slice", scan, [-1], [INT64_MAX], [0])
     missing = b.op("Max", b.op("Sub", b.as_vector(length), b.op("Shape", scan, end=1)), 0)
-    zeros = b.op("Expand", b.like(scan, 0), b.op("Concat", missing, b.op("Shape", scan, start=1), axis=0))
-    rows = b.op("Concat", scan, zeros, axis=0)
+    none = b.op("Mul", b.op("Shape", scan), 0) if item is None else b.vector([0] * (len(item) + 1))
+    rows = b.op("Pad", scan, b.op("Concat", none, missing, b.op("Slice", none, [1], [INT64_MAX]), axis=0))
     set_shape(rows, None if item is None else [1 if variable.role == "last" else None, *item])
     return rows
