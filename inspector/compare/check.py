@@ -8,7 +8,10 @@ import math
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+import onnx_ir as ir
+
 from inspector.backends.subject import Subject
+from inspector.compare.bodies import locate_in_body
 from inspector.compare.coverage import is_blank
 from inspector.compare.examination import Examination, examine
 from inspector.compare.pairing.pairs import Pair
@@ -22,12 +25,12 @@ from inspector.compare.trial import Trial
 from inspector.compare.verdict import Doubt, Reason, verdict_of
 from inspector.errors import InspectorError
 from inspector.graph.data_flow import data_dependent
-from inspector.graph.kinds import WEIGHTED, kind_of
+from inspector.graph.kinds import WEIGHTED, Kind, kind_of
 from inspector.graph.nodes import all_nodes, dims, name_of, shape_text, upstream
 from inspector.graph.origins import edited_ends, ends_of
 from inspector.progress import Progress
 
-_MOST_DISAGREEING, _MOST_NEW = 3, 4
+_MOST_DISAGREEING, _MOST_NEW, _MOST_BODIES = 3, 4, 4
 _MOST_DRIFT = 1e-3
 _DOUBTS_SHOWN = 3
 _SEVERITY = {"unchecked": 0, "ok": 1, "inherited": 1, "fault": 2}
@@ -67,11 +70,12 @@ def check(
             worker.let_go()
 
 
-def unchecked(source: Source, title: str, unsupported: Sequence[Unsupported]) -> Report:
+def unchecked(source: Source, model: ir.Model, title: str, unsupported: Sequence[Unsupported]) -> Report:
     """The report on a model that was not run."""
     doubts = (Doubt(Reason.NOT_RUN, "The model was not run, so nothing was checked"),)
-    names, notes = (source.file.path.name, title), (doubts[0].text, *source.file.remarks)
-    return Report(verdict_of((), doubts), None, (), tuple(unsupported), *names, None, notes, doubts=doubts)
+    names, part = (source.file.path.name, title), source.part_of(model)
+    notes = (doubts[0].text, *_about_the_part(part), *source.file.remarks)
+    return Report(verdict_of((), doubts), None, (), tuple(unsupported), *names, None, notes, doubts=doubts, part=part)
 
 
 class _Check:
@@ -104,7 +108,13 @@ class _Check:
         reference = self._source.reference(sample, self._progress)
         if why := self._misfit(reference):
             raise InspectorError(f"Cannot compare: {why}. Choose inputs that fit (Compare > Inputs, or --feed).")
-        self._examined.append(found := examine(trial := self._trial(reference)))
+        found = examine(trial := self._trial(reference))
+        faults = [
+            pair for pair, row in found.rows.items() if row.status == "fault" and Kind.CONTROL in pair.layer.kinds
+        ]
+        for pair in faults[:_MOST_BODIES] if self._subject.run_edited and not self.has_faults else ():
+            found.rows[pair] = locate_in_body(trial, found.pairing, pair, found.rows[pair], self._check_flat)
+        self._examined.append(found)
         self._ledger.note_outputs(reference.sample, found.outputs)
         self._ledger.note_fits(trial, found.pairing, is_local=True)
         self._note(reference)
@@ -138,6 +148,9 @@ class _Check:
         reaching = [new[names] for names in sorted(filter(None, new), key=len, reverse=True)]
         for sample in dict.fromkeys([*worst[:_MOST_DISAGREEING], *reaching[:_MOST_NEW]]):
             self.examine(sample)
+
+    def _check_flat(self, source: Source, subject: Subject, sample: Sample) -> Report:
+        return check(source, subject, [sample], self._progress, tolerance=self._tolerance)
 
     def _trial(self, reference: Reference) -> Trial:
         return Trial(reference, self._subject, self._tolerance, self._progress)
@@ -206,6 +219,7 @@ class _Check:
         if file.runner is None:
             why = file.missing_framework.removesuffix(".")
             doubts.insert(0, Doubt(Reason.NO_FRAMEWORK, f"The lowering went unchecked. {why}"))
+        doubts += [Doubt(Reason.RUNTIME, fault) for fault in subject.runtime_faults]
         doubts = list(dict.fromkeys(doubts))
         notes = (
             *subject.runner.notes,
@@ -238,14 +252,17 @@ class _Check:
             self._ledger.output_costs,
             self._ledger.ranked({} if own else costs, first.pairing, self._trial_on),
             tuple({fix.node: fix for each in reversed(self._examined) for fix in each.fixes}.values()),
+            self._source.part_of(subject.model),
         )
 
     def _worst_rows(self) -> dict[Pair, Layer]:
         """In running order. A row that a sample proves nothing for gives way to any other."""
 
         def badness(row: Layer) -> tuple[int, bool, float]:
-            return _SEVERITY[row.status], row.cause is not None, (row.local_error or 0) / (row.tolerance or 1)
+            is_explained = row.cause is not None or row.node in inner
+            return _SEVERITY[row.status], is_explained, (row.local_error or 0) / (row.tolerance or 1)
 
+        inner = {each.name for node in self._subject.model.graph for each in all_nodes([node]) if each is not node}
         worst: dict[tuple[str, str | None], tuple[int, Pair, Layer]] = {}
         order = {node: index for index, node in enumerate(self._subject.model.graph)}
         for each in self._examined:
@@ -280,13 +297,17 @@ class _Check:
         return []
 
     def _remarks(self) -> list[str]:
-        remarks = []
-        if ends := edited_ends(self._subject.model.graph):
+        remarks = _about_the_part(self._source.part_of(self._subject.model))
+        if not remarks and (ends := edited_ends(self._subject.model.graph)):
             starts, stops = (", ".join(each.tensor for each in side.values()) for side in ends)
             remarks.append(f"Its ends were edited by hand, and it is checked from {starts} to {stops}")
         if self._subject.precision and not self._tolerance:
             remarks.append(f"It has less precision, so the tolerance is {BY_PRECISION[self._subject.precision]:g}")
         return remarks
+
+
+def _about_the_part(part: str | None) -> list[str]:
+    return [f"This is only a part of the model: {part}"] if part else []
 
 
 def _in_words(doubts: Iterable[Doubt]) -> list[str]:
