@@ -59,12 +59,17 @@ def capture(
     values, reasons = graph.compute(list(feeds.values()), [tensors[name] for name in fetch])
     for name in fetch:
         if tensors[name] in values:
-            results.add(name, values[tensors[name]])
+            results.add(name, _in_pairs(values[tensors[name]]))
         else:
             results.failures[name] = (reasons[tensors[name]], False)
     if original and not results.failures.keys() & (aliases or {}).keys():
         _take_outputs_from(_load(*original), feeds, results)
     return f"TensorFlow {tf.__version__}"
+
+
+def _in_pairs(tensor: Any) -> Any:
+    """Complex numbers get a last axis for their two parts, which is how ONNX holds them."""
+    return np.stack([tensor.real, tensor.imag], -1) if np.iscomplexobj(tensor) else tensor
 
 
 def _take_outputs_from(loaded: Loaded, arrays: dict[str, np.ndarray], results: Results) -> None:
@@ -81,4 +86,4 @@ def _take_outputs_from(loaded: Loaded, arrays: dict[str, np.ndarray], results: R
     except tf.errors.OpError:
         return  # such as channels-first on a CPU, which only the frozen graph can be adapted for
     for name, array in outputs.items():
-        results.add(name, array)
+        results.add(name, _in_pairs(array))
