@@ -8,13 +8,16 @@ KINDS = {
     Kind.NORM: "AdjustContrastv2 FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3 LRN",
     Kind.STORED_STATISTICS: "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
     Kind.POOL: "AvgPool AvgPool3D MaxPool MaxPool3D MaxPoolV2 MaxPoolWithArgmax",
-    Kind.REDUCTION: "All Any ArgMax ArgMin Cumsum EuclideanNorm Max Mean Min Prod Sum TopKV2",
+    Kind.REDUCTION: (
+        "All Any ArgMax ArgMin Cumsum EuclideanNorm Max Mean Min Prod Sum TopKV2 "
+        "FFT FFT2D FFT3D IFFT IFFT2D IFFT3D IRFFT IRFFT2D IRFFT3D RFFT RFFT2D RFFT3D"
+    ),
     Kind.RESAMPLING: "CropAndResize ResizeBicubic ResizeBilinear ResizeNearestNeighbor",
     Kind.ACTIVATION: "Elu LeakyRelu Relu Relu6 Selu Sigmoid Softplus Softsign Tanh",
     Kind.CLIP: "ClipByValue Maximum Minimum Relu Relu6",
     Kind.NEAR_ONE: "Elu Erfc Selu Sigmoid Softplus",
     Kind.SOFTMAX: "LogSoftmax Softmax SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits",
-    Kind.STEP: "Ceil Floor FloorDiv FloorMod Mod Rint Round Sign TopKV2 TruncateDiv TruncateMod",
+    Kind.STEP: "Angle Atan2 Ceil Floor FloorDiv FloorMod Mod Rint Round Sign TopKV2 TruncateDiv TruncateMod",
     Kind.TRANSPOSE: "BatchToSpaceND DepthToSpace SpaceToBatchND SpaceToDepth Transpose",
     Kind.RESHAPE: "ExpandDims Reshape Squeeze",
     Kind.MOVE: (

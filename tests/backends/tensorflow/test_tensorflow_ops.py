@@ -5,6 +5,7 @@ import onnxruntime
 import pytest
 import tensorflow as tf
 from oracle import Exported, run_onnx
+from tf_cases import CASES as MORE_CASES
 from tf_models import array, convert, fused_batch_norm, graph_of, raw, save
 
 from inspector import Conversion
@@ -16,7 +17,7 @@ X, Y, IMAGE = array(3, 4, 5), array(3, 4, 5, seed=1), array(2, 6, 8, 3)
 INTS = (X * 9).astype(np.int32)
 DIVISORS = np.where(Y > 0, 3, -4).astype(np.int32)
 BOXES = np.sort(np.abs(array(12, 2, 2)), axis=1).reshape(12, 4)
-CASES = {}
+CASES = dict(MORE_CASES)
 
 for op in [
     "Abs",

@@ -1,10 +1,16 @@
 """The decorators that register a TensorFlow rule."""
 
+from collections.abc import Callable, Iterable
+from functools import partial
+
 import onnx_ir as ir
 
 from inspector.backends.tensorflow.kinds import KINDS
-from inspector.backends.tensorflow.rules.types import DOMAIN, data_inputs, typed_inputs
-from inspector.lowering.dialects import Dialect
+from inspector.backends.tensorflow.rules.types import DOMAIN, DTYPES, PAIR, data_inputs, typed_inputs
+from inspector.backends.tensorflow.rules.validity import check_dtypes
+from inspector.graph.nodes import attribute, element_type
+from inspector.lowering.context import Lowering
+from inspector.lowering.dialects import Dialect, F, Function, Results
 
 PASS_THROUGH = "CheckNumerics EnsureShape GuaranteeConst Identity PlaceholderWithDefault PreventGradient Print Snapshot"
 
@@ -21,6 +27,7 @@ _REASONS = {
     ),
     "PartitionedCall StatefulPartitionedCall": "the function that it calls was not inlined",
     "PyFunc PyFuncStateless EagerPyFunc": "it calls Python code, which is not in the file",
+    PAIR: "ONNX has no complex tensors, and this one is an output or is read by an op that does not convert",
     "Placeholder": "it is not among the model's inputs",
 }
 _ROLES = {
@@ -47,6 +54,40 @@ def _is_identity(node: ir.Node) -> bool:
     return node.op_type in PASS_THROUGH.split() and 0 < len(node.inputs) == len(data_inputs(node))
 
 
-DIALECT = Dialect(DOMAIN, "TensorFlow", KINDS, typed_inputs, _is_identity, _REASONS, _roles, is_channels_last=True)
+_OVERLOADS: dict[tuple[str, ir.DataType | None], Function] = {}
+
+
+def overload(ops: str, dtypes: Iterable[ir.DataType]) -> Callable[[F], F]:
+    """Takes the place of the ops' rule for dtypes that ONNX's own ops lack."""
+
+    def register(function: F) -> F:
+        _OVERLOADS.update({(op, dtype): function for op in ops.split() for dtype in dtypes})
+        return function
+
+    return register
+
+
+def _lower(usual: Function, b: Lowering) -> Results:
+    dtypes = [*map(element_type, b.inputs), DTYPES.get(attribute(b.source, "DstT"))]
+    keys = ((b.source.op_type, dtype) for dtype in dtypes)
+    results = next((_OVERLOADS[key] for key in keys if key in _OVERLOADS), usual)(b)
+    check_dtypes(b.created, b.editor.opset)
+    return results
+
+
+class _Checked(Dialect):
+    """Its rules give way to overloads, and refuse rather than build an op on a dtype that it does not take."""
+
+    def rule(self, ops: str, becomes: str, tolerance: float | None = None) -> Callable[[F], F]:
+        add = super().rule(ops, becomes, tolerance)
+
+        def register(function: F) -> F:
+            add(partial(_lower, function))  # type: ignore[arg-type]
+            return function
+
+        return register
+
+
+DIALECT = _Checked(DOMAIN, "TensorFlow", KINDS, typed_inputs, _is_identity, _REASONS, _roles, is_channels_last=True)
 rule = DIALECT.rule
 one_to_one = DIALECT.one_to_one

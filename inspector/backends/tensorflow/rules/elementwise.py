@@ -1,12 +1,14 @@
 """Arithmetic, comparison, logic and activations."""
 
 import functools
+import math
 
 import onnx_ir as ir
 
 from inspector.backends.tensorflow.rules.dialect import PASS_THROUGH, one_to_one, rule
 from inspector.backends.tensorflow.rules.types import dtype_named
 from inspector.errors import Refused
+from inspector.graph.builder import Operand
 from inspector.graph.nodes import element_type, is_float
 from inspector.lowering.context import Lowering
 from inspector.lowering.division import floored_quotient, floored_remainder, truncated_remainder
@@ -144,6 +146,41 @@ def select(b: Lowering) -> ir.Value:
     condition, x, y = b.inputs
     if b.source.op_type == "Select" and b.rank(condition) == 1 and b.rank(x) > 1:
         condition = b.op("Unsqueeze", condition, axes=list(range(1, b.rank(x))))  # it picks whole rows
+    return choose(b, condition, x, y)
+
+
+def choose(b: Lowering, condition: ir.Value, x: ir.Value, y: Operand) -> ir.Value:
     if element_type(x) == ir.DataType.BOOL:  # ONNX Runtime has no Where on bool
         return b.op("Or", b.op("And", condition, x), b.op("And", b.op("Not", condition), y))
     return b.op("Where", condition, x, y)
+
+
+@rule("Atan2", "Atan of the ratio, put in its quadrant")
+def atan2(b: Lowering) -> ir.Value:
+    y, x = b.inputs
+    return angle_of(b, y, x)
+
+
+def angle_of(b: Lowering, y: ir.Value, x: ir.Value) -> ir.Value:
+    """As C's atan2, in which the sign of a zero counts."""
+    zero, one = b.like(x, 0), b.like(x, 1)
+
+    def is_negative(value: ir.Value) -> ir.Value:
+        return b.op("Less", b.op("Add", value, b.op("Reciprocal", value)), zero)
+
+    rise, run = b.op("Abs", y), b.op("Abs", x)
+    ratio = b.op("Where", b.op("Equal", rise, run), b.op("Sign", rise), b.op("Div", rise, run))  # 0/0 and ∞/∞
+    acute = _arctangent(b, ratio)
+    turn = b.op("Where", is_negative(x), b.op("Sub", b.like(x, math.pi), acute), acute)
+    return b.op("Mul", turn, b.op("Where", is_negative(y), -one, one))
+
+
+def _arctangent(b: Lowering, x: ir.Value) -> ir.Value:
+    """Of x ≥ 0. ONNX Runtime has Atan in float32 only, so a step of Newton's method supplies float64's digits."""
+    if element_type(x) != ir.DataType.DOUBLE:
+        return b.op("Atan", x)
+    x = b.op("Min", x, b.like(x, 1e150))
+    rough = b.cast(b.op("Atan", b.cast(x, ir.DataType.FLOAT)), ir.DataType.DOUBLE)
+    sine, cosine = b.op("Sin", rough), b.op("Cos", rough)
+    rest = b.op("Div", b.op("Sub", b.op("Mul", x, cosine), sine), b.op("Add", b.op("Mul", x, sine), cosine))
+    return b.op("Add", rough, rest)

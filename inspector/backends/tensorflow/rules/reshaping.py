@@ -91,3 +91,13 @@ def tile(b: Lowering) -> ir.Value:
 @rule("BroadcastTo", "Expand")
 def broadcast_to(b: Lowering) -> ir.Value:
     return b.op("Expand", b.inputs[0], b.as_vector(b.inputs[1]))
+
+
+@rule("BroadcastArgs", "Equal, Where")
+def broadcast_shapes(b: Lowering) -> ir.Value:
+    lengths = [b.static_shape(each, "list of sizes")[0] for each in b.inputs]
+    first, second = (
+        b.op("Concat", b.like(each, [1] * (max(lengths) - length)), each, axis=0) if length < max(lengths) else each
+        for each, length in zip(b.inputs, lengths, strict=True)
+    )
+    return b.op("Where", b.op("Equal", first, b.like(first, 1)), second, first)

@@ -7,6 +7,8 @@ from inspector.graph.nodes import attribute, present_inputs
 from inspector.graph.shapes import set_type
 
 DOMAIN = "tensorflow"
+PAIR = "ComplexPair"
+"""Our own op, which makes a complex tensor of a real one with a last axis of 2."""
 
 _T = ir.DataType
 DTYPES = {
@@ -32,6 +34,8 @@ DTYPES = {
     "complex64": _T.COMPLEX64,
     "complex128": _T.COMPLEX128,
 }
+
+COMPLEX = (_T.COMPLEX64, _T.COMPLEX128)
 
 # Which input has the dtype `T`, where that is not the first.
 _DATA_INPUT = {"Split": 1, "Concat": 1, "Select": 1, "SelectV2": 1, "Fill": 1, "OneHot": 2}
