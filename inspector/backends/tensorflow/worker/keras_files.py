@@ -12,11 +12,11 @@ from typing import Any
 import h5py
 import numpy as np
 import tensorflow as tf
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from inspector.backends.tensorflow.worker.inlining import inlined
 from inspector.backends.tensorflow.worker.keras_allowed import check_allowed, drop_training, missing_code
 from inspector.backends.tensorflow.worker.loaded import Loaded
+from inspector.backends.tensorflow.worker.state import frozen_function, left_unchanged
 from inspector.errors import InspectorError
 
 
@@ -100,17 +100,17 @@ def _frozen(model: Any) -> Loaded:
         return list(tf.nest.flatten(model(inputs, training=False)))
 
     concrete = tf.function(call, autograph=False).get_concrete_function(*specs)
-    frozen = convert_variables_to_constants_v2(concrete, lower_control_flow=False, aggressive_inlining=True)
     keys: list[str] = []
     for tensor in model.outputs:
         layer = tensor._keras_history[0].name
         keys.append(f"{layer}_{len(keys)}" if layer in (*keys, *names) else layer)
 
     def run(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        results = concrete(*(tf.constant(arrays[name]) for name in names))
+        with left_unchanged(concrete.variables):
+            results = concrete(*(tf.constant(arrays[name]) for name in names))
         return {key: result.numpy() for key, result in zip(keys, results, strict=True)}
 
-    inputs = {name: tensor.name for name, tensor in zip(names, frozen.inputs, strict=True)}
-    outputs = {key: tensor.name for key, tensor in zip(keys, frozen.outputs, strict=True)}
-    ends = [tensor.op.name for tensor in (*frozen.outputs, *frozen.inputs)]
-    return Loaded(inlined(frozen.graph.as_graph_def(), ends), inputs, outputs, run)
+    inputs = {name: tensor.name for name, tensor in zip(names, concrete.inputs, strict=False)}
+    outputs = {key: tensor.name for key, tensor in zip(keys, concrete.outputs, strict=True)}
+    ends = [tensor.op.name for tensor in (*concrete.outputs, *concrete.inputs[: len(names)])]
+    return Loaded(inlined(frozen_function(concrete), ends), inputs, outputs, run)

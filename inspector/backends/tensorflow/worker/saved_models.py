@@ -45,9 +45,15 @@ def load_saved_model(folder: Path, signature_name: str) -> Loaded:
     graph_def, inputs, outputs = _with_own_ends(meta.graph_def, signature, results)
     ends = [tensor.removesuffix(":0") for tensor in (*outputs.values(), *inputs.values())]
     frozen = v1.graph_util.convert_variables_to_constants(session, inlined(graph_def, ends), ends)
+    is_stateful = bool(meta.saver_def.restore_op_name) and any(node.op.startswith("Assign") for node in frozen.node)
 
     def run(arrays: dict[str, Any]) -> dict[str, Any]:
         values = session.run(list(results.values()), {given[key]: array for key, array in arrays.items()})
+        if is_stateful:  # every sample starts from the saved state
+            session.run(
+                meta.saver_def.restore_op_name,
+                {meta.saver_def.filename_tensor_name: str(folder / "variables" / "variables")},
+            )
         return dict(zip(outputs, values, strict=True))
 
     return Loaded(frozen, inputs, outputs, run)
