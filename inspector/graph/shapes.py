@@ -145,7 +145,7 @@ def infer_by_schema(node: ir.Node, constants: Constants) -> None:
             shape = _from_partial_arguments(node, constants, shape)
         if shape is not None:
             _update(output, _as_runtimes_see_it(node, constants, shape))
-        elif all(value.shape is not None for value in present_inputs(node)):
+        elif all(value.shape is not None for value in present_inputs(node)) and not subgraphs(node):
             output.shape = None  # the rank depends on the data, so a stored one holds for some inputs only
 
 

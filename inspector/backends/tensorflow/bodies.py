@@ -13,6 +13,7 @@ from inspector.graph.origins import SourceBody, add_sources, set_source_body
 from inspector.graph.shapes import set_shape
 from inspector.lowering import DIALECTS, lower_node
 from inspector.lowering.context import KernelCache, Lowering
+from inspector.names import Names
 
 _MAX_DEPTH = 24
 
@@ -87,11 +88,15 @@ class Copier:
                     raise Refused(f"its body has {name} ({node.op_type}): {refusal}") from refusal
 
     def value_like(self, value: ir.Value) -> ir.Value:
-        twin = ir.Value(name=self.editor.value_names.claim(name_of(value)), type=value.type)
+        twin = ir.Value(name=self._claim(self.editor.value_names, name_of(value)), type=value.type)
         self.source_names[name_of(twin)] = name_of(value)
         count = rank(value)
         set_shape(twin, None if count is None else [None] * count)  # two copies must not share symbols
         return twin
+
+    def _claim(self, names: Names, name: str) -> str:
+        """A numbered name could be taken for another of the source's."""
+        return names.claim(f"{self.owner.name}/{name}" if name in names.taken else name)
 
     def _called(self, node: ir.Node) -> ir.Graph | None:
         if is_op(node, "PartitionedCall", "StatefulPartitionedCall", domain=DOMAIN):
@@ -111,7 +116,7 @@ class Copier:
         ]
         inputs = [twins.get(value, value) for value in data_inputs(node)]
         twins.update({value: self.value_like(value) for value in node.outputs})
-        outputs, name = [twins[value] for value in node.outputs], self.editor.node_names.claim(name_of(node))
+        outputs, name = [twins[value] for value in node.outputs], self._claim(self.editor.node_names, name_of(node))
         twin = ir.Node(node.domain, node.op_type, inputs, attributes, outputs=outputs, name=name)
         self.source_names[name] = name_of(node)
         add_sources(twin, self.owner)

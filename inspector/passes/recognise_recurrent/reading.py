@@ -51,6 +51,9 @@ class Reader:
                 raise Refused(f"its state {value.name} is not known to be a matrix of batch by units")
             return terms.alone(Given(value, _last_size(self.initial[value])))
         node = value.producer()
+        filled = produced_by(value, "Expand")  # such as a dropout mask, which is all ones at inference
+        if filled and rank(value) == 2 and (fill := self.constants.scalar(input_of(filled))) is not None:
+            return terms.number(fill)
         if node is None or node.graph is not self.body:
             raise Refused(f"its body reads {value.name}, which is neither a constant nor a step of a sequence")
         return self._op(node, value)

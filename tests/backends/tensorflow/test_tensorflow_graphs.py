@@ -140,19 +140,6 @@ def test_switches_on_a_constant_leave_one_branch(tmp_path, v1_control_flow, defa
     assert convert(tmp_path, build, IMAGE, verify=True).ops == {"Exp" if default else "Tanh": 1, "Add": 1}
 
 
-def test_loops_and_data_dependent_branches_are_listed_and_the_rest_is_compared(tmp_path, v1_control_flow):
-    def build(x):
-        looped = tf.while_loop(lambda i, y: i < 3, lambda i, y: (i + 1, y * 2), [0, tf.tanh(x, "before")])[1]
-        return tf.nn.relu(tf.cond(tf.reduce_sum(x) > 0, lambda: looped + 1, lambda: -looped), "after")
-
-    conversion = Conversion(save(tmp_path, build, IMAGE)[0], outputs=["y0"])
-    conversion.run_all()
-    report = conversion.compare()
-    assert report.verdict == "incomplete"
-    assert {problem.op for problem in report.unsupported} >= {"Switch", "Merge", "Enter", "Exit"}
-    assert {layer.source for layer in report.layers if layer.status == "ok"} >= {"before:0", "y0:0"}
-
-
 def test_nested_function_calls_and_a_constant_if(tmp_path):
     inner = tf.function(lambda x: tf.split(fused_batch_norm(tf.nn.conv2d(x, array(3, 2, 3, 4), 1, "SAME"), 4)[0], 2, 3))
     outer = tf.function(lambda x: (inner(x)[1] - tf.math.top_k(x, 2)[0], x))

@@ -1,6 +1,7 @@
 """TensorFlow 1 spells a branch as Switch and Merge nodes. Those that belong together become one If."""
 
 from collections.abc import Callable
+from functools import partial
 
 import onnx_ir as ir
 
@@ -24,8 +25,9 @@ def gather_conditionals(graph: ir.Graph, is_open: Callable[[ir.Value], bool]) ->
         depth = max(map(len, merges.values()), default=0)
         inside = [node for node in graph if node.op_type != "Switch" and _depth(node, arms) == depth > 0]
         members = set(inside)
-        groups = connected_groups(inside, lambda node, members=members: _links(node, members))  # type: ignore[misc]
-        if not any([_gather(graph, group, [n for n in group if n in merges], arms) for group in groups]):
+        groups = connected_groups(inside, partial(_links, members))
+        gathered = [_gather(graph, group, [node for node in group if node in merges], arms) for group in groups]
+        if not any(gathered):
             return
         graph.sort()
 
@@ -52,7 +54,7 @@ def _depth(node: ir.Node, arms: dict[ir.Value, Arm]) -> int:
     return max((len(arms.get(value, ())) for value in dependencies(node)), default=0)
 
 
-def _links(node: ir.Node, members: set[ir.Node]) -> list[object]:
+def _links(members: set[ir.Node], node: ir.Node) -> list[object]:
     producers = (value.producer() for value in dependencies(node))
     return [node, *(each for each in producers if each is not None and each in members and each.op_type != "Merge")]
 

@@ -31,7 +31,8 @@ def gather_loops(graph: ir.Graph) -> None:
     while any(node.op_type == "LoopCond" for node in graph):
         members = _frames(graph)
         innermost = [frame for frame in members if frame and all(other[:-1] != frame for other in members)]
-        if not any([_gather(graph, members[frame]) for frame in innermost]):
+        gathered = [_gather(graph, members[frame]) for frame in innermost]
+        if not any(gathered):
             return
         graph.sort()
 

@@ -79,7 +79,8 @@ class _GraphBuilder:
     def _reads(self, proto: Any) -> tuple[list[Reference], list[Reference]]:
         """Data inputs, and the control inputs that decide whether the node runs at all."""
         data = [self._resolve(text, proto.name) for text in proto.input if not text.startswith("^")]
-        self._back_edges.update({proto.name: name for name, _ in data if self._op(name) == "NextIteration"})
+        for name in (name for name, _ in data if self._op(name) == "NextIteration"):
+            self._back_edges[proto.name] = name
         data = [each for each in data if self._op(each[0]) not in ("NextIteration", "RefNextIteration")]
         return data, [(text[1:], 0) for text in proto.input if text.startswith("^") and self._is_pivot(text[1:])]
 

@@ -56,7 +56,8 @@ def loop(b: Lowering) -> list[ir.Value | None]:
     while True:  # rules build on the shapes that they see, so a body is lowered again if one of them does not last
         with Body(b, source).attempt() as body:
             condition, limits = _lower_body(b, body, test, variables)
-            if not any([_widen(each) for each in variables]):
+            widened = [_widen(each) for each in variables]
+            if not any(widened):
                 return _build(b, body, test, variables, condition, limits)
         body.discard()
         for each in variables:
