@@ -10,8 +10,9 @@ import onnx_ir as ir
 from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.reference import Reference
 from inspector.compare.trial import Feeds, Trial
+from inspector.graph.functions import nodes_run_by
 from inspector.graph.kinds import WEIGHTED, Kind, kind_of
-from inspector.graph.nodes import all_nodes, dependencies, name_of
+from inspector.graph.nodes import dependencies, name_of
 from inspector.lowering import rule_for
 from inspector.workers.measure import SMALLEST_SCALE, Difference
 
@@ -64,7 +65,8 @@ def tolerance_of(
     if dtype.kind not in "fc":
         return Tolerance(0.0)
     nodes, kinds = _source_nodes(trial.reference, pair, paired), pair.layer.kinds
-    for node in all_nodes(nodes):
+    inside = [each for node in nodes for each in nodes_run_by(trial.reference.source.file.model, node)]
+    for node in inside:
         kinds |= kind_of(node)
     usual = least_tolerance(trial, dtype.name)
     if not trial.override:
@@ -78,7 +80,7 @@ def tolerance_of(
             f"Rounding its weights to {rounding.name} moves it by {response.to_weights:.1e}, which sets the tolerance"
         )
         options.append(Tolerance(_WEIGHTS_MARGIN * response.to_weights, remark))
-    if declared := max((rule.tolerance or 0 for node in nodes if (rule := rule_for(node))), default=0):
+    if declared := max((rule.tolerance or 0 for node in inside if (rule := rule_for(node))), default=0):
         options.append(Tolerance(declared, f"Its op declares a tolerance of {declared:g}"))
     if found.exceeds(usual) and usual >= _BY_TYPE[dtype.name] / 8:  # not for a user who asks for exactness
         if Kind.NEAR_ONE in kinds and found.max_abs and found.error:
@@ -123,6 +125,10 @@ def _source_nodes(reference: Reference, pair: Pair, paired: Container[str]) -> l
 def _ulps_by_size(reference: Reference, node: ir.Node) -> float:
     """A long sum gathers rounding as the root of its length, and a resize works out its places in float32."""
     kind = kind_of(node)
+    if any(Kind.RESAMPLING in kind_of(each) for each in nodes_run_by(reference.source.file.model, node)[1:]):
+        return 2 * max(
+            (size for each in dependencies(node) for size in reference.shapes.get(name_of(each), ())), default=0
+        )
     if not kind & _GROWS_WITH_SIZE or Kind.STORED_STATISTICS in kind:
         return 0
     given = next((reference.shapes[name] for name in map(name_of, dependencies(node)) if name in reference.shapes), ())

@@ -3,9 +3,9 @@
 import onnx_ir as ir
 
 from inspector.graph.constants import Constants
-from inspector.graph.functions import called_functions
+from inspector.graph.functions import nodes_run_by
 from inspector.graph.kinds import Kind, kind_of
-from inspector.graph.nodes import all_nodes, dependencies, is_op, numpy_type, optional_input
+from inspector.graph.nodes import dependencies, is_op, numpy_type, optional_input
 
 
 def data_dependent(model: ir.Model) -> set[ir.Value]:
@@ -31,15 +31,7 @@ def draw_differently(one: ir.Node, other: ir.Node) -> bool:
 
 def holds_randomness(node: ir.Node, model: ir.Model) -> bool:
     """In its bodies, or in the functions that it calls, too."""
-    pending, seen = [node], set[object]()
-    while pending:
-        for each in all_nodes([pending.pop()]):
-            if is_random(each, model):
-                return True
-            for key in set(called_functions(model, each)) - seen if model.functions else ():
-                seen.add(key)
-                pending += model.functions[key]
-    return False
+    return any(is_random(each, model) for each in nodes_run_by(model, node))
 
 
 def is_plain(value: ir.Value) -> bool:

@@ -19,6 +19,16 @@ def called_functions(model: ir.Model, node: ir.Node) -> list[Any]:
     return [key for key in (node.op_identifier(), *named) if key in model.functions]
 
 
+def nodes_run_by(model: ir.Model, node: ir.Node) -> list[ir.Node]:
+    """The node, then those of its bodies and of the functions that it calls."""
+    nodes, seen = list(all_nodes([node])), set[Any]()
+    for each in nodes if model.functions else ():
+        for key in set(called_functions(model, each)) - seen:
+            seen.add(key)
+            nodes += all_nodes(model.functions[key])
+    return nodes
+
+
 def drop_unused_functions(model: ir.Model) -> None:
     used: set[Any] = set()
     pending = list(all_nodes(model.graph)) if model.functions else []
