@@ -15,12 +15,25 @@ from pathlib import Path
 
 import benchmark_check
 import benchmark_precision
+import benchmark_recurrent
 import benchmark_scale
 import onnx
 from measuring import INSPECTOR, OPEN_WINDOW, measure, use_scratch_settings
 
 MODELS = ["MobileNetV2", "ResNet50", "DenseNet121", "EfficientNetB0", "NASNetMobile"]
-PARTS = ["convert", "compare", "pairing", "disk", "precision", "window", "growth", "real", "memory", "canvas"]
+PARTS = [
+    "convert",
+    "compare",
+    "pairing",
+    "disk",
+    "precision",
+    "recurrent",
+    "window",
+    "growth",
+    "real",
+    "memory",
+    "canvas",
+]
 
 
 def nodes(path: Path) -> str:
@@ -92,7 +105,7 @@ def main() -> None:
         compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     arguments.folder.mkdir(parents=True, exist_ok=True)
     files = [arguments.folder / f"{name}.pb" for name in arguments.models]
-    if missing := [file for file in files if not file.exists()]:
+    if arguments.parts != ["recurrent"] and (missing := [file for file in files if not file.exists()]):
         subprocess.run([sys.executable, Path(__file__).with_name("benchmark_models.py"), *missing], check=True)
     with tempfile.TemporaryDirectory() as scratch:
         if "convert" in arguments.parts:
@@ -105,6 +118,10 @@ def main() -> None:
             benchmark_check.temporary_disk(Path(scratch))
         if "precision" in arguments.parts:
             benchmark_precision.spoilt_ranges(arguments.folder, Path(scratch))
+        if "recurrent" in arguments.parts:
+            benchmark_recurrent.beside_tf2onnx(
+                arguments.folder, arguments.peer_python, arguments.repeats, Path(scratch)
+            )
         if "window" in arguments.parts:
             time_to_first_picture(files, arguments.repeats, Path(scratch))
         if "growth" in arguments.parts:

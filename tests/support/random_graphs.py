@@ -88,7 +88,7 @@ class RandomNet(Net):
         """The new activations, or none if the move is no good."""
         live = set(self.arrays)
         for node in nodes:
-            if node.op_type == "If" or live.intersection(node.input):
+            if node.op_type in ("If", "Loop") or live.intersection(node.input):
                 live.update(node.output)
         names = [name for node in nodes for name in node.output if name in live]
         feeds = self.feeds | self.arrays
@@ -374,3 +374,57 @@ def branches(net, x, shape):
     if net.chance(0.6):
         condition = net.op("Greater", net.op("ReduceMax", x, keepdims=0), np.float32(net.pick(-1000, 1000)))
     net.op("If", condition, then_branch=net.subgraph(body), else_branch=net.subgraph(body))
+
+
+def recurrent_loop(net, x, shape, kind, twist=None):
+    """A Loop over the first axis of `x`. A `twist` makes it something that no recurrent op computes."""
+    (steps, batch, features), units, name = shape, 3, f"loop{net.count}"
+    gates, states = {"RNN": 1, "GRU": 3, "LSTM": 4}[kind], [f"{name}_h", f"{name}_c"][: 1 + (kind == "LSTM")]
+    h, c, op = states[0], states[-1], net.op
+
+    def body():
+        step = op("Gather", x, np.array(0) if twist == "same step" else f"{name}_i")
+        if kind == "GRU":
+            fed = op("Split", op("MatMul", step, net.array(features, 3 * units)), outputs=3, axis=1, **parts(3))
+            kept = [op("Gemm", h, net.array(units, units), net.array(units), transB=1, alpha=0.5) for _ in fed]
+            r, z = (op("Sigmoid", op("Add", a, b)) for a, b in zip(fed[:2], kept, strict=False))
+            n = op("Tanh", op("Add", fed[2], op("Mul", kept[2], r)))
+            new = [
+                op(
+                    "Add",
+                    n,
+                    op("Mul", r if twist == "other gate" else z, op("Add" if twist == "sign" else "Sub", h, n)),
+                )
+            ]
+            new = [op("Add", new[0], op("Mul", z, h))] if twist == "other gate" else new
+        else:
+            joined = op("MatMul", op("Concat", step, h, axis=1), net.array(features + units, gates * units) / 2)
+            total = op("Add", joined, net.array(gates * units))
+            if kind == "RNN":
+                new = [op("LeakyRelu", total, alpha=0.3)]
+            else:
+                i, g, f, o = op("Split", total, outputs=4, axis=-1, **parts(4))
+                f = op("Add", f, op("Mul", c, net.array(units)) if twist == "peephole" else np.ones((), net.dtype))
+                cell = op("Add", op("Mul", op("Sigmoid", f), c), op("Mul", op("Tanh", g), op("Sigmoid", i)))
+                new = [op("Mul", op("Tanh", c if twist == "old cell" else cell), op("Sigmoid", o)), cell]
+        more = op("Less", op("ReduceMax", new[0], keepdims=0), np.float32(0.5)) if twist == "stops" else f"{name}_go"
+        shown = {"all cells": new[-1], "old state": h}.get(twist, new[0])
+        more = helper.make_tensor_value_info(op("Identity", more), onnx.TensorProto.BOOL, [])
+        return [more, *new, op("Identity", shown)]
+
+    def parts(count):
+        return {"num_outputs": count} if net.opset >= 18 else {}
+
+    scalars = (("i", onnx.TensorProto.INT64), ("go", onnx.TensorProto.BOOL))
+    inputs = [helper.make_tensor_value_info(f"{name}_{key}", dtype, []) for key, dtype in scalars]
+    graph = net.subgraph(body, [*inputs, *(float_tensor(each, [None, units]) for each in states)])
+    initial = [net.array(batch, units) for _ in states]
+    return op("Loop", np.array(steps), np.array(True), *initial, outputs=len(states) + 1, body=graph)
+
+
+@move(1, (3, 4))
+def recurrent(net, x, shape):
+    if net.opset >= 12 and not net.free_axes:
+        shape = (shape[1], shape[0], math.prod(shape[2:]))
+        steps = net.op("Reshape", x, ints(*shape))
+        recurrent_loop(net, steps, (net.pick(shape[0], 1), *shape[1:]), net.pick("RNN", "GRU", "LSTM"))
