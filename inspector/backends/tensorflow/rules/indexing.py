@@ -111,7 +111,11 @@ def _empty_if_before_first(b: Lowering, start: Size, end: Size, axis: int, shape
 def reverse(b: Lowering) -> ir.Value:
     axes = b.ints(1, "axis")
     count = len(axes)
-    return b.op("Slice", b.inputs[0], [-1] * count, [INT64_MIN] * count, axes, [-1] * count) if axes else b.inputs[0]
+    if not axes:
+        return b.inputs[0]
+    result = b.op("Slice", b.inputs[0], [-1] * count, [INT64_MIN] * count, axes, [-1] * count)
+    result.shape = b.inputs[0].shape  # inference would forget a dynamic size
+    return result
 
 
 @rule("Gather GatherV2", "Gather; with batch dimensions, GatherND")
