@@ -41,7 +41,7 @@ class Builder:
         attributes = ir.convenience.convert_attributes({k: v for k, v in arguments.items() if v is not None})
         results = [ir.Value(name=self.editor.value_names.claim(name)) for _ in range(outputs)]
         node = ir.Node("", op_type, inputs, attributes, outputs=results, name=name)
-        self._insert(node)
+        self.insert(node)
         infer_node(node, self.constants)
         return node
 
@@ -67,7 +67,7 @@ class Builder:
         shape = dims(value)
         set_shape(result, permute(shape, perm) if shape and len(shape) == len(perm) else [None] * len(perm))
         set_origin(result, transposed_origin(value, tuple(perm)))
-        self._insert(ir.Node("", "Transpose", [value], [ir.AttrInt64s("perm", perm)], outputs=[result], name=name))
+        self.insert(ir.Node("", "Transpose", [value], [ir.AttrInt64s("perm", perm)], outputs=[result], name=name))
         return result
 
     def take_identity(self, node: ir.Node, old: ir.Node) -> None:
@@ -80,7 +80,7 @@ class Builder:
             graph_of(node).remove(node)
         self.created.clear()
 
-    def _insert(self, node: ir.Node) -> None:
+    def insert(self, node: ir.Node) -> None:
         add_sources(node, self.anchor)
         graph_of(self.anchor).insert_before(self.anchor, node)
         self.created.append(node)
