@@ -54,7 +54,9 @@ def in_float(subject: Subject, source: ir.Model, lowered: Callable[[], ir.Model]
     """
     if subject.runner.worker is not ONNX_RUNTIME:
         return subject
-    widens_codes, widens_halves = (has(subject.model) and not has(source) for has in (_has_codes, _has_halves))
+    widens_codes = _has_codes(subject.model) and not _has_codes(source)
+    # A source's inner tensors may have no types until it is lowered.
+    widens_halves = _has_halves(subject.model) and not _has_halves(source) and not _has_halves(lowered())
     if not (widens_codes or widens_halves):
         return subject
     editor, names = Editor(Scope(clone_model(subject.model, progress))), set(tensors_by_name(subject.model.graph))
