@@ -8,7 +8,7 @@ from inspector.compare.reports.report import Layer
 from inspector.compare.tolerance import BY_PRECISION, FLOAT32, nudged
 from inspector.compare.trial import Measured, Trial
 from inspector.compare.verdict import Doubt, Reason
-from inspector.graph.kinds import Kind
+from inspector.graph.kinds import Kind, kind_of
 from inspector.workers.measure import Difference, measure
 
 _TOLERANCES, _LARGEST = 100, 0.5
@@ -26,6 +26,8 @@ def judge_drift(
         least = -20 * math.log10(_DOUBTFUL_TOLERANCES * (trial.override or BY_PRECISION[reduced_to]))
         return {}, [_doubt(pair, drift) for pair, drift in drifts if _is_doubtful(drift, least)]
     far = [pair for pair, drift in whole.differences.items() if _is_far(drift, rows[pair].tolerance or 0)]
+    below_halves, rounding = _below_halves(trial, pairing), _DOUBTFUL_TOLERANCES * BY_PRECISION["float16"]
+    far = [pair for pair in far if pair.converted not in below_halves or _size(whole.differences[pair]) > rounding]
     outputs = [pair for pair in far if pair.is_output]
     flips = _flips(trial, whole, set(far)) if outputs else {}
     moves = _responses(trial, pairing, [pair for pair in outputs if pair.converted not in flips])
@@ -40,6 +42,15 @@ def judge_drift(
             note = "No single layer is off, but the errors add up to far more than the tolerance"
             changed[pair] = replace(rows[pair], status="fault", note=note)
     return changed, []
+
+
+def _below_halves(trial: Trial, pairing: Pairing) -> set[str]:
+    """The tensors that carry the rounding of a layer which the source itself computes in float16."""
+    found: set[str] = set()
+    for pair in pairing.pairs if trial.override is None else ():
+        if trial.reference.dtypes.get(pair.source) == "float16" or not found.isdisjoint(pair.layer.above):
+            found.add(pair.converted)
+    return found
 
 
 def _size(drift: Difference) -> float:
@@ -67,7 +78,8 @@ def _flips(trial: Trial, whole: Measured, far: set[Pair]) -> dict[str, str]:
     """The tensors behind an op that jumps, such as an ArgMax, and got inputs that were right but for rounding."""
     flips, far_names = dict[str, str](), {pair.converted for pair in far}
     for pair, drift in whole.differences.items():
-        jumps = Kind.STEP in pair.layer.kinds or trial.reference.dtypes[pair.source].kind != "f"
+        kinds = pair.layer.kinds | kind_of(trial.reference.source.tensors[pair.source].producer())
+        jumps = Kind.STEP in kinds or trial.reference.dtypes[pair.source].kind != "f"
         if earlier := [flips[name] for name in sorted(pair.layer.above) if name in flips]:
             flips[pair.converted] = earlier[0]
         elif jumps and drift.exceeds(_TOLERANCES * FLOAT32) and far_names.isdisjoint(pair.layer.above):
