@@ -82,8 +82,8 @@ def examine(trial: Trial) -> Examination:
 
 def _tolerances(trial: Trial, pairing: Pairing, local: Measured) -> dict[Pair, Tolerance]:
     """Conditioning takes another run, so it is measured only for the layers that would fail without it."""
-    paired, found = {pair.source for pair in pairing.pairs}, local.differences
-    tolerances = {pair: tolerance_of(trial, pair, paired, found[pair]) for pair in trial.progress.through(found)}
+    found = local.differences
+    tolerances = {pair: tolerance_of(trial, pair, pairing, found[pair]) for pair in trial.progress.through(found)}
     over = {
         pair: own.error
         for pair, own in found.items()
@@ -94,7 +94,7 @@ def _tolerances(trial: Trial, pairing: Pairing, local: Measured) -> dict[Pair, T
     to_inputs = responses(trial, pairing, {pair: error for pair, error in over.items() if not to_weights.get(pair)})
     for pair in over:
         response = Response(to_inputs.get(pair, 0), to_weights.get(pair, 0))
-        tolerances[pair] = tolerance_of(trial, pair, paired, found[pair], response)
+        tolerances[pair] = tolerance_of(trial, pair, pairing, found[pair], response)
     return tolerances
 
 

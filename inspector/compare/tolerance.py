@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Container
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,8 @@ import onnx_ir as ir
 from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.reference import Reference
 from inspector.compare.trial import Feeds, Trial
-from inspector.graph.kinds import WEIGHTED, Kind, kind_of
-from inspector.graph.nodes import all_nodes, dependencies, name_of
+from inspector.graph.kinds import KEEPS_VALUES, WEIGHTED, Kind, kind_of
+from inspector.graph.nodes import all_nodes, dependencies, input_of, name_of
 from inspector.lowering import rule_for
 from inspector.workers.measure import SMALLEST_SCALE, Difference
 
@@ -23,6 +24,8 @@ BY_PRECISION = {"float16": 5e-3, "bfloat16": 0.04, "int8": 0.05}
 """For a layer whose activations are rounded too. Eight bits step by 0.4% of the range, and a layer sums many steps."""
 _MANY_TERMS, _MANY_STEPS = WEIGHTED | Kind.SOFTMAX | Kind.NORM, Kind.BLOCK | Kind.CONTROL
 _GROWS_WITH_SIZE = Kind.RESAMPLING | Kind.REDUCTION | Kind.POOL | Kind.NORM | Kind.SOFTMAX
+_ROUNDS_TO_A_GRID = Kind.QUANTISER | Kind.STEP
+"""From floats to floats."""
 _MOST_SOURCE_NODES = 32
 TRUSTED_ROUNDING = 0.02
 """A layer with rounded weights that is further off than this has the effect of rounding measured."""
@@ -54,19 +57,19 @@ def least_tolerance(trial: Trial, dtype: str = "float32") -> float:
 
 
 def tolerance_of(
-    trial: Trial, pair: Pair, paired: Container[str], found: Difference, response: Response = _NONE
+    trial: Trial, pair: Pair, pairing: Pairing, found: Difference, response: Response = _NONE
 ) -> Tolerance:
-    """The one place where a layer's tolerance is set.
-
-    `paired` has the source tensors at which layers end.
-    """
+    """The one place where a layer's tolerance is set."""
     dtype = trial.reference.dtypes[pair.source]
     if dtype.kind not in "fc":
         return Tolerance(0.0)
-    nodes, kinds = _source_nodes(trial.reference, pair, paired), pair.layer.kinds
+    nodes, kinds = _source_nodes(trial.reference, pair, pairing.sources), pair.layer.kinds
     for node in all_nodes(nodes):
         kinds |= kind_of(node)
-    usual = least_tolerance(trial, dtype.name)
+    # A layer that widens its result at the end has still worked in the narrower type.
+    computed = (value for node in nodes if not kind_of(node) & KEEPS_VALUES for value in node.outputs)
+    is_half = any(trial.reference.dtypes.get(name_of(value)) == "float16" for value in computed)
+    usual = least_tolerance(trial, "float16" if is_half else dtype.name)
     if not trial.override:
         ulps = 256 if kinds & _MANY_STEPS else 64 if kinds & _MANY_TERMS else 32
         usual = max(usual, ULP * (ulps + sum(_ulps_by_size(trial.reference, node) for node in nodes)))
@@ -85,10 +88,43 @@ def tolerance_of(
             noise = 4 * float(np.finfo(dtype).eps)
             remark = f"The result is so small that rounding, up to {noise:.0e}, sets the tolerance"
             options.append(Tolerance(noise / max(found.scale, SMALLEST_SCALE), remark))
-        options.append(
-            Tolerance(response.to_inputs, "It magnifies the rounding of its inputs, and that sets the tolerance")
-        )
+        if quantiser := _quantiser_behind(trial.reference, pair):
+            options.append(_in_steps(trial, pair, pairing, quantiser, found, usual))
+        elif not any(_ROUNDS_TO_A_GRID in kind_of(node) for node in nodes):  # there, any nudge is worth a step
+            remark = "It magnifies the rounding of its inputs, and that sets the tolerance"
+            options.append(Tolerance(response.to_inputs, remark))
     return max(options, key=lambda each: each.value)
+
+
+def _quantiser_behind(reference: Reference, pair: Pair) -> ir.Node | None:
+    """The source's op that rounds floats to a grid, if the pair's tensor is its result or a copy of that."""
+    node = reference.source.tensors[pair.source].producer()
+    while node is not None and Kind.COPY in kind_of(node) and len(node.outputs) == 1:
+        node = input_of(node).producer()
+    return node if _ROUNDS_TO_A_GRID in kind_of(node) else None
+
+
+def _in_steps(
+    trial: Trial, pair: Pair, pairing: Pairing, quantiser: ir.Node, found: Difference, usual: float
+) -> Tolerance:
+    """An element may be a step off where the input lies midway between the two results, and nowhere else.
+
+    A wrong range or number of bits is often less than a step off too, so the size of the error cannot tell.
+    """
+    reference, given = trial.reference, name_of(input_of(quantiser))
+    if found.finding or given not in reference.files or reference.shapes[given] != reference.shapes[pair.source]:
+        return Tolerance(usual)
+    cuts = pairing.cuts if trial.subject.runner.can_be_fed else pairing.given
+    actual = trial.arrays(trial.feeds(cuts, [pair.converted]), [pair.converted]).get(pair.converted)
+    expected, x = (reference.stored(replace(pair.origin, tensor=name)).load() for name in (pair.source, given))
+    if actual is None or actual.size != expected.size:
+        return Tolerance(usual)
+    actual, slack = actual.reshape(expected.shape), usual * found.scale
+    differs = np.abs(actual - expected) > slack
+    if not (np.abs((actual[differs] + expected[differs]) / 2 - x[differs]) <= slack).all():
+        return Tolerance(usual)
+    remark = f"{np.count_nonzero(differs):,} of {x.size:,} elements lie midway between two steps, and go the other way"
+    return Tolerance(found.error or 0, remark) if differs.any() else Tolerance(usual)
 
 
 def responses(trial: Trial, pairing: Pairing, errors: dict[Pair, float]) -> dict[Pair, float]:

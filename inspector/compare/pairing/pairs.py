@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import onnx_ir as ir
@@ -81,6 +82,11 @@ class Pairing:
     doubts: tuple[Doubt, ...] = ()
     notes: tuple[str, ...] = ()
     """What was assumed, for the report."""
+
+    @cached_property
+    def sources(self) -> frozenset[str]:
+        """The source tensors at which layers end."""
+        return frozenset(pair.source for pair in self.pairs)
 
     @property
     def cuts(self) -> dict[str, Origin]:

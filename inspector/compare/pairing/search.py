@@ -177,7 +177,7 @@ class _Search:
     def _measure(self) -> bool:
         """Judge the new pairs as the check will. One that fails and makes the next fail too may be no pair at all."""
         board, pairing = self.board, self._pairing()
-        cuts, paired = pairing.cuts, {pair.source for pair in pairing.pairs}
+        cuts = pairing.cuts
         basis = {pair: (pair.origin, {name: cuts.get(name) for name in pair.layer.above}) for pair in pairing.pairs}
         values = {pair: board.trial.tensors[pair.converted] for pair in pairing.pairs if pair.node is not None}
         judged = {value: pair for pair, value in reversed(values.items()) if not pair.gap}
@@ -188,7 +188,7 @@ class _Search:
         for pair in fresh:
             share = math.inf if (failure := failures.get(pair)) and failure.is_models_fault else 0.0
             if (own := found.get(pair)) and (own.error or own.finding):
-                limit = tolerance_of(self._trial, pair, paired, own).value
+                limit = tolerance_of(self._trial, pair, pairing, own).value
                 limit = max(limit, board.rounded_limit) if pair.layer.rounding else limit  # the check will measure it
                 share = (own.error or 0) / limit if limit and not own.finding else math.inf
             self._shares[values[pair]] = basis[pair], share
