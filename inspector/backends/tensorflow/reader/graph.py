@@ -10,6 +10,7 @@ import onnx_ir as ir
 from inspector import limits
 from inspector.backends.tensorflow.reader.interface import choose_outputs
 from inspector.backends.tensorflow.reader.outputs import output_count, output_position
+from inspector.backends.tensorflow.reader.tables import attach_contents
 from inspector.backends.tensorflow.reader.values import decode_attribute, decode_shape, decode_tensor
 from inspector.backends.tensorflow.rules.types import DOMAIN, DTYPES, set_control_count
 from inspector.errors import InspectorError
@@ -29,6 +30,7 @@ def build_model(graph_def: Any) -> ir.Model:
     library = {function.signature.name: function for function in graph_def.library.function}
     graph = _GraphBuilder(graph_def.node, library, "main").build()
     graph.outputs.extend(choose_outputs(graph))
+    attach_contents(graph)
     functions = [_build_function(library[name], library) for name in _called_functions(graph_def.node, library)]
     return ir.Model(graph, ir_version=IR_VERSION, producer_name="Graph Inspector", functions=functions)
 

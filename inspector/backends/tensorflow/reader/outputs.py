@@ -6,6 +6,7 @@ _BATCH_NORM = "y batch_mean batch_variance reserve_space_1 reserve_space_2"
 _BOX = "begin size bboxes"
 _NAMED = {
     "CTCGreedyDecoder": "decoded_indices decoded_values decoded_shape log_probability",
+    "CombinedNonMaxSuppression": "nmsed_boxes nmsed_scores nmsed_classes valid_detections",
     "DecodeWav": "audio sample_rate",
     "FusedBatchNorm": _BATCH_NORM,
     "FusedBatchNormV2": _BATCH_NORM,
@@ -21,6 +22,9 @@ _NAMED = {
     "Switch": "output_false output_true",
     "TopKV2": "values indices",
     "Unique": "y idx",
+    "UniqueV2": "y idx",
+    "UniqueWithCounts": "y idx count",
+    "UniqueWithCountsV2": "y idx count",
 }
 _COUNTED_BY = {"Split": "num_split", "SplitV": "num_split", "Unpack": "num", "ShapeN": "N"}
 _TYPED_BY = {"IdentityN": "T", "While": "T", "StatelessWhile": "T"}

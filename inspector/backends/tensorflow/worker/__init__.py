@@ -11,9 +11,11 @@ from google.protobuf import text_format
 
 from inspector.backends.tensorflow.worker.keras_files import load_keras
 from inspector.backends.tensorflow.worker.loaded import Loaded
+from inspector.backends.tensorflow.worker.rounded_runs import differ_by_rounding
 from inspector.backends.tensorflow.worker.running import Graph
 from inspector.backends.tensorflow.worker.safety import why_not_run
 from inspector.backends.tensorflow.worker.saved_models import load_saved_model, signature_names
+from inspector.backends.tensorflow.worker.tables import contents_in, is_table_part
 from inspector.workers.memory import remembered
 from inspector.workers.results import Results, captures
 
@@ -77,7 +79,8 @@ def _take_outputs_from(loaded: Loaded, arrays: dict[str, np.ndarray], results: R
     graph_def = loaded.graph_def
     is_whole = arrays.keys() == loaded.inputs.keys() and results.arrays.keys() >= loaded.outputs.keys()
     others = (node for node in graph_def.node if not node.op.startswith("Assign"))  # it may set its own variables
-    if not is_whole or any(why_not_run(node, graph_def.library) for node in others):
+    tables = contents_in(graph_def)
+    if not is_whole or any(why_not_run(node, graph_def.library) for node in others if not is_table_part(node, tables)):
         return
     if any("Random" in node.op or "Sample" in node.op for node in graph_def.node):
         return  # a second run would draw other numbers than the layers saw
@@ -85,5 +88,7 @@ def _take_outputs_from(loaded: Loaded, arrays: dict[str, np.ndarray], results: R
         outputs = loaded.run(arrays)
     except tf.errors.OpError:
         return  # such as channels-first on a CPU, which only the frozen graph can be adapted for
-    for name, array in outputs.items():
-        results.add(name, _in_pairs(array))
+    saved = {name: _in_pairs(array) for name, array in outputs.items()}
+    if not differ_by_rounding(loaded, arrays, results.arrays, saved):
+        for name, array in saved.items():
+            results.add(name, array)

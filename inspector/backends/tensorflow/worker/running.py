@@ -10,7 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 from inspector.backends.tensorflow.worker.channels_last import in_channels_last
+from inspector.backends.tensorflow.worker.half_sums import summed_in_float32
 from inspector.backends.tensorflow.worker.safety import why_not_run
+from inspector.backends.tensorflow.worker.tables import contents_in, filled_on_use
 from inspector.errors import first_line
 
 _FAILED_NODE = re.compile(r"\{\{node ([^}\s]+)\}\}|[Nn]ode '([^']+)'|node named (\S+)")
@@ -36,10 +38,11 @@ def _tensor(text: str) -> str:
 class Graph:
     """A GraphDef with these tensors cut off to be fed. It keeps its session, which the next sample can use again."""
 
-    def __init__(self, graph_def: Any, fed: Sequence[str]) -> None:
-        self._source = graph_def
+    def __init__(self, graph_def: Any, fed: Sequence[str], widens_sums: bool = True) -> None:
+        self._source, self._widens_sums = graph_def, widens_sums
         self.nodes = {node.name: node for node in graph_def.node}
         self.blocked: dict[str, str] = {}
+        self._tables = contents_in(graph_def)
         self._stand_ins = {name: f"inspector_input_{index}:0" for index, name in enumerate(fed)}
         self._feeds: dict[str, np.ndarray] = {}
         self._session: Any = None
@@ -58,7 +61,8 @@ class Graph:
         """The tensors that could be computed, and for the others, why not."""
         self.blocked, self._feeds, values = {}, dict(zip(self._stand_ins.values(), feeds, strict=True)), {}
         for name in self.needed(fetch):
-            if name not in self.blocked and (reason := why_not_run(self.nodes[name], self._source.library)):
+            is_settled = name in self.blocked or name in self._tables
+            if not is_settled and (reason := why_not_run(self.nodes[name], self._source.library)):
                 self.block(name, reason)
         for _ in range(_MAX_FAILURES):
             try:
@@ -124,7 +128,9 @@ class Graph:
         if self._session is None or not self._in_session.issuperset([*order, *dtypes.items()]):
             part = tf.compat.v1.GraphDef(library=self._source.library, versions=self._source.versions)
             for name in order:
-                part.node.extend(in_channels_last(self.nodes[name]))
+                table = self._tables.get(name)
+                for node in filled_on_use(name, table) if table else in_channels_last(self.nodes[name]):
+                    part.node.extend(summed_in_float32(node) if self._widens_sums else [node])
             for name, dtype in dtypes.items():
                 part.node.add(name=_node(name), op="Placeholder").attr["dtype"].type = dtype.as_datatype_enum
             with tf.Graph().as_default() as graph:
