@@ -65,8 +65,12 @@ def test_a_lambda_layer_is_refused_before_it_runs(tmp_path, library, name):
     library.Sequential([library.Input((3,)), inner]).save(str(tmp_path / name))
     with pytest.raises(
         InspectorError, match="double is a Lambda layer, so loading it would run the model's own Python"
-    ):
+    ) as refusal:
         Conversion(tmp_path / name)
+    exec(str(refusal.value).split("open that: ")[1])  # as the user would
+    conversion = Conversion(tmp_path / "m_saved_model")
+    conversion.run_all()
+    assert conversion.compare().verdict == "match"
 
 
 def test_custom_layers_and_bare_weights_get_a_reason(tmp_path):

@@ -199,7 +199,7 @@ def test_atrous_blocks_that_must_stay(tmp_path, inside, reason):
 def with_unsupported_ops(x):
     y = tf.math.lgamma(tf.abs(tf.math.lgamma(tf.abs(x) + 1, "first")) + 1, "second")
     y = tf.nn.relu(fused_batch_norm(tf.nn.conv2d(y, array(3, 2, 3, 4), 1, "SAME"), 4)[0] * 2 + 1, "relu")
-    return raw.Bucketize(input=y, boundaries=[0.5, 2.0], name="buckets")
+    return raw.HistogramFixedWidth(values=y, value_range=[0.5, 2.0], nbins=3, name="buckets")
 
 
 def test_unsupported_ops_are_listed_with_a_cut_that_works(tmp_path, cli):
@@ -217,8 +217,8 @@ def test_keep_unsupported_exports_them_in_their_own_domain(tmp_path, cli):
     out = tmp_path / "out.onnx"
     assert cli("convert", save(tmp_path, with_unsupported_ops, IMAGE)[0], out, "--keep-unsupported")[0] == 1
     assert onnx.load(out).graph.output[0].type.tensor_type.elem_type == onnx.TensorProto.INT32
-    (node,) = [node for node in onnx.load(out).graph.node if node.op_type == "Bucketize"]
-    assert (node.domain, {a.name: list(a.floats) for a in node.attribute}["boundaries"]) == ("tensorflow", [0.5, 2])
+    (node,) = [node for node in onnx.load(out).graph.node if node.op_type == "HistogramFixedWidth"]
+    assert (node.domain, {a.name: a.s for a in node.attribute}["dtype"]) == ("tensorflow", b"int32")
 
 
 @pytest.mark.parametrize(

@@ -251,6 +251,7 @@ CASES |= {
 
 IN_PROPERTY_TESTS = """AvgPool AvgPool3D Conv2D Conv2DBackpropInput Conv3D Conv3DBackpropInputV2 DepthwiseConv2dNative
 MaxPool MaxPool3D MirrorPad Pad PadV2 ResizeBicubic ResizeBilinear ResizeNearestNeighbor"""
+IN_OTHER_TESTS = "LookupTableFindV2 LookupTableSizeV2 QuantizeAndDequantize"
 
 
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
@@ -266,7 +267,7 @@ def test_every_rule_has_a_case():
         - {op for kind, ops in KINDS.items() if Kind.RANDOM in kind for op in ops.split()}
         - used
     )
-    assert untested <= set(IN_PROPERTY_TESTS.split())
+    assert untested <= {*IN_PROPERTY_TESTS.split(), *IN_OTHER_TESTS.split()}
 
 
 @pytest.mark.parametrize("has_boxes", [True, False])

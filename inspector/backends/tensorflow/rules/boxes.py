@@ -10,7 +10,7 @@ from inspector.backends.tensorflow.rules.indexing import column
 from inspector.errors import Refused
 from inspector.graph.builder import Operand
 from inspector.graph.nodes import element_type
-from inspector.lowering.context import Lowering
+from inspector.lowering.context import Lowering, Size
 
 FLOAT, INT32 = ir.DataType.FLOAT, ir.DataType.INT32
 
@@ -33,6 +33,39 @@ def non_max_suppression(b: Lowering) -> list[ir.Value]:
         missing = b.vector([0, b.op("Sub", b.as_vector(limit), b.op("Shape", chosen))])
         results = [b.op("Pad", each, missing) for each in results]
     return [*results, b.cast(b.op("Size", chosen), INT32)][: len(b.source.outputs)]
+
+
+@rule("CombinedNonMaxSuppression", "NonMaxSuppression, then TopK over all classes")
+def combined_non_max_suppression(b: Lowering) -> list[ir.Value]:
+    boxes, scores, per_class, total, *thresholds = b.inputs
+    batch, count, classes = (b.vector([b.size(scores, axis)]) for axis in range(3))
+    per_class, total = b.as_vector(per_class), b.as_vector(total)
+    if b.attr("pad_per_class", 0):
+        total = b.op("Min", total, b.op("Mul", per_class, classes))
+    # Each class may have boxes of its own, which ONNX allows only for each image. So each class counts as an image.
+    boxes = b.op("Expand", b.transpose(boxes, (0, 2, 1, 3)), b.vector([batch, classes, count, 4]))
+    scores, groups = b.transpose(scores, (0, 2, 1)), b.op("Mul", batch, classes)
+    grouped = (_shaped(b, boxes, groups, count, 4), _shaped(b, scores, groups, 1, count))
+    chosen = b.op("NonMaxSuppression", *grouped, per_class, *(b.op("Reshape", each, [1]) for each in thresholds))
+    places = b.op("Add", b.op("Mul", column(b, chosen, 0), count), column(b, chosen, 2))
+    flat, never, width = b.op("Reshape", scores, [-1]), np.float32(-np.inf), b.op("Mul", classes, count)
+    kept = b.op("ScatterElements", b.op("Expand", never, b.op("Shape", flat)), places, b.op("Gather", flat, places))
+    kept = b.op("Pad", _shaped(b, kept, batch, width), b.vector([0, 0, 0, total]), never)  # so that there are enough
+    best, order = b.node("TopK", kept, total, outputs=2, axis=1).outputs
+    is_valid, zero = b.op("Greater", best, never), np.float32(0)
+    order = b.op("Where", is_valid, order, width)
+    table = b.op("Pad", _shaped(b, boxes, batch, width, 4), [0, 0, 0, 0, 1, 0])  # the last row is for the unused places
+    found = b.op("GatherND", table, b.op("Unsqueeze", order, axes=[2]), batch_dims=1)
+    return [
+        b.op("Clip", found, zero, np.float32(1)) if b.attr("clip_boxes", 1) else found,
+        b.op("Where", is_valid, best, zero),
+        b.op("Where", is_valid, b.cast(b.op("Div", order, b.op("Max", count, 1)), FLOAT), zero),
+        b.op("ReduceSum", b.cast(is_valid, INT32), axes=[1], keepdims=0),
+    ]
+
+
+def _shaped(b: Lowering, x: ir.Value, *sizes: Size) -> ir.Value:
+    return b.op("Reshape", x, b.vector(sizes), allowzero=1)
 
 
 @rule(

@@ -5,6 +5,7 @@ from typing import Any
 import onnx_ir as ir
 
 from inspector.backends.tensorflow.rules.dialect import rule
+from inspector.backends.tensorflow.rules.quantisers import reordered_kernel
 from inspector.backends.tensorflow.rules.windows import explicit_pads, is_channels_last, padding, spatial
 from inspector.graph.nodes import dims
 from inspector.graph.shape_values import multiple
@@ -18,7 +19,7 @@ def _window(b: Lowering, kernel_shape: list[int]) -> Window:
 
 
 def _last_two_axes_first(b: Lowering, kernel: ir.Value, rank: int) -> ir.Value:
-    return b.reordered(kernel, (rank - 1, rank - 2, *range(rank - 2)))
+    return reordered_kernel(b, kernel, (rank - 1, rank - 2, *range(rank - 2)))
 
 
 def _convolve(b: Lowering, weights: ir.Value, kernel_shape: list[int], groups: int | None = None) -> ir.Value:
@@ -42,7 +43,7 @@ def convolution(b: Lowering) -> ir.Value:
 @rule("DepthwiseConv2dNative", "Conv with one group per channel")
 def depthwise(b: Lowering) -> ir.Value:
     height, width, channels, multiplier = shape = b.static_shape(b.inputs[1], "kernel")
-    weights = b.reordered(b.inputs[1], (2, 3, 0, 1))
+    weights = reordered_kernel(b, b.inputs[1], (2, 3, 0, 1))
     if multiplier != 1:
         weights = b.op("Reshape", weights, [channels * multiplier, 1, height, width])
     return _convolve(b, weights, shape, channels)

@@ -28,6 +28,7 @@ _REASONS = {
     "PartitionedCall StatefulPartitionedCall": "the function that it calls was not inlined",
     "PyFunc PyFuncStateless EagerPyFunc": "it calls Python code, which is not in the file",
     PAIR: "ONNX has no complex tensors, and this one is an output or is read by an op that does not convert",
+    "HashTableV2 MutableHashTableV2": "a table has no op in ONNX, and goes only when all its lookups are lowered",
     "Placeholder": "it is not among the model's inputs",
 }
 _ROLES = {

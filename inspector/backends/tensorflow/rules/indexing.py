@@ -8,6 +8,7 @@ import onnx_ir as ir
 
 from inspector.backends.tensorflow.rules.dialect import rule
 from inspector.graph.nodes import dims, rank
+from inspector.graph.permutations import inverse
 from inspector.lowering.context import INT64_MAX, INT64_MIN, Lowering, Size
 
 
@@ -136,11 +137,25 @@ def gather_nd(b: Lowering) -> ir.Value:
     return b.op("GatherND", b.inputs[0], b.int64(b.inputs[1]))
 
 
-@rule("ScatterNd", "ScatterND into zeros")
-def scatter_nd(b: Lowering) -> ir.Value:
-    indices, updates, shape = b.inputs
-    zeros = b.op("Expand", b.like(updates, 0), b.int64(shape))
-    return b.op("ScatterND", zeros, b.int64(indices), updates, reduction="add")
+@rule("Roll", "Slice, Concat")
+def roll(b: Lowering) -> ir.Value:
+    x, shifts = b.inputs[0], b.as_vector(b.inputs[1])
+    for index, axis in enumerate(b.ints(2, "axis")):
+        length = b.op("Max", b.vector([b.size(x, axis)]), 1)
+        cut = b.op("Mod", b.op("Neg", b.op("Gather", shifts, [index])), length)
+        x = b.op("Concat", b.op("Slice", x, cut, [INT64_MAX], [axis]), b.op("Slice", x, [0], cut, [axis]), axis=axis)
+        x.shape = b.inputs[0].shape
+    return x
+
+
+@rule("ReverseSequence", "ReverseSequence")
+def reverse_sequence(b: Lowering) -> ir.Value:
+    x, count = b.inputs[0], b.rank(b.inputs[0])
+    batch, time = b.attr("batch_dim", 0) % count, b.attr("seq_dim") % count
+    # ONNX wants these two axes first, in either order.
+    order = (*sorted((batch, time)), *(axis for axis in range(count) if axis not in (batch, time)))
+    axes = {"batch_axis": order.index(batch), "time_axis": order.index(time)}
+    return b.transpose(b.op("ReverseSequence", b.transpose(x, order), b.int64(b.inputs[1]), **axes), inverse(order))
 
 
 @rule("Where", "NonZero, Transpose")

@@ -11,8 +11,8 @@ import onnx_ir as ir
 
 from inspector.backends.tensorflow.rules.types import DOMAIN, PAIR
 from inspector.errors import Refused
-from inspector.graph.nodes import dims, element_type, graph_of, input_of, name_of, produced_by
-from inspector.graph.origins import add_sources, origin_of, set_origin
+from inspector.graph.nodes import dims, element_type, input_of, name_of, produced_by
+from inspector.graph.origins import origin_of, set_origin
 from inspector.graph.shapes import set_shape, set_type
 from inspector.lowering.context import Lowering
 
@@ -50,7 +50,6 @@ def from_pairs(b: Lowering, pairs: ir.Value, output: int = 0) -> ir.Value:
     set_type(result, ir.DataType.COMPLEX128 if element_type(pairs) == ir.DataType.DOUBLE else ir.DataType.COMPLEX64)
     set_shape(result, None if shape is None else shape[:-1])
     node = ir.Node(DOMAIN, PAIR, [pairs], outputs=[result], name=name)
-    add_sources(node, b.source)
-    graph_of(b.source).insert_before(b.source, node)
-    b.created.insert(0, node)  # the last node takes the source's name, and this one is not there to stay
+    b.insert(node)
+    b.created.insert(0, b.created.pop())  # the last node takes the source's name, and this one is not there to stay
     return result

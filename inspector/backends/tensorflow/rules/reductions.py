@@ -4,6 +4,8 @@ import onnx_ir as ir
 
 from inspector.backends.tensorflow.rules.dialect import rule
 from inspector.backends.tensorflow.rules.types import dtype_named
+from inspector.errors import Refused
+from inspector.graph.nodes import element_type, is_float
 from inspector.lowering.context import Lowering
 
 _REDUCERS = {"All": "Min", "Any": "Max", "EuclideanNorm": "L2"}
@@ -42,3 +44,31 @@ def top_k(b: Lowering) -> list[ir.Value]:
 @rule("Cumsum", "CumSum")
 def cumulative_sum(b: Lowering) -> ir.Value:
     return b.op("CumSum", *b.inputs, exclusive=b.attr("exclusive", 0), reverse=b.attr("reverse", 0))
+
+
+@rule("Cumprod", "Mul with ever further shifted copies; on a dynamic axis, CumSum of logarithms in float64")
+def cumulative_product(b: Lowering) -> ir.Value:
+    x, axis = b.inputs[0], b.ints(1, "axis")[0] % b.rank(b.inputs[0])
+    length, is_exclusive, is_reverse = b.shape(x)[axis], b.attr("exclusive", 0), b.attr("reverse", 0)
+    if not isinstance(length, int):
+        return _product_by_logarithms(b, x, axis=b.inputs[1], exclusive=is_exclusive, reverse=is_reverse)
+
+    def shifted(value: ir.Value, by: int) -> ir.Value:
+        pads, start = ([0, by], by) if is_reverse else ([by, 0], 0)
+        return b.op("Slice", b.op("Pad", value, pads, b.like(x, 1), [axis]), [start], [start + length], [axis])
+
+    x = shifted(x, 1) if is_exclusive else x
+    for step in range(max(length - 1, 0).bit_length()):
+        x = b.op("Mul", x, shifted(x, 2**step))
+    return x
+
+
+def _product_by_logarithms(b: Lowering, x: ir.Value, **settings: ir.Value | int) -> ir.Value:
+    if element_type(x) in (ir.DataType.INT64, ir.DataType.UINT64):
+        raise Refused("a running product of 64-bit integers needs an axis of fixed length; give it with --input")
+    wide = b.cast(x, ir.DataType.DOUBLE)
+    zero, one, two = (b.like(wide, each) for each in range(3))
+    size = b.op("Exp", b.op("CumSum", b.op("Log", b.op("Abs", wide)), **settings))
+    negatives = b.op("CumSum", b.cast(b.op("Less", wide, zero), ir.DataType.DOUBLE), **settings)
+    product = b.op("Mul", size, b.op("Sub", one, b.op("Mul", b.op("Mod", negatives, two, fmod=1), two)))
+    return b.cast(product if is_float(x) else b.op("Round", product), element_type(x))

@@ -3,6 +3,7 @@
 import importlib
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from inspector.backends.tensorflow.worker.safety import why_unsafe
@@ -63,14 +64,25 @@ def drop_training(config: Any) -> None:
         entry.pop("compile_config", None)
 
 
-def check_allowed(config: Any) -> None:
+def export_line(path: Path, version: str) -> str:
+    """The Python with which a user turns a Keras file into a SavedModel beside it."""
+    library, folder = library_for(version), str(path.with_name(f"{path.stem}_saved_model"))
+    loaded = f"{library}.models.load_model({str(path)!r}, compile=False, safe_mode=False)"
+    return f"import {library}; {loaded}.export({folder!r})"
+
+
+def library_for(version: str) -> str:
+    return "tf_keras" if version.startswith(("1.", "2.")) else "keras"
+
+
+def check_allowed(config: Any, how_to_export: str = "model.export(FOLDER)") -> None:
     for entry in _entries(config):
         kind, settings = str(entry["class_name"]), entry["config"] if isinstance(entry.get("config"), dict) else {}
         name = settings.get("name", kind)
         if reason := _why_it_runs_code(entry, kind, settings):
             raise InspectorError(
                 f"{name} {reason}, so loading it would run the model's own Python. "
-                "If you trust it, load it yourself and export a SavedModel, which holds no code."
+                f"If you trust it, export it as a SavedModel, which holds no code, and open that: {how_to_export}"
             )
         if unlisted := _unlisted(entry, kind):
             raise InspectorError(missing_code(unlisted))

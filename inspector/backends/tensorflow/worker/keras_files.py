@@ -15,8 +15,15 @@ import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from inspector.backends.tensorflow.worker.inlining import inlined
-from inspector.backends.tensorflow.worker.keras_allowed import check_allowed, drop_training, missing_code
+from inspector.backends.tensorflow.worker.keras_allowed import (
+    check_allowed,
+    drop_training,
+    export_line,
+    library_for,
+    missing_code,
+)
 from inspector.backends.tensorflow.worker.loaded import Loaded
+from inspector.backends.tensorflow.worker.tables import Contents, with_tables
 from inspector.errors import InspectorError
 
 
@@ -25,7 +32,7 @@ def load_keras(path: Path) -> Loaded:
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "model.keras" if is_archive else "model.h5")  # Keras goes by the exact suffix
         version = _copy_archive(path, copy) if is_archive else _copy_hdf5(path, copy)
-        keras = importlib.import_module("tf_keras" if version.startswith(("1.", "2.")) else "keras")
+        keras = importlib.import_module(library_for(version))
         keras.backend.clear_session()
         try:
             return _frozen(keras.models.load_model(str(copy), compile=False))
@@ -48,7 +55,7 @@ def _copy_archive(path: Path, copy: Path) -> str:
             version = json.loads(archive.read("metadata.json"))["keras_version"]
             config = json.loads(archive.read("config.json"))
             drop_training(config)
-            check_allowed(config)
+            check_allowed(config, export_line(path, version))
             checked.writestr("config.json", json.dumps(config))
             for name in dict.fromkeys(
                 name for name in archive.namelist() if name != "config.json" and name[-1:] != "/"
@@ -69,10 +76,11 @@ def _copy_hdf5(path: Path, copy: Path) -> str:
     attributes = _hdf5_attributes(path)
     if "model_config" not in attributes:
         raise InspectorError("it holds weights but no model. Save it with model.save(), not save_weights().")
-    check_allowed(json.loads(attributes["model_config"]))
-    shutil.copyfile(path, copy)
     version = attributes.get("keras_version", "2.")
-    return version.decode() if isinstance(version, bytes) else version
+    version = version.decode() if isinstance(version, bytes) else version
+    check_allowed(json.loads(attributes["model_config"]), export_line(path, version))
+    shutil.copyfile(path, copy)
+    return version
 
 
 def _hdf5_attributes(path: Path) -> dict[str, Any]:
@@ -110,7 +118,25 @@ def _frozen(model: Any) -> Loaded:
         results = concrete(*(tf.constant(arrays[name]) for name in names))
         return {key: result.numpy() for key, result in zip(keys, results, strict=True)}
 
-    inputs = {name: tensor.name for name, tensor in zip(names, frozen.inputs, strict=True)}
+    inputs = {name: tensor.name for name, tensor in zip(names, frozen.inputs[: len(names)], strict=True)}
     outputs = {key: tensor.name for key, tensor in zip(keys, frozen.outputs, strict=True)}
     ends = [tensor.op.name for tensor in (*frozen.outputs, *frozen.inputs)]
-    return Loaded(inlined(frozen.graph.as_graph_def(), ends), inputs, outputs, run)
+    graph_def = with_tables(inlined(frozen.graph.as_graph_def(), ends), _tables(model, concrete))
+    return Loaded(graph_def, inputs, outputs, run)
+
+
+def _tables(model: Any, concrete: Any) -> dict[str, Contents]:
+    """Freezing leaves a placeholder for each lookup table. These are their contents, by its name."""
+    placeholders = {id(handle): inner.op.name for handle, inner in concrete.graph.captures}
+    tables = (getattr(layer, "lookup_table", None) for layer in model._flatten_layers())
+    return {
+        placeholders[id(table.resource_handle)]: Contents(*map(tf.make_tensor_proto, _sorted(*table.export())))
+        for table in tables
+        if id(getattr(table, "resource_handle", None)) in placeholders
+    }
+
+
+def _sorted(keys: Any, values: Any) -> tuple[np.ndarray, np.ndarray]:
+    """A table's own order changes from run to run."""
+    order = np.argsort(keys.numpy())
+    return keys.numpy()[order], values.numpy()[order]

@@ -7,7 +7,8 @@ from tensorflow.python.framework import op_def_registry
 
 _HARMLESS_STATE = re.compile(
     r"Random.*|TruncatedNormal|Multinomial|SampleDistortedBoundingBox(V2)?|Assert|Print|If|While|Case|"
-    r"CheckNumerics(V2)?|GuaranteeConst|StatefulPartitionedCall|TensorArray.*|Stack(Push|Pop|Close)?V2"
+    r"CheckNumerics(V2)?|GuaranteeConst|StatefulPartitionedCall|TensorArray.*|Stack(Push|Pop|Close)?V2|"
+    r"LookupTable(Find|Size)V2"
 )
 _REACHES_OUTSIDE = re.compile(
     r".*(File|PyFunc|Dataset|Rpc|Vocab|Remap|Checkpoint|Reader|Collective|Send|Recv).*|ImmutableConst|Abort"

@@ -14,6 +14,8 @@ from inspector.backends.tensorflow.worker.inlining import inlined
 from inspector.backends.tensorflow.worker.loaded import Loaded
 from inspector.backends.tensorflow.worker.running import session_config
 from inspector.backends.tensorflow.worker.safety import why_not_run
+from inspector.backends.tensorflow.worker.saved_tables import fill_tables
+from inspector.backends.tensorflow.worker.tables import with_tables
 from inspector.errors import InspectorError, first_line
 
 v1 = tf.compat.v1
@@ -45,6 +47,7 @@ def load_saved_model(folder: Path, signature_name: str) -> Loaded:
     graph_def, inputs, outputs = _with_own_ends(meta.graph_def, signature, results)
     ends = [tensor.removesuffix(":0") for tensor in (*outputs.values(), *inputs.values())]
     frozen = v1.graph_util.convert_variables_to_constants(session, inlined(graph_def, ends), ends)
+    frozen = with_tables(frozen, fill_tables(meta, folder, session, frozen))
 
     def run(arrays: dict[str, Any]) -> dict[str, Any]:
         values = session.run(list(results.values()), {given[key]: array for key, array in arrays.items()})
@@ -60,7 +63,9 @@ def _restored(meta: Any, folder: Path) -> Any:
     except (tf.errors.OpError, ValueError) as error:
         raise InspectorError(f"TensorFlow cannot load it: {first_line(error)}") from error
     session, saver = v1.Session(graph=graph, config=session_config()), meta.saver_def
-    if not saver.restore_op_name or not any(node.op.startswith("Var") for node in meta.graph_def.node):
+    nodes = [*meta.graph_def.node, *(node for each in meta.graph_def.library.function for node in each.node_def)]
+    has_state = any(node.op.startswith("Var") for node in meta.graph_def.node)
+    if not saver.restore_op_name or not (has_state or any(node.op == "MutableHashTableV2" for node in nodes)):
         return session
     if not (folder / "variables" / "variables.index").is_file():
         raise InspectorError("its weights, variables/variables.index, are missing.")
