@@ -1,5 +1,6 @@
 """Move a model to another opset, or name the nodes that cannot go."""
 
+import numpy as np
 import onnx
 import onnx.version_converter
 import onnx_ir as ir
@@ -82,7 +83,10 @@ def _move(editor: Editor, node: ir.Node, before: Constants) -> None:
     if new is None:
         raise Refused("that opset has no such op")
     changed_in = _MEANING_CHANGED_IN.get(node.op_type, 0)
-    if (before.opset < changed_in) != (editor.opset < changed_in):
+    if node.op_type == "DFT" and before.opset < changed_in <= editor.opset:
+        editor.set_input(node, 2, np.array(attribute(node, "axis", 1), np.int64), "axis")
+        editor.set_attributes(node, axis=None)
+    elif (before.opset < changed_in) != (editor.opset < changed_in):
         raise Refused(f"its meaning changes in opset {changed_in}")
     if node.op_type in REDUCTIONS:
         _move_reduction(editor, node, before)
