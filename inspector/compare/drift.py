@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.reports.report import Layer
-from inspector.compare.tolerance import BY_PRECISION, FLOAT32, nudged
+from inspector.compare.tolerance import BY_PRECISION, FLOAT32, maker_of, nudged
 from inspector.compare.trial import Measured, Trial
 from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.kinds import Kind, kind_of
@@ -34,7 +34,8 @@ def judge_drift(
     changed = {}
     for pair in outputs:
         if pair.converted in flips:
-            changed[pair] = replace(rows[pair], note=f"Rounding tips a choice at {flips[pair.converted]} the other way")
+            note = f"Rounding tips a choice at {flips[pair.converted]} the other way"
+            changed[pair] = rows[pair] if rows[pair].status == "unchecked" else replace(rows[pair], note=note)
         elif _size(whole.differences[pair]) <= _LAYERS_THAT_ROUND * moves.get(pair, 0):
             note = f"On this sample, rounding in the inputs alone moves it by {moves[pair]:.0e}"
             changed[pair] = replace(rows[pair], note=note)
@@ -78,7 +79,7 @@ def _flips(trial: Trial, whole: Measured, far: set[Pair]) -> dict[str, str]:
     """The tensors behind an op that jumps, such as an ArgMax, and got inputs that were right but for rounding."""
     flips, far_names = dict[str, str](), {pair.converted for pair in far}
     for pair, drift in whole.differences.items():
-        kinds = pair.layer.kinds | kind_of(trial.reference.source.tensors[pair.source].producer())
+        kinds = pair.layer.kinds | kind_of(maker_of(trial.reference, pair))
         jumps = Kind.STEP in kinds or trial.reference.dtypes[pair.source].kind != "f"
         if earlier := [flips[name] for name in sorted(pair.layer.above) if name in flips]:
             flips[pair.converted] = earlier[0]

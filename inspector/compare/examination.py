@@ -59,6 +59,11 @@ def examine(trial: Trial) -> Examination:
         if row.status == "fault" or (follows_a_fault and row.status != "ok"):
             wrong.add(pair.converted)
     doubts = [*pairing.doubts, *_doubts_about_the_run(rows, whole)]
+    doubts += (
+        Doubt(Reason.BLIND, f"{pair.source} was not compared. {each.excuse}. Feed other inputs", pair.source)
+        for pair, each in tolerances.items()
+        if each.excuse and rows[pair].status == "unchecked" and not pair.is_output
+    )
     fixes: tuple[Fix, ...] = ()
     if not wrong and trial.subject.runner.can_be_fed:
         drifted, drift_doubts = judge_drift(trial, pairing, rows, whole)
@@ -122,6 +127,8 @@ def _row(
     row = replace(row, tolerance=tolerance.value)
     if local is not whole:
         row = replace(row, local_error=own.error, local_max_abs=own.max_abs, local_cosine=own.cosine, snr=own.snr)
+    if own.exceeds(tolerance.value) and tolerance.excuse:
+        return replace(row, note=tolerance.excuse)
     if own.exceeds(tolerance.value):
         return replace(row, status="inherited" if local is whole and follows_a_fault else "fault", note=own.finding)
     if own.proves_nothing:

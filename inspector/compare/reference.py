@@ -145,5 +145,6 @@ class Source:
         for node in (node for node in self.graph if node in live):
             may_be_fed = bool(node.domain) and Kind.COPY not in kind_of(node)
             wanted = (each for each in node.outputs if may_be_fed or (each in self.varying and is_plain(each)))
-            names += map(name_of, filter(is_read, wanted))
+            # A ranking's scores show its ties, whether or not anything reads them.
+            names += map(name_of, wanted if Kind.RANKING in kind_of(node) else filter(is_read, wanted))
         return list(dict.fromkeys([*names, *map(name_of, self.graph.outputs)]))

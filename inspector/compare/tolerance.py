@@ -37,6 +37,8 @@ class Tolerance(NamedTuple):
 
     value: float
     remark: str | None = None
+    excuse: str | None = None
+    """Why a larger error shows neither that the layer is wrong nor that it is right."""
 
 
 class Response(NamedTuple):
@@ -62,7 +64,7 @@ def tolerance_of(
     """The one place where a layer's tolerance is set."""
     dtype = trial.reference.dtypes[pair.source]
     if dtype.kind not in "fc":
-        return Tolerance(0.0)
+        return Tolerance(0.0, excuse=_equal_scores(trial.reference, pair) if found.share_differing else None)
     nodes, kinds = _source_nodes(trial.reference, pair, pairing.sources), pair.layer.kinds
     for node in all_nodes(nodes):
         kinds |= kind_of(node)
@@ -88,20 +90,39 @@ def tolerance_of(
             noise = 4 * float(np.finfo(dtype).eps)
             remark = f"The result is so small that rounding, up to {noise:.0e}, sets the tolerance"
             options.append(Tolerance(noise / max(found.scale, SMALLEST_SCALE), remark))
-        if quantiser := _quantiser_behind(trial.reference, pair):
-            options.append(_in_steps(trial, pair, pairing, quantiser, found, usual))
+        maker = maker_of(trial.reference, pair)
+        if maker is not None and _ROUNDS_TO_A_GRID in kind_of(maker):
+            options.append(_in_steps(trial, pair, pairing, maker, found, usual))
+        elif Kind.RANKING in kind_of(maker):  # a nudge would reorder it, and so excuse anything
+            return Tolerance(usual, excuse=None if found.finding else _equal_scores(trial.reference, pair))
         elif not any(_ROUNDS_TO_A_GRID in kind_of(node) for node in nodes):  # there, any nudge is worth a step
             remark = "It magnifies the rounding of its inputs, and that sets the tolerance"
             options.append(Tolerance(response.to_inputs, remark))
     return max(options, key=lambda each: each.value)
 
 
-def _quantiser_behind(reference: Reference, pair: Pair) -> ir.Node | None:
-    """The source's op that rounds floats to a grid, if the pair's tensor is its result or a copy of that."""
+def maker_of(reference: Reference, pair: Pair) -> ir.Node | None:
+    """The source's op whose result the pair's tensor is, or is a copy of."""
     node = reference.source.tensors[pair.source].producer()
-    while node is not None and Kind.COPY in kind_of(node) and len(node.outputs) == 1:
+    while node is not None and Kind.COPY in kind_of(node) and len(node.outputs) == 1 and node.inputs:
         node = input_of(node).producer()
-    return node if _ROUNDS_TO_A_GRID in kind_of(node) else None
+    return node
+
+
+def _equal_scores(reference: Reference, pair: Pair) -> str | None:
+    """An excuse, if the tensor comes from a ranking in which a score that was picked is also another candidate's."""
+    if (ranking := maker_of(reference, pair)) is None or Kind.RANKING not in kind_of(ranking):
+        return None
+    given, results = (
+        [array for value in side if (array := reference.load(name_of(value))) is not None and array.dtype.kind == "f"]
+        for side in (dependencies(ranking), ranking.outputs)
+    )
+    for best in (each for each in results if each.ndim == 2 and (np.diff(each) <= 0).all()):
+        for scores in (each for each in given if each.shape[:1] == best.shape[:1]):
+            for picked, row in zip(best, scores, strict=True):
+                if np.unique(row[np.isin(row, picked[picked != 0])], return_counts=True)[1].max(initial=0) > 1:
+                    return "It differs, but some candidates have equal scores, and either may come first"
+    return None
 
 
 def _in_steps(

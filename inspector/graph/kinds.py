@@ -30,6 +30,8 @@ class Kind(Flag):
     SOFTMAX = auto()
     STEP = auto()
     """Its result jumps, so the least change of its input can change it a lot."""
+    RANKING = auto()
+    """It picks by score and returns the scores, best first. Which of two equal ones comes first is not defined."""
     QUANTISER = auto()
     QUANTISE = auto()
     """It does nothing but round floats to a narrower type. Its inputs are the data, the scale and the zero point."""
