@@ -25,6 +25,7 @@ KINDS = {
         "Angle Atan2 Bucketize Ceil CombinedNonMaxSuppression Floor FloorDiv FloorMod LowerBound Mod Rint Round Sign "
         "TopKV2 TruncateDiv TruncateMod Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2 UpperBound"
     ),
+    Kind.RANKING: "CombinedNonMaxSuppression",
     Kind.QUANTISER | Kind.STEP: (
         "FakeQuantWithMinMaxArgs FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel QuantizeAndDequantize "
         "QuantizeAndDequantizeV2 QuantizeAndDequantizeV3 QuantizeAndDequantizeV4"

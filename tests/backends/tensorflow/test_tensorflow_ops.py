@@ -260,6 +260,10 @@ def test_agrees_with_tensorflow(tmp_path, case, dynamic):
     assert convert(tmp_path, *CASES[case], dynamic=dynamic, verify=not dynamic).ops
 
 
+def test_a_long_fourier_transform_in_a_later_opset(tmp_path):
+    assert convert(tmp_path, lambda x: tf.abs(tf.signal.rfft(x)), array(2, 3, 2048), opset=21).ops["DFT"] == 1
+
+
 def test_every_rule_has_a_case():
     used = {op.type for build, *inputs in CASES.values() for op in graph_of(build, inputs)[0].get_operations()}
     untested = (

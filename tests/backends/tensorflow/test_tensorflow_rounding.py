@@ -1,4 +1,4 @@
-"""Sources that round, by quantisers or in float16: a right conversion matches, and a wrong one does not."""
+"""Sources that round or have ties: a right conversion matches, and a wrong one does not."""
 
 import re
 
@@ -10,6 +10,7 @@ import tensorflow as tf
 import tf_keras
 from onnx import numpy_helper
 from oracle import Exported
+from tf_cases import CORNERS
 from tf_models import array, convert, raw, save
 
 from inspector import Comparison, Conversion
@@ -85,6 +86,25 @@ def test_the_first_version_of_quantise_and_dequantise(tmp_path):
     node.attr["input_min"].f, node.attr["input_max"].f = -1, 2
     path.write_bytes(graph_def.SerializeToString())
     assert exported(tmp_path, path, {"x0:0": IMAGE}, outputs=names).conversion.compare().verdict == "match"
+
+
+def detector(overlap):
+    return lambda boxes, scores: tf.image.combined_non_max_suppression(boxes, scores, 6, 15, overlap, 0.1)
+
+
+@pytest.mark.parametrize("head", [tf.identity, tf.tanh], ids=["output", "inner"])
+def test_equal_scores_leave_a_detector_unchecked(tmp_path, head):
+    scores = np.round(np.abs(array(2, 12, 3)), 1) + 0.01
+    path, _ = save(tmp_path, lambda *both: head(detector(0.3)(*both)[0]), CORNERS, scores)
+    report = exported(tmp_path, path, {"x0:0": CORNERS, "x1:0": scores}).conversion.compare()
+    assert report.verdict == "incomplete" and "equal scores" in str([row.note for row in report.layers])
+
+
+def test_another_overlap_is_a_fault(tmp_path):
+    scores = 0.5 + np.random.default_rng(0).permutation(72).astype(np.float32).reshape(2, 12, 3) * 1e-6
+    path, _ = save(tmp_path, detector(0.05), CORNERS, scores)
+    converted = exported(tmp_path, path, {"x0:0": CORNERS, "x1:0": scores}).path
+    assert faults(tmp_path, save(tmp_path, detector(0.6), CORNERS, scores)[0], converted)
 
 
 @pytest.mark.parametrize(("library", "name"), [(keras, "m.keras"), (tf_keras, "m.h5")])

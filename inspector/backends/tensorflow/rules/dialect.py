@@ -83,7 +83,7 @@ class _Checked(Dialect):
         add = super().rule(ops, becomes, tolerance)
 
         def register(function: F) -> F:
-            add(partial(_lower, function))  # type: ignore[arg-type]
+            add(partial(_lower, function))
             return function
 
         return register

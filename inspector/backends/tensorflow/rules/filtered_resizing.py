@@ -15,7 +15,7 @@ from inspector.errors import Refused
 from inspector.lowering.context import Lowering
 
 FLOAT = ir.DataType.FLOAT
-_ZERO, _HALF, _ONE = np.float32([0, 0.5, 1])
+_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 
 
 def _resized(b: Lowering, weights: Callable[[int, ir.Value, ir.Value], ir.Value]) -> ir.Value:

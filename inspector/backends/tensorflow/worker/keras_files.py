@@ -128,7 +128,7 @@ def _frozen(model: Any) -> Loaded:
 def _tables(model: Any, concrete: Any) -> dict[str, Contents]:
     """Freezing leaves a placeholder for each lookup table. These are their contents, by its name."""
     placeholders = {id(handle): inner.op.name for handle, inner in concrete.graph.captures}
-    tables = (getattr(layer, "lookup_table", None) for layer in model._flatten_layers())
+    tables = (layer.lookup_table for layer in model._flatten_layers() if hasattr(layer, "lookup_table"))
     return {
         placeholders[id(table.resource_handle)]: Contents(*map(tf.make_tensor_proto, _sorted(*table.export())))
         for table in tables

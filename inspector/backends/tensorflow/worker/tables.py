@@ -19,7 +19,8 @@ class Contents(NamedTuple):
 
 def contents_in(graph_def: Any) -> dict[str, Contents]:
     """By the name of the table's node."""
-    nodes, fillers = {node.name: node for node in graph_def.node}, defaultdict(list)
+    nodes = {node.name: node for node in graph_def.node}
+    fillers: dict[str | None, list[list[Any]]] = defaultdict(list)
     for node in (node for node in graph_def.node if node.op in FILLERS):
         read = [nodes.get(text.removesuffix(":0")) for text in node.input[:3]]
         fillers[getattr(read[0], "name", None) if read else None].append(read)
