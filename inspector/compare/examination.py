@@ -59,6 +59,11 @@ def examine(trial: Trial) -> Examination:
         if row.status == "fault" or (follows_a_fault and row.status != "ok"):
             wrong.add(pair.converted)
     doubts = [*pairing.doubts, *_doubts_about_the_run(rows, whole)]
+    doubts += (
+        Doubt(Reason.BLIND, f"{pair.source} was not compared. {each.excuse}. Feed other inputs", pair.source)
+        for pair, each in tolerances.items()
+        if each.excuse and rows[pair].status == "unchecked" and not pair.is_output
+    )
     fixes: tuple[Fix, ...] = ()
     if not wrong and trial.subject.runner.can_be_fed:
         drifted, drift_doubts = judge_drift(trial, pairing, rows, whole)
@@ -82,8 +87,8 @@ def examine(trial: Trial) -> Examination:
 
 def _tolerances(trial: Trial, pairing: Pairing, local: Measured) -> dict[Pair, Tolerance]:
     """Conditioning takes another run, so it is measured only for the layers that would fail without it."""
-    paired, found = {pair.source for pair in pairing.pairs}, local.differences
-    tolerances = {pair: tolerance_of(trial, pair, paired, found[pair]) for pair in trial.progress.through(found)}
+    found = local.differences
+    tolerances = {pair: tolerance_of(trial, pair, pairing, found[pair]) for pair in trial.progress.through(found)}
     over = {
         pair: own.error
         for pair, own in found.items()
@@ -94,7 +99,7 @@ def _tolerances(trial: Trial, pairing: Pairing, local: Measured) -> dict[Pair, T
     to_inputs = responses(trial, pairing, {pair: error for pair, error in over.items() if not to_weights.get(pair)})
     for pair in over:
         response = Response(to_inputs.get(pair, 0), to_weights.get(pair, 0))
-        tolerances[pair] = tolerance_of(trial, pair, paired, found[pair], response)
+        tolerances[pair] = tolerance_of(trial, pair, pairing, found[pair], response)
     return tolerances
 
 
@@ -122,6 +127,8 @@ def _row(
     row = replace(row, tolerance=tolerance.value)
     if local is not whole:
         row = replace(row, local_error=own.error, local_max_abs=own.max_abs, local_cosine=own.cosine, snr=own.snr)
+    if own.exceeds(tolerance.value) and tolerance.excuse:
+        return replace(row, note=tolerance.excuse)
     if own.exceeds(tolerance.value):
         return replace(row, status="inherited" if local is whole and follows_a_fault else "fault", note=own.finding)
     if own.proves_nothing:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Container
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +12,8 @@ from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.reference import Reference
 from inspector.compare.trial import Feeds, Trial
 from inspector.graph.functions import nodes_run_by
-from inspector.graph.kinds import WEIGHTED, Kind, kind_of
-from inspector.graph.nodes import dependencies, name_of
+from inspector.graph.kinds import KEEPS_VALUES, WEIGHTED, Kind, kind_of
+from inspector.graph.nodes import dependencies, input_of, name_of
 from inspector.lowering import rule_for
 from inspector.workers.measure import SMALLEST_SCALE, Difference
 
@@ -24,6 +25,8 @@ BY_PRECISION = {"float16": 5e-3, "bfloat16": 0.04, "int8": 0.05}
 """For a layer whose activations are rounded too. Eight bits step by 0.4% of the range, and a layer sums many steps."""
 _MANY_TERMS, _MANY_STEPS = WEIGHTED | Kind.SOFTMAX | Kind.NORM, Kind.BLOCK | Kind.CONTROL
 _GROWS_WITH_SIZE = Kind.RESAMPLING | Kind.REDUCTION | Kind.POOL | Kind.NORM | Kind.SOFTMAX
+_ROUNDS_TO_A_GRID = Kind.QUANTISER | Kind.STEP
+"""From floats to floats."""
 _MOST_SOURCE_NODES = 32
 TRUSTED_ROUNDING = 0.02
 """A layer with rounded weights that is further off than this has the effect of rounding measured."""
@@ -35,6 +38,8 @@ class Tolerance(NamedTuple):
 
     value: float
     remark: str | None = None
+    excuse: str | None = None
+    """Why a larger error shows neither that the layer is wrong nor that it is right."""
 
 
 class Response(NamedTuple):
@@ -55,20 +60,20 @@ def least_tolerance(trial: Trial, dtype: str = "float32") -> float:
 
 
 def tolerance_of(
-    trial: Trial, pair: Pair, paired: Container[str], found: Difference, response: Response = _NONE
+    trial: Trial, pair: Pair, pairing: Pairing, found: Difference, response: Response = _NONE
 ) -> Tolerance:
-    """The one place where a layer's tolerance is set.
-
-    `paired` has the source tensors at which layers end.
-    """
+    """The one place where a layer's tolerance is set."""
     dtype = trial.reference.dtypes[pair.source]
     if dtype.kind not in "fc":
-        return Tolerance(0.0)
-    nodes, kinds = _source_nodes(trial.reference, pair, paired), pair.layer.kinds
+        return Tolerance(0.0, excuse=_equal_scores(trial.reference, pair) if found.share_differing else None)
+    nodes, kinds = _source_nodes(trial.reference, pair, pairing.sources), pair.layer.kinds
     inside = [each for node in nodes for each in nodes_run_by(trial.reference.source.file.model, node)]
     for node in inside:
         kinds |= kind_of(node)
-    usual = least_tolerance(trial, dtype.name)
+    # A layer that widens its result at the end has still worked in the narrower type.
+    computed = (value for node in nodes if not kind_of(node) & KEEPS_VALUES for value in node.outputs)
+    is_half = any(trial.reference.dtypes.get(name_of(value)) == "float16" for value in computed)
+    usual = least_tolerance(trial, "float16" if is_half else dtype.name)
     if not trial.override:
         ulps = 256 if kinds & _MANY_STEPS else 64 if kinds & _MANY_TERMS else 32
         usual = max(usual, ULP * (ulps + sum(_ulps_by_size(trial.reference, node) for node in nodes)))
@@ -87,10 +92,62 @@ def tolerance_of(
             noise = 4 * float(np.finfo(dtype).eps)
             remark = f"The result is so small that rounding, up to {noise:.0e}, sets the tolerance"
             options.append(Tolerance(noise / max(found.scale, SMALLEST_SCALE), remark))
-        options.append(
-            Tolerance(response.to_inputs, "It magnifies the rounding of its inputs, and that sets the tolerance")
-        )
+        maker = maker_of(trial.reference, pair)
+        if maker is not None and _ROUNDS_TO_A_GRID in kind_of(maker):
+            options.append(_in_steps(trial, pair, pairing, maker, found, usual))
+        elif Kind.RANKING in kind_of(maker):  # a nudge would reorder it, and so excuse anything
+            return Tolerance(usual, excuse=None if found.finding else _equal_scores(trial.reference, pair))
+        elif not any(_ROUNDS_TO_A_GRID in kind_of(node) for node in nodes):  # there, any nudge is worth a step
+            remark = "It magnifies the rounding of its inputs, and that sets the tolerance"
+            options.append(Tolerance(response.to_inputs, remark))
     return max(options, key=lambda each: each.value)
+
+
+def maker_of(reference: Reference, pair: Pair) -> ir.Node | None:
+    """The source's op whose result the pair's tensor is, or is a copy of."""
+    node = reference.source.tensors[pair.source].producer()
+    while node is not None and Kind.COPY in kind_of(node) and len(node.outputs) == 1 and node.inputs:
+        node = input_of(node).producer()
+    return node
+
+
+def _equal_scores(reference: Reference, pair: Pair) -> str | None:
+    """An excuse, if the tensor comes from a ranking in which a score that was picked is also another candidate's."""
+    if (ranking := maker_of(reference, pair)) is None or Kind.RANKING not in kind_of(ranking):
+        return None
+    given, results = (
+        [array for value in side if (array := reference.load(name_of(value))) is not None and array.dtype.kind == "f"]
+        for side in (dependencies(ranking), ranking.outputs)
+    )
+    for best in (each for each in results if each.ndim == 2 and (np.diff(each) <= 0).all()):
+        for scores in (each for each in given if each.shape[:1] == best.shape[:1]):
+            for picked, row in zip(best, scores, strict=True):
+                if np.unique(row[np.isin(row, picked[picked != 0])], return_counts=True)[1].max(initial=0) > 1:
+                    return "It differs, but some candidates have equal scores, and either may come first"
+    return None
+
+
+def _in_steps(
+    trial: Trial, pair: Pair, pairing: Pairing, quantiser: ir.Node, found: Difference, usual: float
+) -> Tolerance:
+    """An element may be a step off where the input lies midway between the two results, and nowhere else.
+
+    A wrong range or number of bits is often less than a step off too, so the size of the error cannot tell.
+    """
+    reference, given = trial.reference, name_of(input_of(quantiser))
+    if found.finding or given not in reference.files or reference.shapes[given] != reference.shapes[pair.source]:
+        return Tolerance(usual)
+    cuts = pairing.cuts if trial.subject.runner.can_be_fed else pairing.given
+    actual = trial.arrays(trial.feeds(cuts, [pair.converted]), [pair.converted]).get(pair.converted)
+    expected, x = (reference.stored(replace(pair.origin, tensor=name)).load() for name in (pair.source, given))
+    if actual is None or actual.size != expected.size:
+        return Tolerance(usual)
+    actual, slack = actual.reshape(expected.shape), usual * found.scale
+    differs = np.abs(actual - expected) > slack
+    if not (np.abs((actual[differs] + expected[differs]) / 2 - x[differs]) <= slack).all():
+        return Tolerance(usual)
+    remark = f"{np.count_nonzero(differs):,} of {x.size:,} elements lie midway between two steps, and go the other way"
+    return Tolerance(found.error or 0, remark) if differs.any() else Tolerance(usual)
 
 
 def responses(trial: Trial, pairing: Pairing, errors: dict[Pair, float]) -> dict[Pair, float]:

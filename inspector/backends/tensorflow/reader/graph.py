@@ -11,6 +11,7 @@ from inspector import limits
 from inspector.backends.tensorflow.reader.frames import BACK_EDGE, gather_loops
 from inspector.backends.tensorflow.reader.interface import choose_outputs
 from inspector.backends.tensorflow.reader.outputs import output_count, output_position
+from inspector.backends.tensorflow.reader.tables import attach_contents
 from inspector.backends.tensorflow.reader.values import decode_attribute, decode_shape, decode_tensor
 from inspector.backends.tensorflow.rules.types import DOMAIN, DTYPES, set_control_count
 from inspector.errors import InspectorError
@@ -31,6 +32,7 @@ def build_model(graph_def: Any) -> ir.Model:
     graph = _GraphBuilder(graph_def.node, library, "main").build()
     gather_loops(graph)
     graph.outputs.extend(choose_outputs(graph))
+    attach_contents(graph)
     functions = [_build_function(library[name], library) for name in _called_functions(graph_def.node, library)]
     return ir.Model(graph, ir_version=IR_VERSION, producer_name="Graph Inspector", functions=functions)
 

@@ -23,6 +23,7 @@ _REASONS = {
     "PartitionedCall StatefulPartitionedCall": "the function that it calls was not inlined",
     "PyFunc PyFuncStateless EagerPyFunc": "it calls Python code, which is not in the file",
     PAIR: "ONNX has no complex tensors, and this one is an output or is read by an op that does not convert",
+    "HashTableV2 MutableHashTableV2": "a table has no op in ONNX, and goes only when all its lookups are lowered",
     "Placeholder": "it is not among the model's inputs",
 }
 _ROLES = {
@@ -77,7 +78,7 @@ class _Checked(Dialect):
         add = super().rule(ops, becomes, tolerance)
 
         def register(function: F) -> F:
-            add(partial(_lower, function))  # type: ignore[arg-type]
+            add(partial(_lower, function))
             return function
 
         return register
