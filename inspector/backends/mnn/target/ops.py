@@ -26,6 +26,7 @@ Unsqueeze Upsample Where Xor
 """
 ONNX_OPS = frozenset(_LISTED.split())
 """Those that MNN 3.6 converts. They are listed here so that asking needs no worker, and no MNN."""
+_USUAL_ACTIVATIONS = {"RNN": ["Tanh"], "GRU": ["Sigmoid", "Tanh"], "LSTM": ["Sigmoid", "Tanh", "Tanh"]}
 
 
 def problems(model: ir.Model) -> dict[str, str]:
@@ -62,6 +63,18 @@ def _why_wrong(node: ir.Node) -> str | None:
         return "MNN's LpPool miscounts uneven padding, and has no dilation or ceil_mode"
     if op in QUANTISERS and ir.DataType.UINT8 in map(element_type, (*present_inputs(node), *node.outputs)):
         return "MNN quantises to int8 only"
+    return _why_recurs_wrongly(node) if op in _USUAL_ACTIVATIONS else None
+
+
+def _why_recurs_wrongly(node: ir.Node) -> str | None:
+    op, usual = node.op_type, _USUAL_ACTIVATIONS[node.op_type]
+    advice = "If it was a Loop, skip recognise-recurrent"
+    if attribute(node, "direction") == "reverse":
+        return f"MNN's {op} does not run backward alone. {advice}"
+    if list(attribute(node, "activations", usual)) not in (usual, usual * 2):
+        return f"MNN's {op} is only known to be right with its usual activations. {advice}"
+    if op == "GRU" and not attribute(node, "linear_before_reset"):
+        return f"MNN's GRU gives other numbers unless it resets after the product. {advice}"
     return None
 
 
