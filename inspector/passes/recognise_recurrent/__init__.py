@@ -53,7 +53,7 @@ def _explanation(layer: Layer) -> str:
 
 PASS = Pass(
     "recognise-recurrent",
-    "Recognise recurrent layers",
+    "Recognise recurrence",
     "Turns a Loop whose body is an LSTM, a GRU or a simple cell into one LSTM, GRU or RNN node.",
     find,
     "Left as a Loop",

@@ -42,7 +42,6 @@ def fuse(loop: ir.Node, layer: Layer, editor: Editor) -> None:
         else:
             new = b.op("Squeeze", node.outputs[1 + meaning], axes=[0])
         _take_over(editor, old, new)
-    b.take_identity(node, loop)
     for each in b.created:
         editor.release(each.outputs[0])
     editor.remove(loop)

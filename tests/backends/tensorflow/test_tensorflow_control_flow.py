@@ -75,6 +75,22 @@ def cases(x):
     return tf.switch_case(rows(x) - 3, [lambda: x + 1, lambda: x @ W, lambda: tf.abs(x)])
 
 
+def with_asserts(x):
+    def checked(y):
+        with tf.control_dependencies([tf.Assert(tf.reduce_max(y) < 1e6, [y])]):
+            return y + 1
+
+    looped = tf.while_loop(lambda i, y: i < 2, lambda i, y: (i + 1, checked(y)), [0, checked(x) - 1])[1]
+    return tf.cond(x[0, 0] > 0, lambda: checked(looped), lambda: x)
+
+
+def dilated(x):
+    def body(i, y):
+        return i + 1, tf.nn.atrous_conv2d(y, array(2, 2, 1, 1), 2, "SAME")
+
+    return tf.while_loop(lambda i, y: i < 2, body, [0, tf.reshape(x, [1, -1, 3, 1])])[1]
+
+
 def mapped(x):
     return tf.map_fn(lambda row: (tf.nn.softmax(row), tf.argmax(row)), x, fn_output_signature=(tf.float32, tf.int64))
 
@@ -122,7 +138,7 @@ def without_a_loop(x):
 MODELS = [
     *(until_large, never_entered, from_two_with_a_cap, growing, swapping, nested, loop_in_a_branch, branches, cases),
     *(mapped, scanned, stops_before_the_list_is_full, reads_its_own_list, writes_some, ragged_items_joined),
-    without_a_loop,
+    *(without_a_loop, with_asserts, dilated),
 ]
 
 
@@ -138,6 +154,23 @@ def test_it_computes_what_tensorflow_does(tmp_path, spelling, build):
 @pytest.mark.parametrize("build", [growing, reads_its_own_list, mapped])
 def test_static_shapes_and_an_older_opset(tmp_path, build):
     convert(tmp_path, build, X, opset=13)
+
+
+def test_a_cell_written_by_hand_becomes_one_node(tmp_path, spelling):
+    def build(x):
+        steps = tf.TensorArray(tf.float32, rows(x)).unstack(x)
+
+        def body(i, h, results):
+            h = tf.tanh(tf.concat([steps.read(i), h], 1) @ array(8, 5) + array(5))
+            return i + 1, h, results.write(i, h)
+
+        start = [0, tf.zeros([2, 5]), tf.TensorArray(tf.float32, rows(x))]
+        _, last, results = tf.while_loop(lambda i, *_: i < rows(x), body, start)
+        return last, results.stack()
+
+    exported = convert(tmp_path, build, array(4, 2, 3), dynamic=[None, 2, 3], verify=True)
+    assert (exported.ops["RNN"], exported.ops["Loop"]) == (1, 0), exported.refusals("recognise-recurrent")
+    assert_same(run_onnx(exported.path, feeds_of([array(7, 2, 3)])), run_tf(build, array(7, 2, 3)))
 
 
 def test_a_stack_of_items(tmp_path):

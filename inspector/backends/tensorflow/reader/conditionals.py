@@ -26,6 +26,9 @@ def gather_conditionals(graph: ir.Graph, is_open: Callable[[ir.Value], bool]) ->
         inside = [node for node in graph if node.op_type != "Switch" and _depth(node, arms) == depth > 0]
         members = set(inside)
         groups = connected_groups(inside, partial(_links, members))
+        if depth == 1:  # one that no output needs, such as an assert's, is for `prune`
+            live = upstream(graph.outputs)
+            groups = [group for group in groups if not live.isdisjoint(group)]
         gathered = [_gather(graph, group, [node for node in group if node in merges], arms) for group in groups]
         if not any(gathered):
             return
