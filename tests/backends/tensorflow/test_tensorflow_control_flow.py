@@ -86,7 +86,7 @@ def with_asserts(x):
 
 def dilated(x):
     def body(i, y):
-        return i + 1, tf.nn.atrous_conv2d(y, array(2, 2, 1, 1), 2, "SAME")
+        return i + 1, tf.ensure_shape(tf.nn.atrous_conv2d(y, array(2, 2, 1, 1), 2, "SAME"), y.shape)
 
     return tf.while_loop(lambda i, y: i < 2, body, [0, tf.reshape(x, [1, -1, 3, 1])])[1]
 
@@ -168,7 +168,8 @@ def test_a_cell_written_by_hand_becomes_one_node(tmp_path, spelling):
         _, last, results = tf.while_loop(lambda i, *_: i < rows(x), body, start)
         return last, results.stack()
 
-    exported = convert(tmp_path, build, array(4, 2, 3), dynamic=[None, 2, 3], verify=True)
+    exported = convert(tmp_path, build, array(4, 2, 3), dynamic=[None, 2, 3])
+    assert exported.conversion.compare().verdict == "match"
     assert (exported.ops["RNN"], exported.ops["Loop"]) == (1, 0), exported.refusals("recognise-recurrent")
     assert_same(run_onnx(exported.path, feeds_of([array(7, 2, 3)])), run_tf(build, array(7, 2, 3)))
 

@@ -13,6 +13,7 @@ from inspector.graph.nodes import attribute, dependencies, input_of, name_of, pr
 BACK_EDGE = "next_iteration"
 """Where a Merge's meta names its NextIteration. As an input, that would make a cycle."""
 
+_LINKS = ("Enter", "LoopCond", "NextIteration")
 Frame = tuple[str, ...]
 
 
@@ -67,7 +68,7 @@ def _variables(nodes: list[ir.Node], test: ir.Node) -> list[_Variable] | None:
 def _gather(graph: ir.Graph, nodes: list[ir.Node]) -> bool:
     tests = [node for node in nodes if node.op_type == "LoopCond"]
     variables = _variables(nodes, tests[0]) if len(tests) == 1 else None
-    if not variables or not all(map(data_inputs, (node for node in nodes if node.op_type != "Const"))):
+    if not variables or not all(data_inputs(node) for node in nodes if node.op_type in _LINKS):
         return False
     skeleton = {tests[0], *(node for each in variables for node in (*each[:4], *each.exits) if node is not None)}
     fixed = {node.outputs[0]: input_of(node) for node in nodes if node.op_type == "Enter" and node not in skeleton}

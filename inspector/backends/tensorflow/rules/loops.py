@@ -15,10 +15,26 @@ from inspector.backends.tensorflow.lists import JOINS, WRITES, Listed, blank, bl
 from inspector.backends.tensorflow.rules.dialect import rule
 from inspector.backends.tensorflow.rules.types import DOMAIN
 from inspector.errors import Refused
+from inspector.graph.builder import Operand
 from inspector.graph.loops import conjuncts, counts_up, plain_index, size_in, uncopied
-from inspector.graph.nodes import Dim, dims, element_type, input_of, is_op, only_reader, produced_by, rank
+from inspector.graph.nodes import Dim, dims, element_type, input_of, is_op, present_inputs, produced_by, rank
 from inspector.graph.shapes import set_shape, set_type
 from inspector.lowering.context import INT64_MAX, Lowering
+
+_SIZE_ARITHMETIC = (
+    "Add",
+    "Cast",
+    "Gather",
+    "Identity",
+    "Max",
+    "Min",
+    "Mul",
+    "Shape",
+    "Size",
+    "Slice",
+    "Squeeze",
+    "Sub",
+)
 
 
 @dataclass
@@ -99,7 +115,7 @@ def _write(variable: _Variable, after: ir.Value) -> ir.Node | None:
     node = produced_by(after, *WRITES, domain=DOMAIN)
     if node is None or not variable.is_blank or len(after.uses()) != 1:
         return None
-    is_alone = only_reader(variable.before) is node or [use.node for use in variable.before.uses()] == [node]
+    is_alone = [use.node for use in variable.before.uses()] == [node]
     return node if is_alone and node.inputs[WRITES[node.op_type][0]] is variable.before else None
 
 
@@ -111,10 +127,30 @@ def _limits(b: Lowering, body: Body, variables: list[_Variable]) -> list[tuple[i
         if less is None or (counter := counters.get(uncopied(input_of(less)))) is None:
             return None
         limit = uncopied(input_of(less, 1))
-        if dims(limit) != () or ((limit.graph is body.graph or limit in inner) and b.constants.get(limit) is None):
+        if dims(limit) != () or not _is_fixed(b, body, limit, inner):
             return None
         limits.append((limit, counter))
     return limits
+
+
+def _is_fixed(b: Lowering, body: Body, value: ir.Value, carried: set[ir.Value]) -> bool:
+    """Whether it can be worked out before the loop."""
+    if b.constants.get(value) is not None or not (value.graph is body.graph or value in carried):
+        return True
+    node = produced_by(value, *_SIZE_ARITHMETIC)
+    return node is not None and all(_is_fixed(b, body, each, carried) for each in present_inputs(node))
+
+
+def _before_loop(b: Lowering, body: Body, value: ir.Value | None) -> Operand:
+    """A value that `_is_fixed`, outside the body."""
+    if value is None or value.graph is not body.graph:
+        return value
+    if (known := b.constants.get(value)) is not None:
+        return b.weight(known, f"{b.source.name}/limit")
+    node = value.producer()
+    assert node is not None
+    attributes = {name: attr.value for name, attr in node.attributes.items()}
+    return b.op(node.op_type, *(_before_loop(b, body, each) for each in node.inputs), **attributes)
 
 
 def _runs(b: Lowering, length: ir.Value, limits: list[tuple[ir.Value, _Variable]] | None) -> bool:
@@ -182,7 +218,7 @@ def _build(
     if limits is None:
         count, first = None, _truth(b, inlined(b, test, b.inputs)[0])
     else:
-        count, first = _trip_count(b, limits), None
+        count, first = _trip_count(b, body, limits), None
     body.graph.inputs.extend([iteration, goes_on, *(each.before for each in carried)])
     ends = [_truth(body.b, condition) if limits is None else goes_on, *(each.after for each in (*carried, *scanned))]
     graph = body.close(ends, [each.position for each in (*carried, *scanned)])
@@ -212,11 +248,11 @@ def _truth(b: Lowering, condition: ir.Value) -> ir.Value:
     return b.cast(condition, ir.DataType.BOOL)
 
 
-def _trip_count(b: Lowering, limits: list[tuple[ir.Value, _Variable]]) -> ir.Value:
+def _trip_count(b: Lowering, body: Body, limits: list[tuple[ir.Value, _Variable]]) -> ir.Value:
     counts = {}
     for limit, counter in limits:
         key, start = size_in(limit, b.constants), b.constants.scalar(counter.initial)
-        count = b.int64(limit)  # a constant is copied out of the body
+        count = b.int64(_before_loop(b, body, limit))
         counts[key, counter.position if start != 0 else None] = (
             count if start == 0 else b.op("Sub", count, b.int64(counter.initial))
         )
