@@ -108,13 +108,14 @@ def _frozen(model: Any) -> Loaded:
         return list(tf.nest.flatten(model(inputs, training=False)))
 
     concrete = tf.function(call, autograph=False).get_concrete_function(*specs)
+    variables = concrete.variables  # the function alone does not keep them alive
     keys: list[str] = []
     for tensor in model.outputs:
         layer = tensor._keras_history[0].name
         keys.append(f"{layer}_{len(keys)}" if layer in (*keys, *names) else layer)
 
     def run(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-        with left_unchanged(concrete.variables):
+        with left_unchanged(variables):
             results = concrete(*(tf.constant(arrays[name]) for name in names))
         return {key: result.numpy() for key, result in zip(keys, results, strict=True)}
 

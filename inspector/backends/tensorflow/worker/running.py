@@ -41,6 +41,7 @@ class Graph:
     def __init__(self, graph_def: Any, fed: Sequence[str], widens_sums: bool = True) -> None:
         self._source, self._widens_sums = graph_def, widens_sums
         self.nodes = {node.name: node for node in graph_def.node}
+        self._looped = _in_loops(self.nodes)
         self.blocked: dict[str, str] = {}
         self._tables = contents_in(graph_def)
         self._stand_ins = {name: f"inspector_input_{index}:0" for index, name in enumerate(fed)}
@@ -77,6 +78,8 @@ class Graph:
 
     def _decides_running(self, control: str) -> bool:
         """Other control inputs only order side effects, such as asserts, and would drag those in."""
+        if _node(control) in self._looped:  # it may be all that puts a constant inside the loop
+            return True
         node = self.nodes.get(_node(control))
         if node is not None and node.op == "Identity" and node.input:
             node = self.nodes.get(_node(node.input[0]))
@@ -141,7 +144,7 @@ class Graph:
 
     def _without_value(self, order: list[str], session: Any) -> set[str]:
         """Nodes inside loops, and branches that are not taken. Fetching one of them fails the whole run."""
-        in_loops, dead = self._in_loops(), set()
+        in_loops, dead = self._looped, set()
         truths: dict[str, bool] = {}
         for name in order:
             node = self.nodes[name]
@@ -155,14 +158,19 @@ class Graph:
                 dead.add(f"{name}:{int(not truths[predicate])}")
         return dead | in_loops
 
-    def _in_loops(self) -> set[str]:
-        depth = {name: 0 for name, node in self.nodes.items() if not any(_node(t) in self.nodes for t in node.input)}
-        reached = list(depth)
-        for name in reached:
-            depth[name] += self.nodes[name].op in ("Enter", "RefEnter")
-            depth[name] -= self.nodes[name].op in ("Exit", "RefExit")
-            for reader in self._readers[name]:
-                if reader not in depth:
-                    depth[reader] = depth[name]
-                    reached.append(reader)
-        return {name for name, level in depth.items() if level > 0}
+
+def _in_loops(nodes: dict[str, Any]) -> set[str]:
+    readers = defaultdict(list)
+    for name, node in nodes.items() if any(node.op in ("Enter", "RefEnter") for node in nodes.values()) else ():
+        for text in node.input:
+            readers[_node(text)].append(name)
+    depth = {name: 0 for name, node in nodes.items() if readers and not any(_node(t) in nodes for t in node.input)}
+    reached = list(depth)
+    for name in reached:
+        depth[name] += nodes[name].op in ("Enter", "RefEnter")
+        depth[name] -= nodes[name].op in ("Exit", "RefExit")
+        for reader in readers[name]:
+            if reader not in depth:
+                depth[reader] = depth[name]
+                reached.append(reader)
+    return {name for name, level in depth.items() if level > 0}
