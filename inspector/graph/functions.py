@@ -11,8 +11,22 @@ OWN_DOMAIN = "inspector"
 
 def called_functions(model: ir.Model, node: ir.Node) -> list[Any]:
     """The keys of the functions that a node runs. TensorFlow's ops name theirs in attributes."""
-    named = [(node.domain, attr.value, "") for attr in node.attributes.values() if attr.type is ir.AttributeType.STRING]
+    texts = [attr.value for attr in node.attributes.values() if attr.type is ir.AttributeType.STRING]
+    texts += [
+        text for attr in node.attributes.values() if attr.type is ir.AttributeType.STRINGS for text in attr.value or ()
+    ]
+    named = [(node.domain, text, "") for text in texts]
     return [key for key in (node.op_identifier(), *named) if key in model.functions]
+
+
+def nodes_run_by(model: ir.Model, node: ir.Node) -> list[ir.Node]:
+    """The node, then those of its bodies and of the functions that it calls."""
+    nodes, seen = list(all_nodes([node])), set[Any]()
+    for each in nodes if model.functions else ():
+        for key in set(called_functions(model, each)) - seen:
+            seen.add(key)
+            nodes += all_nodes(model.functions[key])
+    return nodes
 
 
 def drop_unused_functions(model: ir.Model) -> None:

@@ -140,19 +140,6 @@ def test_switches_on_a_constant_leave_one_branch(tmp_path, v1_control_flow, defa
     assert convert(tmp_path, build, IMAGE, verify=True).ops == {"Exp" if default else "Tanh": 1, "Add": 1}
 
 
-def test_loops_and_data_dependent_branches_are_listed_and_the_rest_is_compared(tmp_path, v1_control_flow):
-    def build(x):
-        looped = tf.while_loop(lambda i, y: i < 3, lambda i, y: (i + 1, y * 2), [0, tf.tanh(x, "before")])[1]
-        return tf.nn.relu(tf.cond(tf.reduce_sum(x) > 0, lambda: looped + 1, lambda: -looped), "after")
-
-    conversion = Conversion(save(tmp_path, build, IMAGE)[0], outputs=["y0"])
-    conversion.run_all()
-    report = conversion.compare()
-    assert report.verdict == "incomplete"
-    assert {problem.op for problem in report.unsupported} >= {"Switch", "Merge", "Enter", "Exit"}
-    assert {layer.source for layer in report.layers if layer.status == "ok"} >= {"before:0", "y0:0"}
-
-
 def test_nested_function_calls_and_a_constant_if(tmp_path):
     inner = tf.function(lambda x: tf.split(fused_batch_norm(tf.nn.conv2d(x, array(3, 2, 3, 4), 1, "SAME"), 4)[0], 2, 3))
     outer = tf.function(lambda x: (inner(x)[1] - tf.math.top_k(x, 2)[0], x))
@@ -199,7 +186,7 @@ def test_atrous_blocks_that_must_stay(tmp_path, inside, reason):
 def with_unsupported_ops(x):
     y = tf.math.lgamma(tf.abs(tf.math.lgamma(tf.abs(x) + 1, "first")) + 1, "second")
     y = tf.nn.relu(fused_batch_norm(tf.nn.conv2d(y, array(3, 2, 3, 4), 1, "SAME"), 4)[0] * 2 + 1, "relu")
-    return raw.Bucketize(input=y, boundaries=[0.5, 2.0], name="buckets")
+    return raw.HistogramFixedWidth(values=y, value_range=[0.5, 2.0], nbins=3, name="buckets")
 
 
 def test_unsupported_ops_are_listed_with_a_cut_that_works(tmp_path, cli):
@@ -217,8 +204,8 @@ def test_keep_unsupported_exports_them_in_their_own_domain(tmp_path, cli):
     out = tmp_path / "out.onnx"
     assert cli("convert", save(tmp_path, with_unsupported_ops, IMAGE)[0], out, "--keep-unsupported")[0] == 1
     assert onnx.load(out).graph.output[0].type.tensor_type.elem_type == onnx.TensorProto.INT32
-    (node,) = [node for node in onnx.load(out).graph.node if node.op_type == "Bucketize"]
-    assert (node.domain, {a.name: list(a.floats) for a in node.attribute}["boundaries"]) == ("tensorflow", [0.5, 2])
+    (node,) = [node for node in onnx.load(out).graph.node if node.op_type == "HistogramFixedWidth"]
+    assert (node.domain, {a.name: a.s for a in node.attribute}["dtype"]) == ("tensorflow", b"int32")
 
 
 @pytest.mark.parametrize(

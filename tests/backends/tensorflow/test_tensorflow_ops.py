@@ -5,6 +5,7 @@ import onnxruntime
 import pytest
 import tensorflow as tf
 from oracle import Exported, run_onnx
+from tf_cases import CASES as MORE_CASES
 from tf_models import array, convert, fused_batch_norm, graph_of, raw, save
 
 from inspector import Conversion
@@ -16,7 +17,7 @@ X, Y, IMAGE = array(3, 4, 5), array(3, 4, 5, seed=1), array(2, 6, 8, 3)
 INTS = (X * 9).astype(np.int32)
 DIVISORS = np.where(Y > 0, 3, -4).astype(np.int32)
 BOXES = np.sort(np.abs(array(12, 2, 2)), axis=1).reshape(12, 4)
-CASES = {}
+CASES = dict(MORE_CASES)
 
 for op in [
     "Abs",
@@ -250,12 +251,17 @@ CASES |= {
 
 IN_PROPERTY_TESTS = """AvgPool AvgPool3D Conv2D Conv2DBackpropInput Conv3D Conv3DBackpropInputV2 DepthwiseConv2dNative
 MaxPool MaxPool3D MirrorPad Pad PadV2 ResizeBicubic ResizeBilinear ResizeNearestNeighbor"""
+IN_OTHER_TESTS = "LookupTableFindV2 LookupTableSizeV2 QuantizeAndDequantize"
 
 
 @pytest.mark.parametrize("dynamic", [False, True], ids=["static", "dynamic"])
 @pytest.mark.parametrize("case", CASES)
 def test_agrees_with_tensorflow(tmp_path, case, dynamic):
     assert convert(tmp_path, *CASES[case], dynamic=dynamic, verify=not dynamic).ops
+
+
+def test_a_long_fourier_transform_in_a_later_opset(tmp_path):
+    assert convert(tmp_path, lambda x: tf.abs(tf.signal.rfft(x)), array(2, 3, 2048), opset=21).ops["DFT"] == 1
 
 
 def test_every_rule_has_a_case():
@@ -265,7 +271,7 @@ def test_every_rule_has_a_case():
         - {op for kind, ops in KINDS.items() if Kind.RANDOM in kind for op in ops.split()}
         - used
     )
-    assert untested <= set(IN_PROPERTY_TESTS.split())
+    assert untested <= {*IN_PROPERTY_TESTS.split(), *IN_OTHER_TESTS.split()}
 
 
 @pytest.mark.parametrize("has_boxes", [True, False])

@@ -6,6 +6,7 @@ _BATCH_NORM = "y batch_mean batch_variance reserve_space_1 reserve_space_2"
 _BOX = "begin size bboxes"
 _NAMED = {
     "CTCGreedyDecoder": "decoded_indices decoded_values decoded_shape log_probability",
+    "CombinedNonMaxSuppression": "nmsed_boxes nmsed_scores nmsed_classes valid_detections",
     "DecodeWav": "audio sample_rate",
     "FusedBatchNorm": _BATCH_NORM,
     "FusedBatchNormV2": _BATCH_NORM,
@@ -19,8 +20,16 @@ _NAMED = {
     "SoftmaxCrossEntropyWithLogits": "loss backprop",
     "SparseSoftmaxCrossEntropyWithLogits": "loss backprop",
     "Switch": "output_false output_true",
+    "TensorArrayConcatV3": "value lengths",
+    "TensorArrayV3": "handle flow",
+    "TensorListConcat": "tensor lengths",
+    "TensorListConcatV2": "tensor lengths",
+    "TensorListPopBack": "output_handle tensor",
     "TopKV2": "values indices",
     "Unique": "y idx",
+    "UniqueV2": "y idx",
+    "UniqueWithCounts": "y idx count",
+    "UniqueWithCountsV2": "y idx count",
 }
 _COUNTED_BY = {"Split": "num_split", "SplitV": "num_split", "Unpack": "num", "ShapeN": "N"}
 _TYPED_BY = {"IdentityN": "T", "While": "T", "StatelessWhile": "T"}

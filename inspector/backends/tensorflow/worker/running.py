@@ -10,7 +10,9 @@ import numpy as np
 import tensorflow as tf
 
 from inspector.backends.tensorflow.worker.channels_last import in_channels_last
+from inspector.backends.tensorflow.worker.half_sums import summed_in_float32
 from inspector.backends.tensorflow.worker.safety import why_not_run
+from inspector.backends.tensorflow.worker.tables import contents_in, filled_on_use
 from inspector.errors import first_line
 
 _FAILED_NODE = re.compile(r"\{\{node ([^}\s]+)\}\}|[Nn]ode '([^']+)'|node named (\S+)")
@@ -36,10 +38,12 @@ def _tensor(text: str) -> str:
 class Graph:
     """A GraphDef with these tensors cut off to be fed. It keeps its session, which the next sample can use again."""
 
-    def __init__(self, graph_def: Any, fed: Sequence[str]) -> None:
-        self._source = graph_def
+    def __init__(self, graph_def: Any, fed: Sequence[str], widens_sums: bool = True) -> None:
+        self._source, self._widens_sums = graph_def, widens_sums
         self.nodes = {node.name: node for node in graph_def.node}
+        self._looped = _in_loops(self.nodes)
         self.blocked: dict[str, str] = {}
+        self._tables = contents_in(graph_def)
         self._stand_ins = {name: f"inspector_input_{index}:0" for index, name in enumerate(fed)}
         self._feeds: dict[str, np.ndarray] = {}
         self._session: Any = None
@@ -58,7 +62,8 @@ class Graph:
         """The tensors that could be computed, and for the others, why not."""
         self.blocked, self._feeds, values = {}, dict(zip(self._stand_ins.values(), feeds, strict=True)), {}
         for name in self.needed(fetch):
-            if name not in self.blocked and (reason := why_not_run(self.nodes[name], self._source.library)):
+            is_settled = name in self.blocked or name in self._tables
+            if not is_settled and (reason := why_not_run(self.nodes[name], self._source.library)):
                 self.block(name, reason)
         for _ in range(_MAX_FAILURES):
             try:
@@ -73,6 +78,8 @@ class Graph:
 
     def _decides_running(self, control: str) -> bool:
         """Other control inputs only order side effects, such as asserts, and would drag those in."""
+        if _node(control) in self._looped:  # it may be all that puts a constant inside the loop
+            return True
         node = self.nodes.get(_node(control))
         if node is not None and node.op == "Identity" and node.input:
             node = self.nodes.get(_node(node.input[0]))
@@ -124,7 +131,9 @@ class Graph:
         if self._session is None or not self._in_session.issuperset([*order, *dtypes.items()]):
             part = tf.compat.v1.GraphDef(library=self._source.library, versions=self._source.versions)
             for name in order:
-                part.node.extend(in_channels_last(self.nodes[name]))
+                table = self._tables.get(name)
+                for node in filled_on_use(name, table) if table else in_channels_last(self.nodes[name]):
+                    part.node.extend(summed_in_float32(node) if self._widens_sums else [node])
             for name, dtype in dtypes.items():
                 part.node.add(name=_node(name), op="Placeholder").attr["dtype"].type = dtype.as_datatype_enum
             with tf.Graph().as_default() as graph:
@@ -135,7 +144,7 @@ class Graph:
 
     def _without_value(self, order: list[str], session: Any) -> set[str]:
         """Nodes inside loops, and branches that are not taken. Fetching one of them fails the whole run."""
-        in_loops, dead = self._in_loops(), set()
+        in_loops, dead = self._looped, set()
         truths: dict[str, bool] = {}
         for name in order:
             node = self.nodes[name]
@@ -149,14 +158,19 @@ class Graph:
                 dead.add(f"{name}:{int(not truths[predicate])}")
         return dead | in_loops
 
-    def _in_loops(self) -> set[str]:
-        depth = {name: 0 for name, node in self.nodes.items() if not any(_node(t) in self.nodes for t in node.input)}
-        reached = list(depth)
-        for name in reached:
-            depth[name] += self.nodes[name].op in ("Enter", "RefEnter")
-            depth[name] -= self.nodes[name].op in ("Exit", "RefExit")
-            for reader in self._readers[name]:
-                if reader not in depth:
-                    depth[reader] = depth[name]
-                    reached.append(reader)
-        return {name for name, level in depth.items() if level > 0}
+
+def _in_loops(nodes: dict[str, Any]) -> set[str]:
+    readers = defaultdict(list)
+    for name, node in nodes.items() if any(node.op in ("Enter", "RefEnter") for node in nodes.values()) else ():
+        for text in node.input:
+            readers[_node(text)].append(name)
+    depth = {name: 0 for name, node in nodes.items() if readers and not any(_node(t) in nodes for t in node.input)}
+    reached = list(depth)
+    for name in reached:
+        depth[name] += nodes[name].op in ("Enter", "RefEnter")
+        depth[name] -= nodes[name].op in ("Exit", "RefExit")
+        for reader in readers[name]:
+            if reader not in depth:
+                depth[reader] = depth[name]
+                reached.append(reader)
+    return {name for name, level in depth.items() if level > 0}
