@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from inspector.backends.target import Target
-from inspector.compare.check import unchecked
+from inspector.compare.evidence import unchecked
 from inspector.compare.reports.report import Layer, Report, Unsupported
 from inspector.compare.tensors import write_archive, write_reproduction
 from inspector.conversion.destinations import check_suffix
@@ -72,7 +72,7 @@ def export_model(
             subject.found.update(own.found)
             report = work.check(step, progress, subject)
         else:
-            report = unchecked(work.source, step.label, not_lowered(step))
+            report = unchecked(work.source, step.model, step.label, not_lowered(step))
         progress.check()
     fixed = [each.sites for each in step.history if each.name == fix_shapes.NAME]
     taken = [site.explanation.removesuffix(".") for sites in fixed for site in sites]

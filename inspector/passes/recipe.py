@@ -9,6 +9,7 @@ from inspector.passes import (
     fuse_bias,
     fuse_padding,
     recognise_batch_norm,
+    recognise_recurrent,
     simplify,
     transposes,
 )
@@ -27,11 +28,12 @@ class Recipe:
     closing: tuple[Pass, ...] = ()
     """The target's own."""
     optional: tuple[Pass, ...] = ()
-    """Offered at the end, and applied only on request."""
+    """Applied only on request. They are offered at the end, but for those that have a place in `closing`."""
 
     @property
     def passes(self) -> tuple[Pass, ...]:
-        return self.opening + self.repeated + self.installed + self.closing + self.optional
+        last = tuple(each for each in self.optional if each not in self.closing)
+        return self.opening + self.repeated + self.installed + self.closing + last
 
     def named(self, name: str) -> Pass:
         for each in self.passes:
@@ -52,4 +54,4 @@ _REPEATED = (
 
 def recipe_for(lowering: tuple[Pass, ...]) -> Recipe:
     """The passes that all targets share, after those that turn the source's ops into ONNX's."""
-    return Recipe((*lowering, recognise_batch_norm.PASS), _REPEATED)
+    return Recipe((*lowering, recognise_recurrent.PASS, recognise_batch_norm.PASS), _REPEATED)
