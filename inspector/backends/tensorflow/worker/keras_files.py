@@ -121,9 +121,8 @@ def _frozen(model: Any) -> Loaded:
 
     inputs = {name: tensor.name for name, tensor in zip(names, concrete.inputs, strict=False)}
     outputs = {key: tensor.name for key, tensor in zip(keys, concrete.outputs, strict=True)}
-    frozen = frozen_function(concrete)
-    ends = [tensor.op.name for tensor in concrete.outputs] + [n.name for n in frozen.node if n.op == "Placeholder"]
-    graph_def = with_tables(inlined(frozen, ends), _tables(model, concrete))
+    ends = [tensor.op.name for tensor in (*concrete.outputs, *concrete.inputs[: len(names)])]
+    graph_def = with_tables(inlined(frozen_function(concrete), ends), _tables(model, concrete))
     return Loaded(graph_def, inputs, outputs, run)
 
 
