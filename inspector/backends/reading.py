@@ -23,6 +23,19 @@ def patterns_for(role: Role) -> list[str]:
     return [pattern for backend in backends_for(role) for reader in backend.readers for pattern in reader.patterns]
 
 
+def can_read(path: Path, role: Role) -> bool:
+    """Whether a backend would try it for that side of a comparison."""
+    try:
+        _reader_of(path, role)
+    except (InspectorError, OSError):
+        return False
+    return True
+
+
+def is_weights_file(path: Path) -> bool:
+    return any(_matches(path, reader.weights) for backend in backends_for("source") for reader in backend.readers)
+
+
 def read(choice: Choice, progress: Progress, role: Role = "source") -> ModelFile:
     """Raises `InspectorError` with the cause alone. The caller names the file."""
     try:
