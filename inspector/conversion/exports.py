@@ -1,16 +1,20 @@
 """What is written from a step: the model for its target, its tensors, or one of its layers."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from inspector.backends.target import Target
 from inspector.compare.check import unchecked
 from inspector.compare.reports.report import Layer, Report, Unsupported
 from inspector.compare.tensors import write_archive, write_reproduction
 from inspector.conversion.destinations import check_suffix
+from inspector.conversion.history import run_step, why_not_made
 from inspector.conversion.problems import not_lowered, unsupported_in_source
 from inspector.conversion.steps import Step
 from inspector.conversion.work import Ability, Work
+from inspector.conversion.written import Facts, facts_of
 from inspector.errors import InspectorError
 from inspector.files import staged, staged_folder
 from inspector.passes import fix_shapes
@@ -39,6 +43,33 @@ def foreseen_problems(work: Work, progress: Progress) -> list[Unsupported]:
     return unsupported_in_source(passes.trial(edits[-1] if edits else steps[0]).run_all(progress=progress), target)
 
 
+class Exported(NamedTuple):
+    """A written model, and the verdict on it."""
+
+    path: Path
+    report: Report
+    facts: Facts
+
+
+def parts_of(work: Work, step: Step) -> dict[str, list[str]]:
+    """The outputs of each part of a split model, by the part's name. Empty for a model in one piece."""
+    from inspector.conversion.edits import split  # `convert` starts sooner without it
+
+    is_split = work.passes is not None and any(each.name == split.NAME for each in step.history)
+    parts = split.outputs_by_part(work.source.graph, step.model.graph) if is_split else {}
+    return parts if len(parts) > 1 else {}
+
+
+def part_step(step: Step, outputs: Sequence[str], title: str, progress: Progress) -> Step:
+    """One of those parts alone, as a step that stays out of the history."""
+    from inspector.conversion.edits import edit_pass
+
+    part = run_step(step, edit_pass("cut", {"outputs": list(outputs)}), (), progress)
+    if why := why_not_made(part):
+        raise InspectorError(why)
+    return replace(part, title=title)
+
+
 def export_model(
     work: Work,
     path: Path,
@@ -48,6 +79,18 @@ def export_model(
     opset: int | None = None,
     keep_unsupported: bool = False,
 ) -> Report:
+    return write_and_check(work, path, step, progress, verify, opset, keep_unsupported).report
+
+
+def write_and_check(
+    work: Work,
+    path: Path,
+    step: Step,
+    progress: Progress,
+    verify: bool = True,
+    opset: int | None = None,
+    keep_unsupported: bool = False,
+) -> Exported:
     """Write a step for the target, and check what was written. A mismatch is written; unsupported ops are not."""
     target, own = work.target, work.subject_of(step)
     if work.theirs and (work.theirs.file.backend.export_target != target.name or work.fp16):
@@ -66,6 +109,7 @@ def export_model(
             written = target.write_at_opset(step.model, draft, progress, opset)
         else:
             written = target.write(step.model, draft, progress)
+        facts = facts_of(step.model, target, written, opset, work.file.is_channels_last and not work.theirs)
         if verify:
             file = target.subject(step.model, written, progress)
             subject = replace(own, runner=file.runner) if work.theirs else replace(file, title=own.title)
@@ -76,7 +120,7 @@ def export_model(
         progress.check()
     fixed = [each.sites for each in step.history if each.name == fix_shapes.NAME]
     taken = [site.explanation.removesuffix(".") for sites in fixed for site in sites]
-    return replace(report, notes=(*report.notes, *taken, *written.notes))
+    return Exported(path, replace(report, notes=(*report.notes, *taken, *written.notes)), facts)
 
 
 def export_tensors(work: Work, path: Path, step: Step, sample: str | None, progress: Progress) -> None:

@@ -27,6 +27,11 @@ class History:
     def can_redo(self) -> bool:
         return bool(self._undone)
 
+    @property
+    def undone(self) -> Step | None:
+        """What `redo` would bring back."""
+        return self._undone[-1] if self._undone else None
+
     def go_to(self, step: Step) -> Step:
         """What was undone is dropped."""
         self.current, self._undone = step, []

@@ -13,6 +13,11 @@ from inspector.passes.recipe import Recipe
 from inspector.progress import Progress
 
 
+def is_empty(step: Step) -> bool:
+    """Whether a pass ran, and has nothing to show or to decide."""
+    return step.action is not None and not (step.sites or step.refusals or step.failure or step.skipped)
+
+
 class Passes:
     """A recipe, and how far each step of a history has come in it."""
 
@@ -21,6 +26,8 @@ class Passes:
         self._plans = WeakKeyDictionary({history.current: recipe.passes})
         self.disabled: frozenset[str] = frozenset()
         """The names of the passes that stay in the list but do not run."""
+        self.is_arranged = False
+        """Whether the order or the choice of the passes was ever changed."""
 
     @property
     def current(self) -> Step:
@@ -41,6 +48,7 @@ class Passes:
 
     def plan(self, passes: Sequence[Pass], disabled: Collection[str]) -> None:
         """Reorder, repeat or disable the passes that are still to come."""
+        self.is_arranged |= (tuple(passes), frozenset(disabled)) != (self.planned, self.disabled)
         self._plans[self.current], self.disabled = tuple(passes), frozenset(disabled)
         self._history.go_to(self.current)
 
@@ -81,6 +89,29 @@ class Passes:
             if name == until:
                 break
         return self.current
+
+    def run_up_to(self, position: int, decline: Collection[str] | None, progress: Progress) -> None:
+        """Make `upcoming[position]` the next pass. `decline` is for the one that is next now.
+
+        An optional pass on the way is skipped, as in `run_all`.
+        """
+        wanted = self.upcoming[position]
+        repeats = self.upcoming[:position].count(wanted)
+        while (first := self._next()) is not wanted or repeats:
+            repeats -= first is wanted
+            if first in self.recipe.optional:
+                self.skip(progress=progress)
+            else:
+                self.apply(decline, progress=progress)
+            decline = None
+
+    def go_past_empty(self, progress: Progress) -> Step | None:
+        """Accept the passes that find nothing. Returns the preview of the first that does, or None at the end."""
+        while not self.is_through:
+            if not is_empty(step := self.preview(progress=progress)):
+                return step
+            self.accept(step, progress=progress)
+        return None
 
     def forecast(self, step: Step, passes: Sequence[Pass], progress: Progress) -> list[int]:
         """How many sites each of these passes would have, if all were applied after `step`.

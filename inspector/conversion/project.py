@@ -117,7 +117,7 @@ def replay(path: Path, moved: Moved, feed: Sequence[Path], progress: Progress) -
     """`feed`, if there is one, replaces the saved one."""
     project, remarks = _read(path), list[str]()
     saved, theirs, inputs = project.source, project.converted, project.feed
-    model = moved.source or _saved_file(path, saved.path, "source")
+    model = moved.source or _saved_file(path, saved, "source")
     weights = moved.weights
     if weights is None and saved.weights is not None:
         weights = path.parent / saved.weights
@@ -131,7 +131,7 @@ def replay(path: Path, moved: Moved, feed: Sequence[Path], progress: Progress) -
     except InspectorError as error:
         raise InspectorError(f"Cannot open {path}: {error}") from error
     settings = Settings(Feed(tuple(feed), inputs.seed, inputs.shapes, image), project.tolerance)
-    converted = None if theirs is None else moved.converted or _saved_file(path, theirs.path, "converted")
+    converted = None if theirs is None else moved.converted or _saved_file(path, theirs, "converted")
     choice = Choice(model, weights, saved.signature)
     request = Request(choice, saved.inputs, tuple(saved.outputs), settings, project.target, project.fp16, converted)
     work = Work(request, progress, learns_shapes=True)
@@ -151,11 +151,29 @@ def replay(path: Path, moved: Moved, feed: Sequence[Path], progress: Progress) -
     return work
 
 
-def _saved_file(project: Path, saved: str, role: str) -> Path:
-    if not (file := project.parent / saved).exists():
-        what = "model" if role == "source" else "converted model"
-        raise ModelNeeded(f"Cannot open {project}: its {what} is no longer at {file}.", role)
-    return file
+def _saved_file(project: Path, saved: Model | Converted, role: str) -> Path:
+    """Where it was, or else beside the project. Its hash is checked again once it has been read."""
+    file = project.parent / saved.path
+    namesake = project.parent / file.name
+    if file.exists():
+        is_copy = namesake.is_file() and not namesake.samefile(file) and _digest(namesake) == saved.sha256
+        return namesake if is_copy and file.is_file() and _digest(file) != saved.sha256 else file
+    beside = sorted(each for each in project.parent.iterdir() if each.suffix == file.suffix and each.is_file())
+    for each in sorted(beside, key=lambda each: each != namesake):
+        if _digest(each) == saved.sha256:
+            return each
+    if namesake.exists():  # the hash of a model in several files is not that of any one
+        return namesake
+    what = "model" if role == "source" else "converted model"
+    raise ModelNeeded(f"Cannot open {project}: its {what} is no longer at {file}.", role)
+
+
+def _digest(file: Path) -> str:
+    try:
+        with file.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError:
+        return "unreadable"
 
 
 def _changes(project: Path, file: ModelFile, sha256: str, role: str, chosen: Path | None) -> list[str]:
@@ -220,8 +238,5 @@ def _fingerprint(source: ModelFile, stamps_at_opening: object) -> str:
     """Of the contents alone, so that the files may be renamed. Empty if they have changed since they were read."""
     if source.stamps() != stamps_at_opening:
         return ""
-    digests = []
-    for file in dict.fromkeys(file.resolve() for file in source.all_files if file.is_file()):
-        with file.open("rb") as stream:
-            digests.append(hashlib.file_digest(stream, "sha256").hexdigest())
+    digests = list(map(_digest, dict.fromkeys(file.resolve() for file in source.all_files if file.is_file())))
     return digests[0] if len(digests) == 1 else hashlib.sha256("".join(sorted(digests)).encode()).hexdigest()

@@ -193,10 +193,12 @@ class Work:
     def edit(self, kind: str, settings: Mapping[str, Any], progress: Progress) -> Step:
         """Make a change by hand, as a step. One that cannot be made raises, and leaves no step."""
         from inspector.conversion.edits import edit_pass  # `convert` starts sooner without it
+        from inspector.conversion.edits.seen import with_seen_shapes
 
         self.require_weights()
         if not self.can(Ability.CONVERT) and not self.can(Ability.REPAIR):
             raise InspectorError("Only a converted model in ONNX can be edited.")
+        settings = with_seen_shapes(kind, settings, self.current.model, self.source, self.settings.feed, progress)
         step = run_step(self.current, edit_pass(kind, settings), (), progress)
         if why := why_not_made(step):
             raise InspectorError(why)

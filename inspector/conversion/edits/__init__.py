@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from inspector.conversion.edits import ends, nodes
+from inspector.conversion.edits import ends, nodes, split
 from inspector.errors import InspectorError
 from inspector.passes.base import Findings, Pass
 
@@ -15,17 +15,22 @@ _KINDS: dict[str, tuple[str, type, Callable[..., Findings]]] = {
     "set-attribute": ("Edit attribute", nodes.Attribute, nodes.set_attribute),
     "bypass": ("Bypass node", nodes.Bypass, nodes.bypass),
     "cut": ("Cut", ends.Cut, ends.cut),
+    split.NAME: ("Split", split.Split, split.split),
     "fix-shape": ("Fix shape", ends.Shape, ends.fix_shape),
     "switch-layout": ("Switch layout", ends.Layout, ends.switch_layout),
 }
 
 
-def edit_pass(kind: str, settings: Mapping[str, Any]) -> Pass:
+def checked_settings(kind: str, settings: Mapping[str, Any]) -> Any:
     if kind not in _KINDS:
         raise InspectorError(f"There is no edit named {kind}. The edits: {', '.join(_KINDS)}.")
-    title, shape, find = _KINDS[kind]
     try:
-        checked: Any = msgspec.convert(settings, shape)
+        return msgspec.convert(settings, _KINDS[kind][1])
     except msgspec.ValidationError as error:
         raise InspectorError(f"The settings of {kind} do not fit: {error}.") from error
+
+
+def edit_pass(kind: str, settings: Mapping[str, Any]) -> Pass:
+    checked = checked_settings(kind, settings)
+    title, _, find = _KINDS[kind]
     return Pass(kind, title, "A change made by hand.", partial(find, checked), settings=msgspec.to_builtins(checked))

@@ -1,5 +1,6 @@
 """Edits of a model's inputs and outputs. Each records what the new ends stand for, for the comparison."""
 
+from collections.abc import Container
 from functools import partial
 from typing import Annotated, Literal
 
@@ -20,24 +21,34 @@ from inspector.graph.editor import Editor, Scope
 from inspector.graph.nodes import dims, is_read, name_of, rank, shape_text
 from inspector.graph.origins import Ends, ends_of, origin_of, set_edited_ends, set_origin, transposed_origin
 from inspector.graph.permutations import Perm, channels_first, inverse, permute
-from inspector.graph.shapes import set_shape
+from inspector.graph.shapes import set_shape, set_type
 from inspector.passes.base import Findings, Match, Refusal
 
+Size = Annotated[int, msgspec.Meta(gt=0, lt=2**31)]
 
-class Cut(msgspec.Struct, forbid_unknown_fields=True):
+
+class Seen(msgspec.Struct, forbid_unknown_fields=True):
+    """A tensor as the runs of the source saw it."""
+
+    dtype: ir.DataType
+    shape: list[Size | None]
+
+
+class Cut(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
     """The settings of the edit that gives a model other ends."""
 
     inputs: list[str] = []
     """Tensors to start at, besides the inputs that are still needed."""
     outputs: list[str] = []
     """All the tensors to end at. With none, the outputs stay."""
+    seen: dict[str, Seen] = {}
 
 
 class Shape(msgspec.Struct, forbid_unknown_fields=True):
     """The settings of the edit that fixes an input's shape."""
 
     input: str
-    shape: list[Annotated[int, msgspec.Meta(gt=0, lt=2**31)] | None]
+    shape: list[Size | None]
 
 
 class Layout(msgspec.Struct, forbid_unknown_fields=True):
@@ -55,20 +66,38 @@ def _neighbours(value: ir.Value) -> list[ir.Node]:
     return [node] if (node := value.producer()) is not None else list(value.consumers())
 
 
+def why_not_an_end(value: ir.Value, varying: Container[ir.Value]) -> str | None:
+    if origin_of(value) is None or not _neighbours(value):
+        return "it stands for no tensor of the source, so the result could not be checked"
+    return None if value in varying else "it is a constant or a shape, and the comparison does not cut those"
+
+
+def give_shape(value: ir.Value, seen: Seen | None, editor: Editor) -> None:
+    """To a tensor that is about to become an input. What inference knows goes before what a run saw."""
+    lowered = as_lowered(editor.model, name_of(value), editor.scope.progress)
+    if lowered.type is not None and lowered.shape is not None:
+        value.type, value.shape = lowered.type, lowered.shape
+    elif seen is not None:
+        set_type(value, seen.dtype)
+        set_shape(value, seen.shape)
+        editor.shapes_are_stale = True
+    elif value.type is None or value.shape is None:
+        raise Refused(
+            f"the shape of {value.name} is not known, and the source could not be run up to it. "
+            "Reopen the source there, and give its shape"
+        )
+
+
 def cut(settings: Cut, scope: Scope) -> Findings:
     graph = scope.model.graph
     tensors, old = tensors_by_name(graph), ends_of(graph)
     claims, varying = {}, data_dependent(scope.model)
     for name in (*settings.inputs, *settings.outputs):
-        origin = origin_of(tensors[name]) if name in tensors else None
-        if origin is None or not _neighbours(tensors[name]):
-            reason = "it stands for no tensor of the source, so the result could not be checked"
-            yield _refusal(name, reason if name in tensors else "there is no tensor of that name")
+        if why := why_not_an_end(tensors[name], varying) if name in tensors else "there is no tensor of that name":
+            yield _refusal(name, why)
             return
-        if tensors[name] not in varying:
-            yield _refusal(name, "it is a constant or a shape, and the comparison does not cut those")
-            return
-        claims[name] = origin
+        if origin := origin_of(tensors[name]):
+            claims[name] = origin
     new = Ends(claims | old.inputs, {name: (claims | old.outputs)[name] for name in settings.outputs} or old.outputs)
     sides = (("starts", settings.inputs), ("ends", settings.outputs))
     where = " and ".join(f"{verb} at {', '.join(names)}" for verb, names in sides if names)
@@ -85,11 +114,7 @@ def _cut(settings: Cut, ends: Ends, editor: Editor) -> None:
         if value.name in ends.outputs:
             raise Refused(f"{value.name} would be both an input and an output")
         if value.producer() is not None:
-            lowered = as_lowered(editor.model, name_of(value), editor.scope.progress)
-            if lowered.type is not None and lowered.shape is not None:
-                value.type, value.shape = lowered.type, lowered.shape
-            elif value.type is None or value.shape is None:
-                raise Refused("its rank is not known. Reopen the source there, and give its shape")
+            give_shape(value, settings.seen.get(name_of(value)), editor)
     graph.outputs[:] = [tensors[name] for name in ends.outputs]
     for value in starts:
         set_origin(start_at(graph, value), origin_of(value))
