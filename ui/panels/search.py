@@ -34,6 +34,7 @@ class _Entry(NamedTuple):
 class SearchBox(QLineEdit):
     found = Signal(list)
     """The nodes that match, in any group or body."""
+    dismissed = Signal()
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(placeholderText="Find a name, op, attribute or shape", clearButtonEnabled=True)
@@ -69,6 +70,7 @@ class SearchBox(QLineEdit):
             self.move_to_hit(-1 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
         elif event.key() == Qt.Key.Key_Escape:
             self.clear()
+            self.dismissed.emit()
         else:
             super().keyPressEvent(event)
 
