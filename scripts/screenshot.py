@@ -11,8 +11,9 @@ from PySide6.QtCore import QEventLoop, QSettings, QTimer
 from PySide6.QtWidgets import QApplication, QDialog, QTabWidget, QWidget
 
 from ui.main_window import MainWindow
-from ui.panels.welcome import BROKEN_PAIR, INT8_SAMPLE, sample_path
+from ui.panels.welcome import BROKEN_PAIR, INT8_SAMPLE
 from ui.state import stepping
+from ui.state.places import sample_path
 from ui.widgets import theme
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -48,9 +49,9 @@ def open_model(window: MainWindow, *paths: Path) -> None:
 
 
 def preview(window: MainWindow, name: str) -> None:
-    while (passes := window.workspace.passes) and passes.next_pass not in (name, None):
-        do(window, "apply")
-    do(window, "preview")
+    assert window.workspace.passes is not None
+    stepping.run_up_to(window.workspace, [each.name for each in window.workspace.passes.upcoming].index(name))
+    settle(window)
 
 
 def write_docs(window: MainWindow) -> None:
@@ -83,13 +84,14 @@ class Sweep:
         open_model(window, model)
         stepping.set_target(window.workspace, target, False)
         settle(window)
+        self._in_each_look(partial(self._save, "source"))
         self._panels("source", window.problems)
         preview(window, "fold-constants")
         window.search.setText("op:add")
         self._panels("preview", window.summary)
         window.search.clear()
         preview(window, "fold-batch-norm")
-        self._panels("fold", window.layers)
+        self._panels("fold", window.folds, window.layers)
         do(window, "run_all")
         do(window, "compare")
         if view := window.workspace.view:
@@ -108,13 +110,15 @@ class Sweep:
             (path := Path(folder, "no_weights.prototxt")).write_text(NO_WEIGHTS)
             open_model(window, path)
             self._in_each_look(partial(self._save, "notice"))
+        do(window, "close")
+        self._in_each_look(partial(self._save, "welcome-again"), SIZES[:1])
 
     def _in_each_look(self, take: Callable[[str], None], sizes: tuple[tuple[int, int], ...] = SIZES) -> None:
         for name in ("light", "dark"):
             do(self._window, f"theme_{name}")
             for width, height in sizes:
                 self._window.resize(width, height - FRAME)
-                do(self._window, "reset_layout")
+                do(self._window, "reset_layout")  # which also gives the window time to take its size
                 take(f"{name}-{width}")
 
     def _save(self, name: str, look: str) -> None:

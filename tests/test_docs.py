@@ -9,7 +9,7 @@ from caffe_models import write_block
 from window_user import user_fixture  # noqa: F401
 
 from inspector import Conversion, save_project
-from ui.panels.welcome import sample_path
+from ui.state.places import sample_path
 
 ROOT = Path(__file__).parents[1]
 

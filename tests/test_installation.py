@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from ui import app
-from ui.panels.welcome import sample_path
+from ui.state.places import sample_path
 
 ROOT = Path(__file__).parents[1]
 

@@ -3,12 +3,11 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, Qt, QTimer
+from PySide6.QtCore import QEvent, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QMainWindow,
     QPlainTextEdit,
-    QSplitter,
     QStackedWidget,
     QTabWidget,
 )
@@ -22,6 +21,7 @@ from ui.actions.node_menu import show_node_menu
 from ui.actions.work.editing import Editing
 from ui.actions.work.exports import Exports
 from ui.actions.work.fault_finding import FaultFinding
+from ui.actions.work.jobs import Jobs
 from ui.actions.work.opening import Opening
 from ui.actions.work.projects import Projects
 from ui.canvas.area import GraphArea
@@ -34,24 +34,29 @@ from ui.dialogs.target_picker import TargetPicker
 from ui.jobs.lane import Lane
 from ui.jobs.right_of_way import right_of_way
 from ui.panels.docks import Docks
+from ui.panels.drawer import Drawer
 from ui.panels.faults import FaultsPanel
 from ui.panels.fold import FoldPanel
+from ui.panels.folds import FoldsPanel
 from ui.panels.layers import LayersPanel
 from ui.panels.memory import MemoryPanel
 from ui.panels.node import NodePanel
 from ui.panels.precision import PrecisionPanel
 from ui.panels.problems import ProblemsPanel
 from ui.panels.search import SearchBox
+from ui.panels.side import SideColumn
 from ui.panels.sites import SitesPanel
 from ui.panels.status import StatusBar
 from ui.panels.summary import SummaryPanel
 from ui.panels.tensor import TensorPanel
 from ui.panels.timeline import Timeline
-from ui.panels.welcome import Welcome, remember
+from ui.panels.welcome import Welcome
 from ui.state.checks import Checks
 from ui.state.layer_selection import LayerSelection
+from ui.state.places import remember
 from ui.state.workspace import Workspace
 from ui.widgets import TabCorner
+from ui.widgets.focus import FocusMarker
 
 TITLE = "Graph Inspector"
 
@@ -67,12 +72,14 @@ class MainWindow(QMainWindow):
     editing: Editing
     exports: Exports
     fault_finding: FaultFinding
+    jobs: Jobs
     help: Help
     canvas: Canvas
     navigation: Navigation
     search: SearchBox
     status: StatusBar
     docks: Docks
+    folds: FoldsPanel
     summary: SummaryPanel
     precision: PrecisionPanel
 
@@ -90,12 +97,15 @@ class MainWindow(QMainWindow):
         self.exports = Exports(self, self.workspace, self.checks, self.canvas)
         self.projects, self.editing = Projects(self, self.workspace), Editing(self, self.workspace)
         self.opening, self.help = Opening(self, self.workspace), Help(self)
+        self.jobs = Jobs(self.workspace, self.opening, self.exports, lambda: self.docks.reveal(self.folds))
         self._may_close = False
+        FocusMarker(self)
         self.target_picker = TargetPicker(self.workspace, "fp16")
         self.menus = Menus(self)
         self.commands = self.menus.actions
         self.graph_area.add_controls(self.commands)
-        self.welcome = Welcome(self.commands["open"], ", ".join(each.title for each in backends_for("source")))
+        jobs = {"job_folds": self.jobs.check_folds, "job_export": self.jobs.convert, "job_compare": self.jobs.compare}
+        self.welcome = Welcome(self.commands, jobs, ", ".join(each.title for each in backends_for("source")))
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self.graph_area)
@@ -124,11 +134,8 @@ class MainWindow(QMainWindow):
             ProblemsPanel(workspace),
             QPlainTextEdit(readOnly=True, placeholderText="What each step did is listed here."),
         )
-        passes = self._passes = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
-        passes.addWidget(self.timeline)
-        passes.addWidget(self.sites)
-        passes.addWidget(self.faults)
-        self.details, self.results = QTabWidget(documentMode=True), QTabWidget(documentMode=True)
+        self._side = SideColumn(self.timeline, self.sites, self.faults)
+        self.details, self.results = QTabWidget(documentMode=True), Drawer()
         self.details.addTab(self.node_panel, "Node")
         self.details.addTab(self.fold_panel, "Fold")
         self.details.addTab(self.tensor_panel, "Tensor")
@@ -139,27 +146,33 @@ class MainWindow(QMainWindow):
             (self.log, "Log"),
         ):
             self.results.addTab(panel, title)
+        self.folds = FoldsPanel(workspace, checks, self.results)
         self.precision = PrecisionPanel(workspace, checks, self.selection, self.commands, self.results)
         self.memory = MemoryPanel(workspace, self.results)
         TabCorner(self.results, self.layers.heading)
         for tabs in (self.details, self.results):
             tabs.tabBar().setDrawBase(False)
-        return Docks(self, passes, self.details, self.results)
+        return Docks(self, self._side, self.details, self.results)
 
     def _connect(self) -> None:
         workspace, soon = self.workspace, QTimer(self, singleShot=True)
         soon.timeout.connect(self._refresh_commands)  # one change sets off several signals
+        soon.timeout.connect(self.results.refresh)
+        soon.timeout.connect(self._side.refresh)
         workspace.lane.changed.connect(self._refresh_commands)  # at once, so that a key press cannot repeat a step
         self.welcome.chosen.connect(self.open_model)
         self.docks.changed.connect(soon.start)
         self.canvas.menu_wanted.connect(partial(show_node_menu, self, workspace, self.commands))
         self.node_panel.followed_beside.connect(self.graph_area.graphs.go_beside)
         self.search.found.connect(self.graph_area.graphs.show_hits)
+        self.search.dismissed.connect(self.canvas.setFocus)
         self.search.textChanged.connect(lambda: soon.start())
         self.tensor_panel.save_wanted.connect(self.exports.array)
         self.selection.changed.connect(soon.start)
         workspace.opened.connect(self._show_model)
+        workspace.closed.connect(self._show_welcome)
         workspace.surveyed.connect(self._show_problems)
+        workspace.said.connect(lambda: soon.start())  # as after a save or an export
         workspace.view_changed.connect(soon.start)
         workspace.view_changed.connect(self._choose_details)
         workspace.view_changed.connect(self._show_title)
@@ -203,16 +216,24 @@ class MainWindow(QMainWindow):
         is_ours = self.workspace.can(Ability.CONVERT)
         self.menus.offer_passes(is_ours)
         self.faults.setVisible(not is_ours)
-        self._passes.setSizes([5800, 4200, 0] if is_ours else [2000, 3500, 4500])
         self.details.setTabVisible(self.details.indexOf(self.fold_panel), is_ours)
         self.results.setTabVisible(self.results.indexOf(self.problems), is_ours)
         self.results.setCurrentWidget(self.layers)
         self.results.setTabText(1, "Problems")
+        self.results.keep_open(None)
         if self._pages.currentWidget() is self.welcome:
             self._pages.setCurrentWidget(self.graph_area)
             self._toolbar.show()
             self.docks.bring_out()
         self.canvas.setFocus()
+
+    def _show_welcome(self) -> None:
+        self.docks.put_away()
+        self._toolbar.hide()
+        self.search.clear()
+        self._pages.setCurrentWidget(self.welcome)
+        self.setWindowTitle(f"{TITLE}[*]")
+        self.status.say("")
 
     def _show_title(self) -> None:
         if (work := self.workspace.work) and (view := self.workspace.view):
@@ -225,6 +246,7 @@ class MainWindow(QMainWindow):
         self.results.setTabText(1, f"Problems ({count})" if self.workspace.is_surveyed else "Problems")
         if count:
             self.results.setCurrentWidget(self.problems)
+        self.results.refresh()
 
     def _choose_details(self) -> None:
         view = self.workspace.view
@@ -256,7 +278,7 @@ class MainWindow(QMainWindow):
             event.acceptProposedAction()
 
     def dropEvent(self, event: QDropEvent) -> None:
-        self.open_model(Path(next(url.toLocalFile() for url in event.mimeData().urls() if url.isLocalFile())))
+        self.opening.open_dropped([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
 
     def close_without_asking(self) -> None:
         self._may_close = True

@@ -18,7 +18,7 @@ from onnx_models import float_tensor
 from window_user import user_fixture  # noqa: F401
 
 from inspector import Conversion, limits
-from ui.panels.welcome import sample_path
+from ui.state.places import sample_path
 
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
 PAGE = b"\n<!DOCTYPE html><html><body>Sign in</body></html>"

@@ -10,7 +10,7 @@ from PIL import Image
 
 import inspector
 from inspector.passes import linear_layers
-from ui.panels.welcome import sample_path
+from ui.state.places import sample_path
 
 TF_SAMPLE, ONNX_SAMPLE = sample_path("mobile_net.pb"), sample_path("residual_net.onnx")
 

@@ -8,7 +8,7 @@ import pytest
 from caffe_models import write_block
 
 from inspector import Conversion, InspectorError
-from ui.panels.welcome import sample_path
+from ui.state.places import sample_path
 
 
 @pytest.fixture(autouse=True)

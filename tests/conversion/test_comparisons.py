@@ -12,7 +12,8 @@ import pytest
 
 from inspector import Comparison, Conversion, InspectorError, open_project, save_project
 from inspector.backends.onnx.runtime import ONNX_RUNTIME
-from ui.panels.welcome import BROKEN_PAIR, sample_path
+from ui.panels.welcome import BROKEN_PAIR
+from ui.state.places import sample_path
 
 SOURCE, BROKEN = map(sample_path, BROKEN_PAIR)
 

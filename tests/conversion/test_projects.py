@@ -8,7 +8,7 @@ from caffe_models import write_block
 
 from inspector import Conversion, InspectorError, open_project, save_project
 from inspector.compare.samples.feed import Feed
-from ui.panels.welcome import sample_path
+from ui.state.places import sample_path
 
 # As format 1 was first released. It must open whole for ever: add a migration rather than change this text.
 FORMAT_1 = """{"format": 1, "target": "onnx", "fp16": true, "tolerance": 0.01, "feed": {"seed": 5},

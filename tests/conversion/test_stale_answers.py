@@ -10,7 +10,8 @@ from onnx_models import save_text
 from window_user import LEFT, user_fixture  # noqa: F401
 
 from inspector import Comparison, Conversion, InspectorError
-from ui.panels.welcome import BROKEN_PAIR, sample_path
+from ui.panels.welcome import BROKEN_PAIR
+from ui.state.places import sample_path
 
 SOURCE, BROKEN = map(sample_path, BROKEN_PAIR)
 CHAIN = "main (float[2,6] x) => (float[2,6] y) <float top = {%g}> { a = Min(x, top)  b = Sin(a)  y = Exp(b) }"

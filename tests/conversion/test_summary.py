@@ -11,7 +11,7 @@ from inspector.conversion.history import run_step
 from inspector.conversion.summary import summarise
 from inspector.passes import fuse_activation
 from inspector.progress import Progress
-from ui.panels.welcome import sample_path
+from ui.state.places import sample_path
 
 
 def summaries(path, runs=False, **options):

@@ -27,7 +27,7 @@ from inspector import Conversion, InspectorError, open_project, save_project
 from inspector.backends.tensorflow.reader.schema import GraphDef
 from inspector.conversion.exports import foreseen_problems
 from inspector.progress import Progress
-from ui.panels.welcome import sample_path
+from ui.state.places import sample_path
 
 SECONDS_EACH = 30
 _WORDS = [

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication
 
 import inspector
 from ui.main_window import MainWindow
-from ui.panels.welcome import sample_path
+from ui.state.places import sample_path
 from ui.widgets.theme import apply_theme
 
 assert Path(inspector.__file__).is_relative_to(sys.prefix), inspector.__file__

@@ -56,8 +56,8 @@ class User:
         self.wait()
 
     def go_to_pass(self, name):
-        while self.window.workspace.passes.next_pass != name:
-            self.do("apply")
+        table, upcoming = self.window.timeline.table, [each.name for each in self.window.workspace.passes.upcoming]
+        self.click_row(table, [entry.position for entry in table.rows].index(upcoming.index(name)))
 
     def on_screen(self, box, canvas=None):
         canvas = canvas or self.window.canvas

@@ -19,7 +19,7 @@ from ui.canvas.painting import rectangle
 from ui.dialogs.boundary import BoundaryDialog
 from ui.dialogs.export import ExportDialog
 from ui.dialogs.inputs import InputsDialog
-from ui.panels.welcome import recent_files, sample_path
+from ui.state.places import recent_files, sample_path
 
 
 def marks(window):

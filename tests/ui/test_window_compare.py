@@ -18,7 +18,8 @@ from ui.dialogs.pin import PinDialog
 from ui.dialogs.tolerance import ToleranceDialog
 from ui.panels.tensor.page import StudyPage
 from ui.panels.tensor.study import study
-from ui.panels.welcome import BROKEN_PAIR, sample_path
+from ui.panels.welcome import BROKEN_PAIR
+from ui.state.places import sample_path
 
 SOURCE, BROKEN = map(sample_path, BROKEN_PAIR)
 FEEDS = {"image": np.random.default_rng(3).standard_normal((1, 3, 48, 64)).astype("f")}

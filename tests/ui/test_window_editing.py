@@ -10,8 +10,8 @@ from window_user import user_fixture  # noqa: F401
 from inspector.compare.samples.feed import Feed
 from ui.dialogs.edits import AttributeDialog, LayoutDialog, ShapeDialog
 from ui.dialogs.passes import PassesDialog
-from ui.panels.welcome import sample_path
 from ui.state import stepping
+from ui.state.places import sample_path
 
 Button = QMessageBox.StandardButton
 

@@ -5,7 +5,8 @@ from quantised_models import encoder
 from window_user import LEFT, user_fixture  # noqa: F401
 
 from ui.dialogs.snr import SnrDialog
-from ui.panels.welcome import INT8_SAMPLE, sample_path
+from ui.panels.welcome import INT8_SAMPLE
+from ui.state.places import sample_path
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ from window_user import user_fixture  # noqa: F401
 
 from inspector import ImageSettings
 from ui.dialogs.inputs import InputsDialog
-from ui.panels.welcome import BROKEN_PAIR, sample_path
+from ui.panels.welcome import BROKEN_PAIR
+from ui.state.places import sample_path
 
 SOURCE, BROKEN = map(sample_path, BROKEN_PAIR)
 CLIPPED = "main (float[2,6] x) => (float[2,6] y) <float top = {%g}> { h = Min(x, top)  y = Sin(h) }"

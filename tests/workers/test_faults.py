@@ -20,7 +20,7 @@ from window_user import user_fixture  # noqa: F401
 
 from inspector import Conversion, InspectorError, save_project
 from inspector.backends.onnx.runtime import ONNX_RUNTIME
-from ui.panels.welcome import sample_path
+from ui.state.places import sample_path
 
 SAMPLE = sample_path("residual_net.onnx")
 posix = pytest.mark.skipif(os.name != "posix", reason="it uses signals and resource limits")

@@ -51,7 +51,7 @@ COMPARE: Menu = [
     Command(
         "compare_with",
         "With &another model…",
-        lambda w: w.fault_finding.choose_converted(),
+        lambda w: w.opening.choose_converted(),
         lambda w: can_edit(w) and can_run(w),
         "Ctrl+Shift+L",
         "Compare the source with another tool's conversion of it, or with an .npz of its tensors",
@@ -60,10 +60,18 @@ COMPARE: Menu = [
     Command(
         "compare_with_folder",
         "With a f&older of .npy…",
-        lambda w: w.fault_finding.choose_dump(),
+        lambda w: w.opening.choose_dump(),
         lambda w: can_edit(w) and can_run(w),
         "Ctrl+Shift+N",
         "Compare the source with tensors dumped from a device",
+    ),
+    Command(
+        "swap",
+        "&Swap the two models",
+        lambda w: w.opening.swap(),
+        lambda w: can_edit(w) and w.opening.can_swap,
+        "Ctrl+Alt+S",
+        "Take the converted model for the source, and the source for its conversion",
     ),
     Command(
         "pin",

@@ -65,6 +65,14 @@ EDIT: Menu = [
         "Make its result the only output",
     ),
     Command(
+        "split",
+        "S&plit around this node",
+        lambda w: w.editing.split(),
+        _can_cut,
+        "Ctrl+J, P",
+        "Take it out, and keep both the head that leads to it and the tail that follows it",
+    ),
+    Command(
         "add_output",
         "Add this node as an &output",
         lambda w: w.editing.end_at(keeps_outputs=True),

@@ -1,8 +1,11 @@
 """The File menu."""
 
-from ui.actions.base import Command, Menu, can_edit
+from ui.actions.base import Command, Menu, can_edit, has_model
+from ui.actions.jobs import JOBS
 
 FILE: Menu = [
+    *JOBS,
+    None,
     Command(
         "open", "&Open…", lambda w: w.opening.choose_model(), keys="Ctrl+O", tip="Open a model", short_title="Open…"
     ),
@@ -55,5 +58,6 @@ FILE: Menu = [
         "Save the steps under another name",
     ),
     None,
+    Command("close", "&Close", lambda w: w.workspace.close(), has_model, "Ctrl+W", "Go back to the welcome view"),
     Command("quit", "&Quit", lambda w: w.close(), keys="Ctrl+Q", tip="Close the window"),
 ]

@@ -34,7 +34,8 @@ def show_node_menu(
         menu.addActions([actions["pin"], actions["break_pair"]])
         menu.popup(place)
         return
-    menu.addActions([actions[name] for name in ("edit_attribute", "bypass", "start_after", "end_at", "add_output")])
+    edits = ("edit_attribute", "bypass", "start_after", "end_at", "split", "add_output")
+    menu.addActions([actions[name] for name in edits])
     menu.addSeparator()
     reopening = menu.addMenu("Reopen the source")
     tensors = _source_tensors(workspace.view.step, box)

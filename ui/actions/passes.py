@@ -37,7 +37,7 @@ PASSES: Menu = [
         lambda w: stepping.apply(w.workspace),
         _has_next_pass,
         "Ctrl+Return",
-        "Apply the ticked sites, and preview the pass after",
+        "Apply the ticked sites, and preview the next pass that finds anything",
         "Apply pass ▶",
     ),
     Command(

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QResizeEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QTabBar, QWidget
 
 from inspector.passes.base import counted
 from ui.canvas.breadcrumb import Breadcrumb
@@ -18,7 +18,12 @@ from ui.state.layer_selection import LayerSelection
 from ui.state.workspace import Workspace
 from ui.widgets import ElidedLabel, Label, column, flat_button, holding, row, theme
 
-_ROOM_FOR_WORDS = 820
+_ROOM_FOR_WORDS = 880
+_MODES = {
+    "Changes": "What the step changes, marked on one graph (Ctrl+D)",
+    "Side by side": "The graph before the step, or the source, on the left (Ctrl+B)",
+    "Result": "The graph that the step leaves (Ctrl+D)",
+}
 
 
 class GraphArea(QWidget):
@@ -32,28 +37,45 @@ class GraphArea(QWidget):
         self.counts = {mark: Label(colour=colour) for mark, (_, colour, _) in MARKS.items()}
         self.notice = Notice(workspace, checks)
         self._stepper = holding(row(self.position, spacing=0))
-        self._bar = row(
-            self.title, *self.counts.values(), self.note, None, self._stepper, margins=(12, 5, 8, 5), spacing=14
-        )
-        self._banner = holding(self._bar)
+        self.modes = QTabBar(drawBase=False, expanding=False, usesScrollButtons=False)
+        for name, tip in _MODES.items():
+            self.modes.setTabToolTip(self.modes.addTab(name), tip)
+        self.modes.currentChanged.connect(self._choose_mode)
+        parts = self.title, *self.counts.values(), self.note, None, self._stepper, self.modes
+        self._banner = holding(row(*parts, margins=(12, 0, 6, 0), spacing=10))
         self._banner.setObjectName("banner")
         self._banner.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
-        self._banner.setFixedHeight(self.fontMetrics().height() + 20)
+        self._banner.setFixedHeight(self.fontMetrics().height() + 17)
         layout = column(self._banner, self.notice, self.breadcrumb, self.graphs, self.legend, spacing=0)
         layout.setStretchFactor(self.graphs, 1)
         self.setLayout(layout)
         workspace.view_changed.connect(self._show_view)
+        workspace.lane.changed.connect(self._show_mode)
         selection.changed.connect(self._show_positions)
 
     def add_controls(self, actions: Mapping[str, QAction]) -> None:
-        for name in ("show_changes", "side_by_side"):
-            self._bar.insertWidget(self._bar.count() - 1, flat_button(actions[name]))
         self.legend.add_controls(actions["previous_fault"], actions["next_fault"])
         self._stepper.layout().insertWidget(0, flat_button(actions["previous_site"]))  # type: ignore[union-attr]
         self._stepper.layout().addWidget(flat_button(actions["next_site"]))  # type: ignore[union-attr]
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._show_view()
+
+    def _choose_mode(self, position: int) -> None:
+        if view := self._workspace.view:
+            mode = list(_MODES)[position]
+            is_split = mode == "Side by side"
+            self._workspace.show_as(view.shows_changes if is_split else mode == "Changes", is_split)
+
+    def _show_mode(self) -> None:
+        """Once the view is made, so that the tab that was clicked stays in front meanwhile."""
+        if (view := self._workspace.view) is None or self._workspace.lane.is_busy:
+            return
+        self.modes.blockSignals(True)
+        self.modes.setVisible(view.step.previous is not None)
+        self.modes.setTabEnabled(0, view.step.edited_from is not None)
+        self.modes.setCurrentIndex(1 if view.beside else 0 if view.shows_changes else 2)
+        self.modes.blockSignals(False)
 
     def _show_view(self) -> None:
         view, is_preview = self._workspace.view, self._workspace.is_previewing

@@ -7,14 +7,16 @@ from ui.dialogs.messages import show_dialog, show_message
 from ui.widgets import column, keys_text, theme
 from ui.widgets.tables import Column, Table
 
-_GUIDE = """1. Preview a pass to see what it would change. Untick the sites that you want left alone, then apply it.
+_GUIDE = """The File menu starts with the three common jobs. To go step by step:
+
+1. Click a pass to see what it would change. Untick the sites that you want left alone, then apply it.
 
 2. Compare layers runs the source in its own framework. A layer is a fault if it is wrong even when given right \
 inputs, and inherited if it only carries an earlier error.
 
 3. Export writes the step on screen, and checks the written file.
 
-For a model that another tool converted, open its source and use Compare > With another model. Repair fixes the \
+For a model that another tool converted, drop it on the window together with its source. Repair fixes the \
 faults whose cause is proven.
 
 Drag or scroll to move the graph, and hold Ctrl while scrolling to zoom."""

@@ -4,6 +4,7 @@ from PySide6.QtCore import QByteArray, QObject, QPointF, QSettings, QSize, Qt, S
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget, QWidget
 
+from ui.panels.drawer import Drawer
 from ui.widgets import theme
 
 _PLACES = {
@@ -12,13 +13,16 @@ _PLACES = {
     "Results": Qt.DockWidgetArea.BottomDockWidgetArea,
 }
 _LOW_WINDOW = 820
+_RESULTS_HEIGHT = 200
 
 
 class _Grip(QWidget):
     """In place of a title bar, which would repeat the tabs and take a row from them."""
 
+    HEIGHT = 7
+
     def sizeHint(self) -> QSize:
-        return QSize(40, 7)
+        return QSize(40, self.HEIGHT)
 
     minimumSizeHint = sizeHint
 
@@ -43,11 +47,11 @@ class _Dock(QDockWidget):
 class Docks(QObject):
     changed = Signal()
 
-    def __init__(self, window: QMainWindow, *contents: QWidget) -> None:
+    def __init__(self, window: QMainWindow, passes: QWidget, details: QWidget, results: Drawer) -> None:
         super().__init__(window)
-        self._window, self._are_out = window, False
+        self._window, self._are_out, self._drawer = window, False, results
         self._docks = {name: _Dock(name, window) for name in _PLACES}
-        for (name, dock), content in zip(self._docks.items(), contents, strict=True):
+        for (name, dock), content in zip(self._docks.items(), (passes, details, results), strict=True):
             grip = _Grip()
             grip.setToolTip("Drag to move this panel, or double-click to give it a window. View > Panels hides it")
             grip.setCursor(Qt.CursorShape.OpenHandCursor)
@@ -57,6 +61,25 @@ class Docks(QObject):
             dock.hide()
             dock.toggleViewAction().toggled.connect(self.changed)
             window.addDockWidget(_PLACES[name], dock)
+        self._docks["Results"].dockLocationChanged.connect(self._follow_the_drawer)
+        results.opened.connect(self._make_room)
+
+    def _follow_the_drawer(self, place: Qt.DockWidgetArea) -> None:
+        """Anywhere but above or below the graph, it would make no room by collapsing."""
+        self._drawer.can_collapse = place in (_PLACES["Results"], Qt.DockWidgetArea.TopDockWidgetArea)
+        self._drawer.refresh()
+
+    def _make_room(self) -> None:
+        dock = self._docks["Results"]
+        dock.layout().activate()  # type: ignore[union-attr]
+        height = max(self._drawer.open_height + _Grip.HEIGHT, _RESULTS_HEIGHT)
+        self._window.resizeDocks([dock], [height], Qt.Orientation.Vertical)
+
+    def put_away(self) -> None:
+        self.remember()
+        self._are_out = False
+        for dock in self._docks.values():
+            dock.hide()
 
     def place_window(self) -> None:
         if not self._window.restoreGeometry(_saved("geometry")):
@@ -75,7 +98,7 @@ class Docks(QObject):
             QSettings().setValue("docks", self._window.saveState())
 
     def reset(self) -> None:
-        window, (passes, details, results) = self._window, self._docks.values()
+        window, (passes, details, _) = self._window, self._docks.values()
         for name, dock in self._docks.items():
             dock.setFloating(False)
             window.removeDockWidget(dock)
@@ -84,8 +107,10 @@ class Docks(QObject):
         # On a low screen the passes need the whole height more than the layers need the whole width.
         is_low = window.height() < _LOW_WINDOW
         window.setCorner(Qt.Corner.BottomLeftCorner, _PLACES["Passes" if is_low else "Results"])
-        window.resizeDocks([passes, details], [272, 364] if is_low else [290, 390], Qt.Orientation.Horizontal)
-        window.resizeDocks([results], [int(window.height() * 0.26)], Qt.Orientation.Vertical)
+        window.resizeDocks([passes, details], [272, 364] if is_low else [280, 380], Qt.Orientation.Horizontal)
+        self._drawer.keep_open(None)
+        self._drawer.open_height = 0
+        self._make_room()
 
     def is_shown(self, name: str) -> bool:
         return not self._docks[name].isHidden()
@@ -100,6 +125,8 @@ class Docks(QObject):
                 tabs.setCurrentWidget(panel)
                 dock.show()
                 dock.raise_()
+                if tabs is self._drawer:
+                    self._drawer.keep_open(True)
 
 
 def _saved(key: str) -> QByteArray:

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QListWidgetItem, QWidget
 from inspector.compare.reports.numbers import error_text
 from inspector.compare.reports.report import Layer, Report
 from ui.state.layer_selection import LayerSelection
-from ui.widgets import Label, column, empty_state, row, sentence_list, theme, tooltip
+from ui.widgets import Label, column, row, sentence_list, theme, tooltip
 
 _MOST_LISTED = 500
 
@@ -15,15 +15,19 @@ class FaultsPanel(QWidget):
         super().__init__()
         self._selection = selection
         self._report: Report | None = None
-        self.title, self._empty = Label("Faults", bold=True), empty_state("Not compared yet.")
+        self.title, self._empty = Label("Faults", bold=True), Label("not compared yet", theme.MUTED)
         self.list = sentence_list()
         self.list.hide()
-        layout = column(row(self.title, margins=(12, 8, 12, 0)), self.list, self._empty, spacing=4)
-        for widget in (self.list, self._empty):
-            layout.setStretchFactor(widget, 1)
+        layout = column(row(self.title, None, self._empty, margins=(12, 6, 14, 2)), self.list, spacing=4)
+        layout.setStretchFactor(self.list, 1)
+        layout.addStretch()
         self.setLayout(layout)
         self.list.currentRowChanged.connect(self._choose)
         selection.changed.connect(self._refresh)
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.list.count())
 
     def _choose(self, position: int) -> None:
         if position >= 0:
@@ -39,7 +43,7 @@ class FaultsPanel(QWidget):
                 item = QListWidgetItem(_text(fault), self.list)
                 item.setToolTip(tooltip(item.text()))
             self.title.show_text(*((f"Faults ({len(faults)})", theme.BAD) if faults else ("Faults",)))
-            self._empty.setText("No layer is at fault." if report else "Not compared yet.")
+            self._empty.setText("none found" if report else "not compared yet")
             self.list.setVisible(bool(faults))
             self._empty.setVisible(not faults)
         self.list.setCurrentRow(faults.index(layer) if layer is not None and layer in faults else -1)

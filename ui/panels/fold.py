@@ -53,15 +53,16 @@ class FoldPanel(QStackedWidget):
             self._columns(), sortable=True, tint=lambda c: theme.WARNING_TINT if c in self._flagged else None
         )
         self.table.setMinimumHeight(125)
+        self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)  # its columns share the width
         self.table.setStyleSheet("QTableView::item { padding: 0; }")
         for plot in (self.scale_plot, self.weights_plot):
-            plot.setFixedHeight(92)
+            plot.setFixedHeight(80)
         legend = row(Label("Weights", theme.MUTED), None, Label("╌ before", theme.EDGE), Label("─ after", theme.ACCENT))
         self._scale_title = Label(colour=theme.MUTED)
         parts = (self.title, self.formula, self.verdict, self.warnings, self._scale_title, self.scale_plot, legend)
-        layout = column(*parts, self.weights_plot, self.table, margins=(12, 8, 8, 4), spacing=5)
+        layout = column(*parts, self.weights_plot, self.table, margins=(10, 6, 2, 4), spacing=4)
         layout.setStretchFactor(self.table, 1)
-        page = QScrollArea(widgetResizable=True)
+        page = QScrollArea(widgetResizable=True, focusPolicy=Qt.FocusPolicy.NoFocus)
         page.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         page.setWidget(holding(layout))
         self.addWidget(empty_state("Select a site of Fold batch norm to check its numbers here."))

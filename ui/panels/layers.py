@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QResizeEvent
-from PySide6.QtWidgets import QComboBox, QPushButton, QSplitter, QStackedWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QPushButton, QSizePolicy, QSplitter, QStackedWidget, QWidget
 
 from inspector.compare.reports.numbers import error_text
 from inspector.compare.reports.report import Layer, Report
@@ -98,6 +98,7 @@ class LayersPanel(QStackedWidget):
         results = QSplitter()
         self.scope, self.samples = ElidedLabel(colour=theme.MUTED), QComboBox()
         self.samples.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.samples.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
         self.samples.setToolTip("The sample that the rows and the Tensor panel show. The verdict is on all of them")
         self.samples.activated.connect(lambda: checks.show_sample(self.samples.currentData()))
         self.scope.pad(12, 0, 12, 2)
@@ -112,6 +113,12 @@ class LayersPanel(QStackedWidget):
         checks.changed.connect(self._refresh)
         checks.lane.changed.connect(self._refresh)
         selection.changed.connect(self._highlight)
+
+    @property
+    def has_content(self) -> bool:
+        """It stays open while the verdict is being renewed, so that the graph does not jump."""
+        checks = self._checks
+        return checks.report is not None or checks.lane.is_busy or bool(checks.changed_files)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._choose_columns()

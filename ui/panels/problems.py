@@ -1,4 +1,4 @@
-"""Every op that will not convert, grouped by op, and the cut that leaves them out."""
+"""Every op that will not convert, grouped by op, and the ways to leave them out."""
 
 from dataclasses import replace
 
@@ -6,8 +6,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QHeaderView, QPushButton, QStackedWidget, QTreeWidget, QTreeWidgetItem
 
 from inspector.conversion.problems import Cut, by_op, suggest_cut
+from inspector.conversion.work import Ability
 from inspector.passes.base import counted
 from ui.jobs.lane import Lane
+from ui.state import stepping
 from ui.state.workspace import Workspace
 from ui.widgets import ElidedLabel, column, empty_state, holding, row, tooltip
 from ui.widgets.copying import offer_copying
@@ -25,16 +27,27 @@ class ProblemsPanel(QStackedWidget):
         self.tree.setHeaderLabels(["op and node", "reason"])
         self.tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Interactive)
         self.tree.setColumnWidth(0, 380)
-        self._advice, self.cut_button = ElidedLabel(), QPushButton("Reopen without them")
-        self._offer = holding(row(self.cut_button, self._advice, None, margins=(12, 4, 12, 6)))
+        self._advice, self.cut_button = ElidedLabel(), QPushButton("Reopen the largest part")
+        self.split_button = QPushButton("Split around them")
+        self.split_button.setToolTip("Take these nodes out as a step, and keep both the head and the tail")
+        self.split_button.clicked.connect(lambda: stepping.split(workspace, [each.node for each in workspace.problems]))
+        workspace.lane.changed.connect(self._enable)
+        offer = row(self.split_button, self.cut_button, self._advice, None, margins=(12, 4, 12, 6))
         self._empty = empty_state()
         self.addWidget(self._empty)
-        self.addWidget(holding(column(self.tree, self._offer, spacing=0)))
+        self.addWidget(holding(column(self.tree, offer, spacing=0)))
         self.tree.currentItemChanged.connect(self._jump)
         self.tree.itemClicked.connect(self._jump)
         self.cut_button.clicked.connect(self._reopen)
         workspace.opened.connect(self._refresh)
         workspace.surveyed.connect(self._refresh)
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self._workspace.problems)
+
+    def _enable(self) -> None:
+        self.split_button.setEnabled(self._workspace.can(Ability.RUN) and not self._workspace.is_editing)
 
     def _jump(self, item: QTreeWidgetItem | None) -> None:
         if item is not None:
@@ -73,6 +86,7 @@ class ProblemsPanel(QStackedWidget):
 
     def _show_cut(self, cut: Cut | None) -> None:
         self._cut = cut
-        self._offer.setVisible(cut is not None)
+        self.cut_button.setVisible(cut is not None)
+        self._advice.setVisible(cut is not None)
         if cut is not None:
             self._advice.show_text(f"{counted(cut.kept, 'node')} can be kept with  {cut}")

@@ -8,7 +8,7 @@ from inspector.compare.reports.numbers import error_text
 from inspector.passes.base import Site
 from ui.state.checks import Checks
 from ui.state.workspace import Workspace
-from ui.widgets import Label, column, empty_state, row, sentence_list, theme, tooltip
+from ui.widgets import ElidedLabel, Label, column, row, sentence_list, theme, tooltip
 from ui.widgets.tables import Column, Table
 
 _MOST_REFUSALS = 500
@@ -34,16 +34,16 @@ class SitesPanel(QWidget):
         self.refusals = sentence_list()
         self.refusals_title = Label(colour=theme.WARNING, bold=True)
         self.refusals_title.pad(12, 2, 12, 0)
-        self._errors_title, self._empty = Label("local error", theme.MUTED), empty_state()
-        self._empty.setMargin(10)
+        self._errors_title, self._empty = Label("local error", theme.MUTED), ElidedLabel()
         self.warning = Label(colour=theme.WARNING, wrap=True)
         self.warning.pad(12, 0, 12, 0)
         self.warning.hide()
-        heading = row(Label("Sites", bold=True), None, self._errors_title, margins=(12, 8, 14, 0))
-        layout = column(heading, self.warning, self.table, self._empty, self.refusals_title, self.refusals, spacing=4)
-        for widget, share in ((self.table, 2), (self._empty, 2), (self.refusals, 1)):
+        heading = row(Label("Sites", bold=True), None, self._empty, self._errors_title, margins=(12, 6, 14, 2))
+        layout = column(heading, self.warning, self.table, self.refusals_title, self.refusals, spacing=4)
+        for widget, share in ((self.table, 2), (self.refusals, 1)):
             layout.setStretchFactor(widget, share)
             widget.setMinimumHeight(54)
+        layout.addStretch()
         self.setLayout(layout)
         self.table.chosen.connect(workspace.select_site)
         self.table.toggled.connect(workspace.toggle_site)
@@ -51,6 +51,10 @@ class SitesPanel(QWidget):
         workspace.view_changed.connect(self._refresh)
         workspace.selection_changed.connect(lambda: self.table.select(workspace.site))
         checks.changed.connect(self._show_errors)
+
+    @property
+    def has_content(self) -> bool:
+        return bool(self.table.rows or self.refusals.count())
 
     def _error_text(self, site: Site) -> str:
         layer = self._checks.site_layers.get(site.id)
@@ -73,19 +77,16 @@ class SitesPanel(QWidget):
         if view is None or work is None:
             return
         step = view.step
-        sites, refusals = (step.sites, step.refusals) if view.shows_changes else ((), ())
+        is_about_a_pass = view.shows_changes or self._workspace.is_previewing
+        sites, refusals = (step.sites, step.refusals) if is_about_a_pass else ((), ())
         self.table.show_rows(sites, self._workspace.site)
         self.table.setVisible(bool(sites))
         self.warning.setText(f"⚠ {step.action.warning}." if sites and step.action and step.action.warning else "")
         self.warning.setVisible(bool(self.warning.text()))
         self._empty.setVisible(not sites)
-        unchanged = "This pass was skipped." if step.skipped else "This pass finds nothing to change."
-        idle = (
-            "Select a pass to see where it applies."
-            if work.passes and work.passes.recipe.passes
-            else "There are no passes to run."
-        )
-        self._empty.setText(unchanged if view.shows_changes else idle)
+        unchanged = "the pass was skipped" if step.skipped else "nothing to change"
+        idle = "select a pass" if work.passes and work.passes.recipe.passes else "no passes to run"
+        self._empty.show_text(unchanged if is_about_a_pass else idle, theme.MUTED)
         self.refusals.clear()
         for refusal in refusals[:_MOST_REFUSALS]:
             item = QListWidgetItem(f"{refusal.title}\n{refusal.reason}", self.refusals)

@@ -9,6 +9,7 @@ from inspector.conversion.passes import Passes
 from inspector.conversion.steps import Step
 from inspector.passes.base import Pass, counted
 from ui.jobs.lane import Lane
+from ui.state import stepping
 from ui.state.workspace import Workspace
 from ui.widgets import Label, column, row, theme
 from ui.widgets.tables import Column, Table
@@ -30,7 +31,12 @@ class Entry:
     figure: str
     hint: str
     step: Step | None = None
-    is_next: bool = False
+    position: int | None = None
+    """Among the passes to come."""
+
+    @property
+    def is_next(self) -> bool:
+        return self.position == 0
 
 
 class Timeline(QWidget):
@@ -63,15 +69,19 @@ class Timeline(QWidget):
         workspace.view_changed.connect(self._update_forecast)
         workspace.view_changed.connect(self._refresh)
 
+    @property
+    def full_height(self) -> int:
+        """With every row in sight."""
+        return self._title.sizeHint().height() + self.table.verticalHeader().length() + 20
+
     def _go_to(self, entry: Entry) -> None:
         if entry.step is not None:
             self._workspace.show_step(entry.step)
         elif entry.is_next:
             self._workspace.preview()
+        elif entry.position is not None and not self._workspace.is_editing:
+            stepping.run_up_to(self._workspace, entry.position)
         else:
-            self._workspace.said.emit(
-                f"{entry.title} can be previewed once the passes above it are applied or skipped."
-            )
             self._refresh()
 
     def _update_forecast(self) -> None:
@@ -120,10 +130,9 @@ class Timeline(QWidget):
             figure = "" if position not in counts else counted(counts[position], "site") if counts[position] else "none"
             is_optional = each in passes.recipe.optional
             hint = each.summary + (" Run all leaves it out." if is_optional else "")
+            hint += "\nClick to apply the passes above it, and preview it." if position else ""
             sign, colour = ("▶", theme.ACCENT) if position == 0 else ("○", theme.MUTED)
-            entries.append(
-                Entry(sign, colour, each.title, "optional" if is_optional else figure, hint, None, position == 0)
-            )
+            entries.append(Entry(sign, colour, each.title, "optional" if is_optional else figure, hint, None, position))
         return entries + [
             Entry("–", theme.MUTED, each.title, "disabled", "Passes > Arrange the passes enables it again.")
             for each in passes.planned

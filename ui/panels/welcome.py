@@ -1,79 +1,103 @@
-"""What the window shows before a model is open."""
+"""What the window shows while no model is open."""
 
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QSettings, Qt, Signal
-from PySide6.QtGui import QAction
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QAction, QShowEvent
 from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
+from ui.actions.jobs import JOBS
+from ui.state.places import is_sample, recent_files, sample_path
 from ui.widgets import ElidedLabel, Label, column, holding, row, theme
-from ui.widgets.files import RESOURCES
 
 SAMPLES = {
-    "mobile_net.pb": "TensorFlow, MobileNet-style, with one batch norm that cannot fold",
-    "residual_net.onnx": "ONNX, a residual net as an exporter leaves it",
+    "mobile_net.pb": "TensorFlow, with one batch norm that cannot fold",
+    "residual_net.onnx": "ONNX, as an exporter leaves it",
 }
 BROKEN_PAIR = ("residual_net.onnx", "residual_net_broken.onnx")
-_ABOUT_THE_PAIR = "A conversion of it with two faults to find and repair"
+_ABOUT_THE_PAIR = "A conversion of it with two faults to repair"
 INT8_SAMPLE = ("residual_net.onnx", "residual_net_int8.onnx", "pictures")
-_ABOUT_INT8 = "It again in int8, with two bad ranges that cost its accuracy"
-_MOST_RECENT = 6
-
-
-def sample_path(name: str) -> Path:
-    return RESOURCES / "samples" / name
-
-
-def recent_files() -> list[Path]:
-    names = QSettings().value("recent_files", [], list)
-    return [Path(name) for name in names if Path(name).exists()]  # type: ignore[attr-defined]
-
-
-def remember(path: Path) -> None:
-    paths = dict.fromkeys([path.resolve(), *recent_files()])
-    QSettings().setValue("recent_files", [str(each) for each in paths][:_MOST_RECENT])
+_ABOUT_INT8 = "It again in int8, with two bad ranges"
+_JOB_SAMPLES = {"job_folds": ("mobile_net.pb",), "job_export": ("mobile_net.pb",), "job_compare": BROKEN_PAIR}
 
 
 class Welcome(QWidget):
     chosen = Signal(object, object, object)
     """A model, a conversion to compare it with or None, and their inputs or None."""
 
-    def __init__(self, open_action: QAction, formats: str) -> None:
+    def __init__(self, actions: Mapping[str, QAction], jobs: Mapping[str, Callable[..., object]], formats: str) -> None:
+        """Each of the `jobs` takes its files."""
         super().__init__()
         self.buttons: dict[str, QPushButton] = {}
+        """By a command's id or a file's name."""
         title = Label("Graph Inspector")
         title.setFont(theme.font(28))
         motto = Label("See what each conversion pass changed, which layer is wrong, and why.", theme.MUTED)
-        open_button = QPushButton("Open a model…")
-        open_button.setProperty("primary", True)
-        open_button.setMinimumHeight(34)
-        open_button.clicked.connect(open_action.trigger)
+        cards = []
+        for job in filter(None, JOBS):
+            start = self._button(job.id, f"{job.plain_title}…", actions[job.id].trigger)
+            start.setProperty("primary", True)
+            start.setMinimumHeight(36)
+            files = map(sample_path, _JOB_SAMPLES[job.id])
+            trial = self._link(f"{job.id}_sample", "Try it on a sample", partial(jobs[job.id], *files))
+            parts = start, Label(f"{job.tip}.", theme.MUTED, wrap=True), None, row(trial, None)
+            cards.append(card := QFrame())
+            card.setObjectName("card")
+            card.setLayout(column(*parts, margins=(16, 16, 16, 10), spacing=8))
         drop = QFrame()
         drop.setObjectName("drop")
-        lines = (open_button, Label("or drop one here", theme.MUTED), Label(formats, theme.MUTED))
-        drop.setLayout(column(*(row(None, each, None) for each in lines), margins=(20, 34, 20, 30), spacing=10))
+        hint = Label("or drop one here. Drop two to compare them.", theme.MUTED)
+        lines = row(None, self._button("open", "Open a model…", actions["open"].trigger), hint, None)
+        drop.setLayout(column(lines, row(None, Label(formats, theme.MUTED), None), margins=(20, 20, 20, 16)))
         samples = [self._entry(sample_path(name), about) for name, about in SAMPLES.items()]
         source, converted = map(sample_path, BROKEN_PAIR)
         samples.append(self._entry(source, _ABOUT_THE_PAIR, converted))
         source, converted, pictures = map(sample_path, INT8_SAMPLE)
         samples.append(self._entry(source, _ABOUT_INT8, converted, pictures))
-        recent = [self._entry(path, str(path.parent)) for path in recent_files() if path.parent != sample_path("")]
-        lists = [_heading("Try a sample"), *samples, *([_heading("Recent"), *recent] if recent else [])]
-        card = holding(column(title, motto, holding(column(drop, margins=(0, 18, 0, 0))), *lists, spacing=4))
-        card.setFixedWidth(640)
-        self.setLayout(column(None, row(None, card, None), None))
+        self._recent = holding(column(spacing=2))
+        lists = row(holding(column(_heading("Samples"), *samples, None, spacing=2)), self._recent, spacing=24)
+        lists.setStretch(0, 11)
+        lists.setStretch(1, 9)
+        offers = row(*cards, margins=(0, 16, 0, 10), spacing=14)
+        for position in range(len(cards)):
+            offers.setStretch(position, 1)
+        page = holding(column(title, motto, offers, drop, lists, spacing=4))
+        page.setMaximumWidth(940)
+        middle = row(None, page, None, margins=(16, 0, 16, 0))
+        middle.setStretchFactor(page, 100)
+        self.setLayout(column(None, middle, None))
+
+    def showEvent(self, event: QShowEvent) -> None:
+        layout = self._recent.layout()
+        assert layout is not None
+        for old in self._recent.findChildren(QWidget, options=Qt.FindChildOption.FindDirectChildrenOnly):
+            old.hide()
+            old.deleteLater()
+        entries = [self._entry(path, str(path.parent)) for path in recent_files() if not is_sample(path)]
+        layout.addWidget(holding(column(*[_heading("Recent")] * bool(entries), *entries, None, spacing=2)))
+
+    def _button(self, name: str, text: str, run: Callable[[], object]) -> QPushButton:
+        button = self.buttons[name] = QPushButton(text.replace("&", "&&"), autoDefault=True)  # so Enter presses it
+        button.clicked.connect(lambda: run())
+        return button
+
+    def _link(self, name: str, text: str, run: Callable[[], object]) -> QPushButton:
+        button = self._button(name, text, run)
+        button.setObjectName("link")
+        button.setCursor(Qt.CursorShape.PointingHandCursor)
+        return button
 
     def _entry(self, path: Path, about: str, converted: Path | None = None, feed: Path | None = None) -> QWidget:
         name = (converted or path).name
-        button = self.buttons[name] = QPushButton(name.replace("&", "&&"))
-        button.setObjectName("link")
-        button.setCursor(Qt.CursorShape.PointingHandCursor)
-        button.setMinimumWidth(175)
-        button.clicked.connect(lambda: self.chosen.emit(path, converted, feed))
-        return holding(row(button, ElidedLabel(about, theme.MUTED), None, spacing=14))
+        text = self.fontMetrics().elidedText(name, Qt.TextElideMode.ElideMiddle, 240)
+        button = self._link(name, text, lambda: self.chosen.emit(path, converted, feed))
+        button.setMinimumWidth(max(175, button.sizeHint().width()))
+        return holding(row(button, ElidedLabel(about, theme.MUTED), None, spacing=10))
 
 
 def _heading(text: str) -> Label:
     label = Label(text, bold=True)
-    label.pad(0, 18, 0, 2)
+    label.pad(3, 16, 0, 2)
     return label

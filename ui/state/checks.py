@@ -56,6 +56,7 @@ class Checks(QObject):
         self._is_wanted = False
         self._is_paused = False
         workspace.opened.connect(self._start_afresh)
+        workspace.closed.connect(self._start_afresh)
         workspace.reloaded.connect(self._start_over)
         workspace.view_changed.connect(self._follow)
         self.changed_files: list[Path] = []
@@ -88,9 +89,10 @@ class Checks(QObject):
     @property
     def site_layers(self) -> dict[str, Layer]:
         """The worst layer that each site of the pass on screen touches, from a run in which it was ticked."""
-        view = self._workspace.view
-        start = view.step.previous if view else None
-        return self._site_layers.get(start, {}) if start else {}
+        return self.site_layers_of(view.step) if (view := self._workspace.view) else {}
+
+    def site_layers_of(self, step: Step) -> dict[str, Layer]:
+        return self._site_layers.get(step.previous, {}) if step.previous else {}
 
     def compare(self) -> None:
         self.look_at_files()
@@ -139,14 +141,19 @@ class Checks(QObject):
             work.settings = replace(work.settings, **settings)
             self.compare()
 
-    def submit(self, job: Callable[[Progress], Any], done: Callable[[Any], None]) -> None:
+    def submit(self, job: Callable[[Progress], Any], done: Callable[[Any], None], stopped: Callback = None) -> None:
         """Queue a job that ends in no report. The step on screen may have changed by then."""
 
         def finish(result: Any) -> None:
             done(result)
             self._follow()
 
-        self.lane.submit(job, finish, self._follow)
+        def stop() -> None:
+            if stopped:
+                stopped()
+            self._follow()
+
+        self.lane.submit(job, finish, stop)
 
     def run(
         self,

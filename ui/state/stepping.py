@@ -1,9 +1,11 @@
 """The commands that add a step, or take one back."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from inspector.backends import target_named
 from inspector.conversion import in_float
+from inspector.conversion.passes import is_empty
 from inspector.conversion.work import Work
 from inspector.progress import Progress
 from ui.state.workspace import Callback, Workspace
@@ -21,14 +23,28 @@ def apply(workspace: Workspace) -> None:
     if (passes := workspace.passes) is None:
         return
     if shown is not None and shown.declined == declined:
-        workspace.change(lambda _, progress: passes.accept(shown, progress=progress))
+        workspace.change(lambda _, progress: passes.accept(shown, progress=progress), shows="findings")
     else:
-        workspace.change(lambda _, progress: passes.apply(None if shown is None else declined, progress=progress))
+        ticks = None if shown is None else declined
+        workspace.change(lambda _, progress: passes.apply(ticks, progress=progress), shows="findings")
 
 
 def skip(workspace: Workspace) -> None:
     if passes := workspace.passes:
-        workspace.change(lambda _, progress: passes.skip(progress=progress))
+        workspace.change(lambda _, progress: passes.skip(progress=progress), shows="findings")
+
+
+def run_up_to(workspace: Workspace, position: int, then: Callback = None) -> None:
+    """Preview the pass at this place among those to come. The one on screen keeps its ticks."""
+    declined = workspace.declined if workspace.is_previewing else None
+    if (passes := workspace.passes) is None or workspace.is_editing:
+        return
+    workspace.change(
+        lambda _, progress: passes.run_up_to(position, declined, progress),
+        None if position else declined,
+        then,
+        shows="preview",
+    )
 
 
 def run_all(workspace: Workspace, then: Callback = None, stopped: Callback = None) -> None:
@@ -44,19 +60,41 @@ def run_all(workspace: Workspace, then: Callback = None, stopped: Callback = Non
 
 
 def undo(workspace: Workspace) -> None:
-    """The undone pass comes back as a preview, with the sites that were chosen."""
-    if (step := workspace.work and workspace.work.current) and step.is_edit:
-        workspace.change(lambda work, _: work.history.undo(), then=workspace.find_problems, shows="result")
-    elif step:
-        workspace.change(lambda work, _: work.history.undo(), step.declined)
+    """The undone pass comes back as a preview, with the sites that were chosen. Empty passes go with it."""
+    if (work := workspace.work) is None:
+        return
+    step = work.current
+    while is_empty(step) and step.edited_from and step.edited_from.edited_from:
+        step = step.edited_from
+
+    def go_back(work: Work, progress: Progress) -> None:
+        while work.current is not step.edited_from and work.history.undo():
+            continue
+
+    if step.is_edit:
+        workspace.change(go_back, then=workspace.find_problems, shows="result")
+    else:
+        workspace.change(go_back, step.declined)
 
 
 def redo(workspace: Workspace) -> None:
-    def done() -> None:
-        if workspace.work and workspace.work.current.is_edit:
-            workspace.find_problems()
+    def go_forth(work: Work, progress: Progress) -> None:
+        work.history.redo()
+        while (step := work.history.undone) and is_empty(step):
+            work.history.redo()
 
-    workspace.change(lambda work, _: work.history.redo(), then=done)
+    is_edit = workspace.work and (step := workspace.work.history.undone) and step.is_edit
+    workspace.change(go_forth, then=workspace.find_problems if is_edit else None)
+
+
+def edit(workspace: Workspace, kind: str, settings: Mapping[str, Any]) -> None:
+    workspace.change(
+        lambda work, progress: work.edit(kind, settings, progress), shows="changes", then=workspace.find_problems
+    )
+
+
+def split(workspace: Workspace, nodes: Sequence[str]) -> None:
+    edit(workspace, "split", {"nodes": list(nodes)})
 
 
 def repair(workspace: Workspace) -> None:

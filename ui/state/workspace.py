@@ -10,17 +10,16 @@ from PySide6.QtCore import QObject, Signal
 from inspector.compare.reports.report import Unsupported
 from inspector.conversion.exports import foreseen_problems
 from inspector.conversion.passes import Passes
-from inspector.conversion.project import Moved, reloaded, replay
+from inspector.conversion.project import Moved
 from inspector.conversion.steps import Step
 from inspector.conversion.work import Ability, Request, Work
-from inspector.files import is_project
 from inspector.passes.base import Site, counted
 from inspector.progress import Progress
-from ui.canvas.layout import LAYOUT
 from ui.canvas.outline import Outline
 from ui.canvas.view_cache import ViewCache
 from ui.canvas.views import View, refolded, uncovering, view_of
 from ui.jobs.lane import Lane
+from ui.state.loading import load, load_again
 
 Callback = Callable[[], object] | None
 
@@ -29,6 +28,7 @@ class Workspace(QObject):
     """The window's one state object. Only jobs of its `lane` change the work, and they do so one at a time."""
 
     opened = Signal()
+    closed = Signal()
     reloaded = Signal()
     """The work is a new one, from the same files and with the same steps."""
     surveyed = Signal()
@@ -48,7 +48,9 @@ class Workspace(QObject):
         """Ahead of `view` while the new layout is being made."""
         self.last_attempt: Request | None = None
         self.last_moved = Moved()
+        self._when_open: Callback = None
         self.work: Work | None = None
+        self.exported: Step | None = None
         self.problems: list[Unsupported] = []
         self.is_surveyed = False
         self.view: View | None = None
@@ -102,31 +104,24 @@ class Workspace(QObject):
         step = self.view.step if self.view else None
         return step.previous if step and self.is_previewing else step
 
-    def open(self, request: Request, asks: bool = True, moved: Moved = Moved()) -> None:  # noqa: B008
-        """`moved` is for a project. If it fails, the model that is open stays as it was."""
-        if asks:
-            self.before_opening(lambda: self.open(request, asks=False))
-            return
+    def open(self, request: Request, then: Callback = None) -> None:
+        """If it fails, the model that is open stays as it was."""
 
-        def load(progress: Progress) -> tuple[Work, View]:
-            LAYOUT.start()
-            if is_project(request.choice.path):
-                work = replay(request.choice.path, moved._replace(weights=request.choice.weights), (), progress)
-            else:
-                work = Work(request, progress, learns_shapes=request.converted is not None)
-            return work, view_of(work.current, False, not work.can(Ability.CONVERT), None, progress)
+        def start() -> None:
+            self._when_open = then
+            self.retry(request)
+
+        self.before_opening(start)
+
+    def retry(self, request: Request, moved: Moved = Moved()) -> None:  # noqa: B008
+        """Go on opening, with what the last attempt lacked. `moved` is for a project."""
 
         def done(result: tuple[Work, View]) -> None:
-            self.survey_lane.cancel()
-            self._outline_lane.cancel()
-            self._ahead_lane.cancel()
-            work, self.view = result
-            self.work, self.outline, self._views = work, self.view.outline, ViewCache()
-            self.selected, self.site, self.problems, self.is_surveyed = None, None, [], False
-            self.selected_beside, self.is_side_by_side = None, not work.can(Ability.CONVERT)
+            work, view = result
+            self._start_with(work, view)
             self.opened.emit()
             name = (request.converted or request.choice.path).name
-            self.said.emit(f"Opened {name}: {counted(self.view.step.node_count, 'node')}.")
+            self.said.emit(f"Opened {name}: {counted(view.step.node_count, 'node')}.")
             if work.passes and not work.project:
                 self._learn_shapes(work, work.passes)
             else:
@@ -134,29 +129,39 @@ class Workspace(QObject):
                 self.find_problems()
             self.view_changed.emit()
             self.selection_changed.emit()
+            if not self.is_editing:
+                self._go_on()
 
         self.last_attempt, self.last_moved = request, moved
         self._begin_edit()
-        self.lane.submit(load, done, self._recover)
+        self.lane.submit(partial(load, request, moved), done, self._recover)
+
+    def close(self) -> None:
+        def close() -> None:
+            self.lane.cancel()
+            self._start_with(None, None)
+            self.last_attempt, self.is_editing = None, False
+            for signal in (self.closed, self.view_changed, self.selection_changed):
+                signal.emit()
+
+        self.before_opening(close)
+
+    def _start_with(self, work: Work | None, view: View | None) -> None:
+        for lane in (self.survey_lane, self._outline_lane, self._ahead_lane):
+            lane.cancel()
+        self.work, self.view, self.outline, self._views = work, view, view.outline if view else Outline(), ViewCache()
+        self.selected, self.site, self.problems, self.is_surveyed = None, None, [], False
+        self.selected_beside, self.is_side_by_side, self.exported = None, not self.can(Ability.CONVERT), None
+
+    def _go_on(self) -> None:
+        then, self._when_open = self._when_open, None
+        if then:
+            then()
 
     def reload(self) -> None:
         """Read the files again, and come back to the same step, groups and selection."""
-        if (old := self.work) is None or (shown := self.view) is None:
+        if self.work is None or self.view is None:
             return
-        position, is_previewing, declined = len(shown.step.history) - 1, self.is_previewing, self.declined
-
-        def load(progress: Progress) -> tuple[Work, View]:
-            work = reloaded(old, progress)
-            can_preview = is_previewing and work.passes and work.passes.upcoming
-            step = (
-                work.passes.preview(declined, progress=progress)
-                if work.passes and can_preview
-                else work.steps[: position + 1][-1]
-            )
-            outline = self.outline if all(body.node in step.nodes for body in self.outline.path) else None
-            return work, view_of(
-                step, shown.shows_changes and step.action is not None, self.is_side_by_side, outline, progress
-            )
 
         def done(result: tuple[Work, View]) -> None:
             self._ahead_lane.cancel()
@@ -167,7 +172,8 @@ class Workspace(QObject):
             self.find_problems()
 
         self._begin_edit()
-        self.lane.submit(load, done, self._recover)
+        job = partial(load_again, self.work, self.view, self.declined, self.is_side_by_side, self.outline)
+        self.lane.submit(job, done, self._recover)
 
     def _learn_shapes(self, work: Work, passes: Passes) -> None:
         """They take a trial lowering, so they follow the first picture."""
@@ -180,6 +186,7 @@ class Workspace(QObject):
             passes.restart(view.step)
             self.find_problems()
             self._show(view)
+            self._go_on()
 
         self.lane.submit(learn, done, self._recover)
 
@@ -195,19 +202,26 @@ class Workspace(QObject):
         if (work := self.work) is not None:
             self.survey_lane.replace(partial(foreseen_problems, work), done)
 
-    def show_step(self, step: Step, shows_changes: bool = True, site: Site | None = None) -> None:
+    def show_step(
+        self, step: Step, shows_changes: bool = True, site: Site | None = None, then: Callback = None
+    ) -> None:
         def done(view: View) -> None:
             self._show(view)
             if site is not None:
                 self.select_site(site)
+            if then:
+                then()
 
         if not self.is_editing:
             self.lane.replace(lambda progress: self._view_of(step, shows_changes, progress), done)
 
-    def toggle_side_by_side(self) -> None:
-        self.is_side_by_side = not self.is_side_by_side
+    def show_as(self, shows_changes: bool, is_side_by_side: bool) -> None:
+        self.is_side_by_side = is_side_by_side
         if self.view is not None:
-            self.show_step(self.view.step, self.view.shows_changes)
+            self.show_step(self.view.step, shows_changes)
+
+    def toggle_side_by_side(self) -> None:
+        self.show_as(self.view is not None and self.view.shows_changes, not self.is_side_by_side)
 
     def preview(self, declined: Collection[str] | None = None) -> None:
         if (passes := self.passes) and passes.upcoming and not self.is_editing:
@@ -307,9 +321,12 @@ class Workspace(QObject):
         declined: Collection[str] | None = None,
         then: Callback = None,
         stopped: Callback = None,
-        shows: Literal["next", "result", "changes"] = "next",
+        shows: Literal["next", "findings", "preview", "result", "changes"] = "next",
     ) -> None:
-        """Change the steps, then preview the next pass, or show the result if the recipe is through."""
+        """Change the steps, then preview the next pass, or show the result if the recipe is through.
+
+        With "findings", the passes that find nothing are accepted first. "preview" shows an optional pass too.
+        """
         if (work := self.work) is None:
             return
         before, passes = work.steps, work.passes
@@ -318,7 +335,10 @@ class Workspace(QObject):
             change(work, progress)
             if passes is None or shows == "changes":
                 return self._view_of(work.current, True, progress)
-            if (passes.is_through and declined is None) or shows == "result" or not passes.upcoming:
+            if shows == "findings" and (found := passes.go_past_empty(progress)):
+                return self._view_of(found, True, progress)
+            is_done = passes.is_through and declined is None and shows != "preview"
+            if is_done or shows == "result" or not passes.upcoming:
                 return self._view_of(work.current, False, progress)
             return self._view_of(passes.preview(declined, progress=progress), True, progress)
 

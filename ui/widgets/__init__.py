@@ -150,6 +150,7 @@ class StillPlot(pg.PlotWidget):
         super().__init__(enableMenu=False)
         self.setMouseEnabled(False, False)
         self.hideButtons()
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # no key does anything here
         self.setAntialiasing(True)
         for axis in map(self.getAxis, ("left", "bottom")):
             axis.setStyle(tickFont=theme.font(10), tickLength=0, maxTextLevel=0)

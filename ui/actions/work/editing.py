@@ -14,6 +14,7 @@ from inspector.graph.nodes import dims, is_read, name_of, static_size
 from ui.dialogs.edits import AttributeDialog, EditDialog, LayoutDialog, ShapeDialog, image_ends
 from ui.dialogs.messages import show_dialog
 from ui.dialogs.passes import PassesDialog
+from ui.state import stepping
 from ui.state.workspace import Workspace
 
 
@@ -65,6 +66,9 @@ class Editing:
     def start_after(self) -> None:
         self._edit("cut", {"inputs": self._results()})
 
+    def split(self) -> None:
+        stepping.split(self._workspace, [self._workspace.selected or ""])
+
     def end_at(self, keeps_outputs: bool = False) -> None:
         kept = list(map(name_of, self.model.graph.outputs)) if self.model and keeps_outputs else []
         self._edit("cut", {"outputs": kept + self._results()})
@@ -93,8 +97,4 @@ class Editing:
         show_dialog(dialog, lambda: self._edit(kind, dialog.settings))
 
     def _edit(self, kind: str, settings: Mapping[str, Any]) -> None:
-        self._workspace.change(
-            lambda work, progress: work.edit(kind, settings, progress),
-            shows="changes",
-            then=self._workspace.find_problems,
-        )
+        stepping.edit(self._workspace, kind, settings)

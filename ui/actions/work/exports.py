@@ -39,11 +39,14 @@ class Exports:
         self._parent, self._workspace, self._checks, self._canvas = parent, workspace, checks, canvas
         self._folder: Path | None = None
 
-    def model(self, target: str | None = None) -> None:
+    def model(self, target: str | None = None, finishes: bool = False) -> None:
+        """With `finishes`, the rest of the passes are offered even if an earlier step is on screen."""
         work = self._workspace.work
         if work is None:
             return
         dialog = ExportDialog(self._parent, self._workspace, self._checks, self._folder or Path.cwd())
+        if finishes:
+            dialog.finish.setChecked(True)
         dialog.finished.connect(lambda: setattr(self, "_folder", dialog.folder))
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()

@@ -1,13 +1,9 @@
 """The Compare menu's work."""
 
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QWidget
 
-from inspector.backends import DEFAULT_TARGET
-from inspector.backends.reading import patterns_for
 from inspector.compare.precision.costs import worst_snr
 from inspector.conversion.blame import find_breaking_step
 from inspector.conversion.steps import Step
@@ -24,17 +20,10 @@ from ui.state.workspace import Workspace
 
 
 class FaultFinding:
-    """Asks what to compare with and what to pin, and looks for the step that broke a model."""
+    """Asks what to pin, and looks for the step that broke a model."""
 
     def __init__(self, parent: QWidget, workspace: Workspace, checks: Checks, selection: LayerSelection) -> None:
         self._parent, self._workspace, self._checks, self._selection = parent, workspace, checks, selection
-
-    def choose_converted(self) -> None:
-        kinds = f"A converted model or its tensors ({' '.join(patterns_for('converted'))});;All files (*)"
-        self._compare_with(QFileDialog.getOpenFileName(self._parent, "Compare with", self._folder(), kinds)[0])
-
-    def choose_dump(self) -> None:
-        self._compare_with(QFileDialog.getExistingDirectory(self._parent, "A folder of .npy files", self._folder()))
 
     def choose_tolerance(self) -> None:
         if work := self._workspace.work:
@@ -80,10 +69,3 @@ class FaultFinding:
                 workspace.show_step(step, site=site)
 
         self._checks.submit(partial(find_breaking_step, work), done)
-
-    def _folder(self) -> str:
-        return str(self._workspace.request.choice.path.parent) if self._workspace.request else ""
-
-    def _compare_with(self, name: str) -> None:
-        if name and (request := self._workspace.request):
-            self._workspace.open(replace(request, converted=Path(name), target=DEFAULT_TARGET, fp16=False))

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QWidget
 
+from inspector.backends import DEFAULT_TARGET
 from inspector.backends.base import Choice
-from inspector.backends.reading import backends_for, patterns_for
+from inspector.backends.reading import backends_for, can_read, is_weights_file, patterns_for
 from inspector.compare.samples.feed import Feed
 from inspector.conversion.work import Request, Settings
 from inspector.files import PROJECT_SUFFIX
 from ui.dialogs.boundary import BoundaryDialog
-from ui.dialogs.messages import show_dialog
-from ui.panels.welcome import recent_files
-from ui.state.workspace import Workspace
+from ui.dialogs.messages import show_dialog, show_message
+from ui.state.places import recent_files, start_folder
+from ui.state.workspace import Callback, Workspace
 
 
 class Opening:
@@ -26,24 +27,74 @@ class Opening:
         self.recent = QMenu("Open &recent", window)
         self.recent.aboutToShow.connect(self._list_recent)
 
-    def open(self, path: Path, converted: Path | None = None, feed: Path | None = None) -> None:
+    def open(self, path: Path, converted: Path | None = None, feed: Path | None = None, then: Callback = None) -> None:
         request = Request(Choice(path), settings=Settings(Feed.of(feed)), converted=converted)
         earlier = self._workspace.request
         if earlier and not converted:
             request = replace(request, target=earlier.target, fp16=earlier.fp16)
-        self._workspace.open(request)
+        self._workspace.open(request, then)
+
+    def open_dropped(self, paths: Sequence[Path]) -> None:
+        """Two models are compared. If either could be the source, the first is."""
+        models = [each for each in paths if not is_weights_file(each)] or list(paths[:1])
+        if len(models) == 1:
+            weights = next((each for each in paths if each not in models), None)
+            if weights is None:
+                self.open(models[0])
+            else:
+                self._workspace.open(Request(Choice(models[0], weights)))
+        elif len(models) == 2:
+            is_reversed = not _can_compare(*models) and _can_compare(*models[::-1])
+            source, converted = models[::-1] if is_reversed else models
+            self.open(source, converted)
+        else:
+            show_message(self._window, "Drop one model to open it, or two to compare them.")
+
+    @property
+    def can_swap(self) -> bool:
+        work = self._workspace.work
+        if work is None or work.theirs is None:
+            return False
+        return "converted" in work.file.backend.roles and "source" in work.theirs.file.backend.roles
+
+    def swap(self) -> None:
+        if (request := self._workspace.request) and request.converted:
+            self._workspace.open(
+                Request(Choice(request.converted), settings=request.settings, converted=request.choice.path)
+            )
+
+    def ask_for_model(self, title: str, takes_projects: bool = True) -> Path | None:
+        patterns = " ".join([*patterns_for("source"), *[f"*{PROJECT_SUFFIX}"] * takes_projects])
+        return self._ask(title, None, f"Models{' and projects' * takes_projects} ({patterns})")
+
+    def ask_for_converted(self, source: Path, title: str) -> Path | None:
+        return self._ask(title, source, f"A converted model or its tensors ({' '.join(patterns_for('converted'))})")
+
+    def _ask(self, title: str, near: Path | None, kinds: str) -> Path | None:
+        name = QFileDialog.getOpenFileName(self._window, title, str(start_folder(near)), f"{kinds};;All files (*)")[0]
+        return Path(name) if name else None
 
     def choose_model(self) -> None:
-        start = next((str(path.parent) for path in recent_files()), "")
-        patterns = " ".join([*patterns_for("source"), f"*{PROJECT_SUFFIX}"])
-        if name := QFileDialog.getOpenFileName(
-            self._window, "Open a model", start, f"Models and projects ({patterns});;All files (*)"
-        )[0]:
-            self.open(Path(name))
+        if path := self.ask_for_model("Open a model"):
+            self.open(path)
 
     def choose_folder(self) -> None:
-        if name := QFileDialog.getExistingDirectory(self._window, "Open a model's folder"):
+        if name := QFileDialog.getExistingDirectory(self._window, "Open a model's folder", str(start_folder())):
             self.open(Path(name))
+
+    def choose_converted(self) -> None:
+        if request := self._workspace.request:
+            self._compare_with(request, self.ask_for_converted(request.choice.path, "Compare with"))
+
+    def choose_dump(self) -> None:
+        if request := self._workspace.request:
+            start = str(start_folder(request.choice.path))
+            name = QFileDialog.getExistingDirectory(self._window, "A folder of .npy files", start)
+            self._compare_with(request, Path(name) if name else None)
+
+    def _compare_with(self, request: Request, converted: Path | None) -> None:
+        if converted:
+            self._workspace.open(replace(request, converted=converted, target=DEFAULT_TARGET, fp16=False))
 
     def choose_weights(self) -> None:
         """For the model that was last asked for, since it may have failed to open for want of them."""
@@ -68,9 +119,7 @@ class Opening:
         dialog.setLabelText("Which signature of this model?")
         dialog.setComboBoxItems(choices)
         dialog.textValueSelected.connect(
-            lambda name: self._workspace.open(
-                replace(request, choice=replace(request.choice, signature=name)), asks=False
-            )
+            lambda name: self._workspace.retry(replace(request, choice=replace(request.choice, signature=name)))
         )
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
@@ -81,3 +130,7 @@ class Opening:
             self.recent.addAction(str(path).replace("&", "&&"), partial(self.open, path))
         if self.recent.isEmpty():
             self.recent.addAction("No model has been opened yet").setEnabled(False)
+
+
+def _can_compare(source: Path, converted: Path) -> bool:
+    return can_read(source, "source") and can_read(converted, "converted")
