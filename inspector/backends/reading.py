@@ -32,8 +32,9 @@ def can_read(path: Path, role: Role) -> bool:
     return True
 
 
-def is_weights_file(path: Path) -> bool:
-    return any(_matches(path, reader.weights) for backend in backends_for("source") for reader in backend.readers)
+def is_weights_for(model: Path, path: Path) -> bool:
+    patterns = _reader_of(model, "source")[1].weights if can_read(model, "source") else ()
+    return _matches(path, patterns) and not _matches(model, patterns)
 
 
 def read(choice: Choice, progress: Progress, role: Role = "source") -> ModelFile:

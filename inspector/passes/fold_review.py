@@ -28,6 +28,8 @@ class Statistics:
 class FoldWarning:
     channels: tuple[int, ...]
     text: str
+    brief: str
+    """For a table."""
 
 
 @dataclass(frozen=True)
@@ -46,22 +48,30 @@ class Fold:
         found = []
         if self.statistics is not None:
             flat = self.statistics.variance < max(self.statistics.epsilon / 10, 1e-12)
-            found += _about(flat, "a variance near zero, so epsilon alone sets the scale")
+            found += _about(flat, "a variance near zero, so epsilon alone sets the scale", "variance near zero")
         size = np.abs(self.scale)
         outlying = size > OUTLIER_RATIO * np.median(size[size > 0]) if size.any() else size > 0
-        found += _about(outlying, "a far larger scale than the rest, which costs precision in per-tensor quantisation")
+        found += _about(
+            outlying,
+            "a far larger scale than the rest, which costs precision in per-tensor quantisation",
+            "outlying scale",
+        )
         largest = max(float(np.abs(array).max(initial=0)) for array in (new_weights, self.bias))
         if largest > HALF_MAX:
             found.append(
-                FoldWarning((), f"A new weight or bias reaches {largest:.3g} and overflows in half precision.")
+                FoldWarning(
+                    (),
+                    f"A new weight or bias reaches {largest:.3g} and overflows in half precision.",
+                    "overflows float16",
+                )
             )
         return found
 
 
-def _about(is_affected: np.ndarray, finding: str) -> list[FoldWarning]:
+def _about(is_affected: np.ndarray, finding: str, brief: str) -> list[FoldWarning]:
     channels = np.flatnonzero(is_affected).tolist()
     if not channels:
         return []
     listed = ", ".join(map(str, channels[:5])) + (f" and {len(channels) - 5} more" if len(channels) > 5 else "")
     subject = f"Channel {listed} has" if len(channels) == 1 else f"Channels {listed} have"
-    return [FoldWarning(tuple(channels), f"{subject} {finding}.")]
+    return [FoldWarning(tuple(channels), f"{subject} {finding}.", brief)]
