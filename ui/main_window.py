@@ -97,15 +97,16 @@ class MainWindow(QMainWindow):
         self.exports = Exports(self, self.workspace, self.checks, self.canvas)
         self.projects, self.editing = Projects(self, self.workspace), Editing(self, self.workspace)
         self.opening, self.help = Opening(self, self.workspace), Help(self)
-        self.jobs = Jobs(self.workspace, self.opening, self.exports, lambda: self.docks.reveal(self.folds))
+        self.jobs = Jobs(self.workspace, self.opening, self.exports, self._show_folds)
         self._may_close = False
         FocusMarker(self)
         self.target_picker = TargetPicker(self.workspace, "fp16")
         self.menus = Menus(self)
         self.commands = self.menus.actions
         self.graph_area.add_controls(self.commands)
-        jobs = {"job_folds": self.jobs.check_folds, "job_export": self.jobs.convert, "job_compare": self.jobs.compare}
-        self.welcome = Welcome(self.commands, jobs, ", ".join(each.title for each in backends_for("source")))
+        self.welcome = Welcome(
+            self.commands, self.jobs.by_command, ", ".join(each.title for each in backends_for("source"))
+        )
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(self.graph_area)
@@ -234,6 +235,10 @@ class MainWindow(QMainWindow):
         self._pages.setCurrentWidget(self.welcome)
         self.setWindowTitle(f"{TITLE}[*]")
         self.status.say("")
+
+    def _show_folds(self) -> None:
+        self.docks.reveal(self.folds)
+        self.folds.go_to_first()
 
     def _show_title(self) -> None:
         if (work := self.workspace.work) and (view := self.workspace.view):

@@ -85,13 +85,14 @@ def test_the_folds_are_checked_in_one_click(user, mouse, monkeypatch, three_norm
     assert mouse.clicks == 1 and folds.table.isVisible()
     assert folds.headline.text() == "2 folds: 2 within tolerance, 1 with a warning. 1 not folded."
     warned, refused, plain = cells(folds.table)
-    assert warned[:4] == ["b", "b.bn", "1.0e-3", "1 to 31.6"] and "Channel 2 has a variance near zero" in warned[5]
+    assert warned[:4] == ["b", "b.bn", "1.0e-3", "1 to 31.6"] and "variance near zero" in warned[5]
+    assert "Channel 2 has a variance near zero" in window.fold_panel.warnings.text()
     assert refused[1] == "late.bn" and refused[5].startswith("Not folded: it follows relu (Relu)")
     assert plain[4].startswith("✓") and not plain[5]
     folds.table.sortByColumn(3, Qt.SortOrder.AscendingOrder)
     assert [row[1] for row in cells(folds.table)] == ["late.bn", "a.bn", "b.bn"]
-    user.click_row(folds.table, 2)
-    assert window.fold_panel.title.text() == "b.bn  →  b"
+    user.click_row(folds.table, 1)
+    assert window.fold_panel.title.text() == "a.bn  →  a"
 
     user.click_row(window.sites.table, 0, tick=True)
     assert next(row[4:] for row in cells(folds.table) if row[0] == "a") == ["", "Not folded: it is unticked"]
@@ -163,6 +164,8 @@ def test_two_dropped_files_are_compared_and_can_be_swapped(user, tmp_path):
     drop(user, dump, SOURCE)
     assert (workspace.request.choice.path, workspace.request.converted) == (SOURCE, dump)
     assert not user.window.commands["swap"].isEnabled()
+    drop(user, tmp_path / "residual_net.onnx.data", SOURCE)
+    assert (workspace.request.choice.path, workspace.request.converted) == (SOURCE, None)
     drop(user, SOURCE, BROKEN, shutil.copy(SOURCE, tmp_path))
     assert "or two to compare" in user.message()
 
@@ -199,7 +202,7 @@ def test_the_export_dialog_keeps_the_obstacle_in_sight_and_splits_around_it(user
     user.do("job_export")
     dialog = export_dialog(user)
     assert "cannot take 1 node" in dialog.obstacles.headline.text() and not dialog.export_button.isEnabled()
-    assert dialog.obstacles.reasons.isVisible() and "At <b>erf" in dialog.obstacles.reasons.toPlainText()
+    assert dialog.obstacles.reasons.isVisible() and "at <b>erf" in dialog.obstacles.reasons.toPlainText()
     mouse.click(dialog.obstacles.split)
     dialog.destination.setText(str(out.with_suffix("")))
     mouse.click(dialog.export_button)

@@ -100,12 +100,12 @@ def test_every_tab_stop_of_a_comparison_shows_the_focus(user):
     user.wait()
     activate(user)
     stops = []
-    while QApplication.focusWidget() not in stops[:-1]:
+    for _ in range(25):
         user.qtbot.keyClick(QApplication.focusWidget(), Qt.Key.Key_Tab)
         stops.append(stop := QApplication.focusWidget())
         (ring,) = [each for each in user.window.findChildren(FocusRing) if each.isVisible()]
         assert ring.parent() is stop and not ring.visibleRegion().isEmpty(), stop
-    assert len(stops) > 10
+    assert len(set(stops)) > 10
 
 
 def test_only_choices_that_are_neither_saved_nor_exported_are_asked_about(opened, tmp_path):

@@ -58,6 +58,7 @@ class Obstacles(QWidget):
             self.reasons.setPlainText(text)
         self.reasons.setFixedHeight(min(len(lines) + 1, _MOST_LINES) * self.fontMetrics().lineSpacing() + 18)
         self.reasons.setVisible(bool(lines))
+        self.split.setText(f"Split around {'them' if self.problems[1:] else 'it'}")
         self.split.setVisible(bool(found and not missing and workspace.problems))
         if self.property("blocked") != bool(lines):
             self.setProperty("blocked", bool(lines))
@@ -70,4 +71,4 @@ class Obstacles(QWidget):
 def _line(op: str, group: list[Unsupported]) -> str:
     names = ", ".join(each.node for each in group[:_MOST_NAMED]) + ", …" * (len(group) > _MOST_NAMED)
     reasons = "; ".join(list(dict.fromkeys(each.reason for each in group))[:_MOST_NAMED])
-    return f"{op} ({counted(len(group), 'node')}): {reasons}. At {names}"
+    return f"{op} ({counted(len(group), 'node')}): {reasons}. Found at {names}"

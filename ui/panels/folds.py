@@ -7,7 +7,7 @@ from functools import partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from PySide6.QtGui import QColor
+from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QTabWidget, QWidget
 
 from inspector.compare.reports.numbers import error_text
@@ -39,6 +39,7 @@ class FoldRow:
     is_folded: bool = False
     epsilon: float | None = None
     scales: tuple[float, float] | None = None
+    hint: str = ""
 
 
 class FoldsPanel(QWidget):
@@ -48,6 +49,7 @@ class FoldsPanel(QWidget):
         super().__init__()
         self._workspace, self._checks, self._tabs, self.lane = workspace, checks, tabs, Lane(self)
         self._rounds: list[Step] = []
+        self._wants_first = False
         self._rows: WeakKeyDictionary[Step, list[FoldRow]] = WeakKeyDictionary()
         self.headline = ElidedLabel()
         self.headline.pad(12, 2, 12, 3)
@@ -78,8 +80,18 @@ class FoldsPanel(QWidget):
                 lambda row: row.remark,
                 sort_key=lambda row: (not row.remark, not row.is_folded, row.remark),
                 colour=lambda row: theme.WARNING if row.is_folded else None,
+                hint=lambda row: row.hint or row.remark,
             ),
         ]
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        for position in (0, 1):
+            self.table.setColumnWidth(position, self.width() // 6)
+
+    def go_to_first(self) -> None:
+        """To the row that most needs a look, once the rows are there."""
+        self._wants_first = True
+        self._show_rows()
 
     def _step(self, row: FoldRow) -> Step | None:
         return next((step for step in self._rounds if len(step.history) - 1 == row.position), None)
@@ -138,6 +150,9 @@ class FoldsPanel(QWidget):
         rows.sort(key=lambda row: (self._status(row) != "fault", not row.remark, not row.is_folded))
         self.table.show_rows(rows, self.table.selected)
         self._show_headline(rows)
+        wants_first, self._wants_first = self._wants_first, False
+        if wants_first and rows and rows[0].site:
+            self._go_to(rows[0])
 
     def _show_headline(self, rows: list[FoldRow]) -> None:
         folds = [row for row in rows if row.is_folded]
@@ -191,11 +206,12 @@ def _rows_of(step: Step) -> Iterator[FoldRow]:
         fold: Fold = site.detail
         if is_folded := site.id not in step.declined:
             warnings = fold.warnings(np.ravel(constants.get(input_of(step.nodes[fold.layer], 1))))  # type: ignore[arg-type]
-            remark = " ".join(f"⚠ {warning.text}" for warning in warnings)
+            remark = "⚠ " * bool(warnings) + ", ".join(warning.brief for warning in warnings)
         else:
-            remark = "Not folded: it is unticked"
+            warnings, remark = [], "Not folded: it is unticked"
+        hint = "\n".join(warning.text for warning in warnings)
         epsilon = fold.statistics.epsilon if fold.statistics else None
         scales = float(fold.scale.min()), float(fold.scale.max())
-        yield FoldRow(position, site, fold.layer, ", ".join(fold.folded), remark, is_folded, epsilon, scales)
+        yield FoldRow(position, site, fold.layer, ", ".join(fold.folded), remark, is_folded, epsilon, scales, hint)
     for refusal in step.refusals:
         yield FoldRow(position, None, "", refusal.nodes[0], f"Not folded: {refusal.reason}")

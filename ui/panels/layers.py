@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QResizeEvent
-from PySide6.QtWidgets import QComboBox, QPushButton, QSizePolicy, QSplitter, QStackedWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QPushButton, QSplitter, QStackedWidget, QWidget
 
 from inspector.compare.reports.numbers import error_text
 from inspector.compare.reports.report import Layer, Report
@@ -97,11 +97,11 @@ class LayersPanel(QStackedWidget):
         self._start.clicked.connect(actions["compare"].trigger)
         results = QSplitter()
         self.scope, self.samples = ElidedLabel(colour=theme.MUTED), QComboBox()
-        self.samples.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.samples.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
+        self.samples.setFixedWidth(self.fontMetrics().horizontalAdvance("Worst sample") + 46)
+        self.samples.view().setMinimumWidth(220)
         self.samples.setToolTip("The sample that the rows and the Tensor panel show. The verdict is on all of them")
         self.samples.activated.connect(lambda: checks.show_sample(self.samples.currentData()))
-        self.scope.pad(12, 0, 12, 2)
+        self.scope.pad(12, 2, 12, 2)
         results.addWidget(holding(column(self.scope, self.table, self.note, spacing=0)))
         self.heading: QWidget = holding(row(self.subject, self.samples, *settings, self.verdict, margins=(0, 0, 14, 6)))
         results.addWidget(self.plot)

@@ -64,6 +64,7 @@ class ProblemsPanel(QStackedWidget):
         is_known = self._workspace.is_surveyed
         title = work.target.title if work else ""
         self._empty.setText(f"Every op of this model can be converted for {title}." if is_known else "Working it out…")
+        self.split_button.setText(f"Split around {'them' if problems[1:] else 'it'}")
         self.tree.clear()
         for op, group in by_op(problems).items():
             heading = QTreeWidgetItem(self.tree, [f"{op}  ({counted(len(group), 'node')})"])

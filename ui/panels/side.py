@@ -8,7 +8,7 @@ from ui.panels.faults import FaultsPanel
 from ui.panels.sites import SitesPanel
 from ui.panels.timeline import Timeline
 
-_MOST_FOR_PASSES = 0.56
+_SURE_SHARE = 0.56  # of the height, which the passes may have however many sites there are
 
 
 class SideColumn(QSplitter):
@@ -28,10 +28,11 @@ class SideColumn(QSplitter):
     def refresh(self) -> None:
         are_full = [not each.isHidden() and each.has_content for each in self._lists]
         headings = [0 if each.isHidden() else each.minimumSizeHint().height() for each in self._lists]
-        if (state := (are_full, headings, self._timeline.full_height, self.height())) == self._shared_for:
+        room = self.height() - sum(height for height, is_full in zip(headings, are_full, strict=True) if not is_full)
+        spare = max(int(room * _SURE_SHARE), room - self._lists[0].full_height if are_full == [True, False] else 0)
+        passes = min(self._timeline.full_height, spare) if any(are_full) else room
+        if (state := (are_full, room, passes)) == self._shared_for:
             return
         self._shared_for = state
-        room = self.height() - sum(height for height, is_full in zip(headings, are_full, strict=True) if not is_full)
-        passes = min(self._timeline.full_height, int(room * _MOST_FOR_PASSES)) if any(are_full) else room
         share = (room - passes) // max(sum(are_full), 1)
         self.setSizes([passes, *(share if full else height for height, full in zip(headings, are_full, strict=True))])

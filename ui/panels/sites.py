@@ -56,6 +56,14 @@ class SitesPanel(QWidget):
     def has_content(self) -> bool:
         return bool(self.table.rows or self.refusals.count())
 
+    @property
+    def full_height(self) -> int:
+        """With every site in sight, and some lines for each refusal."""
+        lines = 5 * self.refusals.count() + 4 * (not self.warning.isHidden())
+        return (
+            self.minimumSizeHint().height() + self.table.verticalHeader().length() + lines * self.fontMetrics().height()
+        )
+
     def _error_text(self, site: Site) -> str:
         layer = self._checks.site_layers.get(site.id)
         if layer is None:

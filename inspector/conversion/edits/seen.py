@@ -39,7 +39,7 @@ def with_seen_shapes(
         return settings
     runs = _runs(source, feed, {origin.tensor for origin in origins.values()}, progress)
     edit.seen = {name: seen for name, origin in origins.items() if (seen := _seen(origin, runs))}
-    return msgspec.to_builtins(edit)  # type: ignore[no-any-return]
+    return msgspec.to_builtins(edit)
 
 
 def _runs(source: Source, feed: Feed, tensors: set[str], progress: Progress) -> list[Reference]:

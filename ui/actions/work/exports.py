@@ -18,6 +18,7 @@ from ui.dialogs.export import ExportDialog
 from ui.dialogs.messages import ask_for_path
 from ui.state import stepping
 from ui.state.checks import Checks
+from ui.state.places import start_folder
 from ui.state.workspace import Workspace
 
 _KINDS = {
@@ -44,7 +45,7 @@ class Exports:
         work = self._workspace.work
         if work is None:
             return
-        dialog = ExportDialog(self._parent, self._workspace, self._checks, self._folder or Path.cwd())
+        dialog = ExportDialog(self._parent, self._workspace, self._checks, self._folder or start_folder(work.file.path))
         if finishes:
             dialog.finish.setChecked(True)
         dialog.finished.connect(lambda: setattr(self, "_folder", dialog.folder))
@@ -104,7 +105,7 @@ class Exports:
         request = self._workspace.request
         if request is None:
             return None
-        suggested = (self._folder or Path.cwd()) / f"{request.choice.path.stem}_{kind}{suffix}"
+        suggested = (self._folder or start_folder(request.choice.path)) / f"{request.choice.path.stem}_{kind}{suffix}"
         path = ask_for_path(self._parent, "Export", suggested, _KINDS[suffix])
         self._folder = self._folder if path is None else path.parent
         return path

@@ -19,6 +19,10 @@ class Jobs:
     ) -> None:
         self._workspace, self._opening, self._exports, self._show_folds = workspace, opening, exports, show_folds
 
+    @property
+    def by_command(self) -> dict[str, Callable[..., None]]:
+        return {"job_folds": self.check_folds, "job_export": self.convert, "job_compare": self.compare}
+
     def check_folds(self, model: Path | None = None) -> None:
         self._with_a_model(model, "The model whose folds to check", self._go_to_the_folds)
 

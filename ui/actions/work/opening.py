@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QWidget
 
 from inspector.backends import DEFAULT_TARGET
 from inspector.backends.base import Choice
-from inspector.backends.reading import backends_for, can_read, is_weights_file, patterns_for
+from inspector.backends.reading import backends_for, can_read, is_weights_for, patterns_for
 from inspector.compare.samples.feed import Feed
 from inspector.conversion.work import Request, Settings
 from inspector.files import PROJECT_SUFFIX
@@ -36,17 +36,15 @@ class Opening:
 
     def open_dropped(self, paths: Sequence[Path]) -> None:
         """Two models are compared. If either could be the source, the first is."""
-        models = [each for each in paths if not is_weights_file(each)] or list(paths[:1])
-        if len(models) == 1:
-            weights = next((each for each in paths if each not in models), None)
-            if weights is None:
-                self.open(models[0])
-            else:
-                self._workspace.open(Request(Choice(models[0], weights)))
-        elif len(models) == 2:
-            is_reversed = not _can_compare(*models) and _can_compare(*models[::-1])
-            source, converted = models[::-1] if is_reversed else models
-            self.open(source, converted)
+        weights = {model: each for model in paths for each in paths if is_weights_for(model, each)}
+        models = [each for each in paths if each not in weights.values() and not _is_side_file(each, paths)]
+        if len(models) == 1 and not weights:
+            self.open(models[0])
+        elif len(models) in (1, 2):
+            if len(models) == 2 and not _can_compare(*models) and _can_compare(*models[::-1]):
+                models.reverse()
+            source, converted = models[0], next(iter(models[1:]), None)
+            self._workspace.open(Request(Choice(source, weights.get(source)), converted=converted))
         else:
             show_message(self._window, "Drop one model to open it, or two to compare them.")
 
@@ -130,6 +128,12 @@ class Opening:
             self.recent.addAction(str(path).replace("&", "&&"), partial(self.open, path))
         if self.recent.isEmpty():
             self.recent.addAction("No model has been opened yet").setEnabled(False)
+
+
+def _is_side_file(path: Path, others: Sequence[Path]) -> bool:
+    """As `model.onnx.data` is. Its model's reader finds it."""
+    is_model = can_read(path, "source") or can_read(path, "converted")
+    return not is_model and any(path.name.startswith(each.name) for each in others if each.name != path.name)
 
 
 def _can_compare(source: Path, converted: Path) -> bool:
