@@ -56,8 +56,11 @@ def facts_of(model: ir.Model, target: Target, written: Written, opset: int | Non
         held = {each: stored for each, stored in written.origins.items() if stored.tensor == name}
         if held:
             name = name if name in held else next(iter(held))
-            if axes := held[name].axes:
-                shape, layout = shape and permute(shape, axes), layout and permute(layout, axes)
+            stored = held[name]
+            if stored.shape is not None:
+                shape, layout = stored.shape, None
+            elif shape and stored.axes and len(shape) == len(stored.axes):
+                shape, layout = permute(shape, stored.axes), layout and permute(layout, stored.axes)
         dtype = value.dtype.numpy().name if value.dtype else ""
         size = "unknown shape" if shape is None else shape_text(shape)
         return End(side, name, dtype, size, "".join(layout) if layout else None)

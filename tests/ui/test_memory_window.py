@@ -20,7 +20,6 @@ def preview_plan(user, net, length=30):
     assert not has_memory_tab(user)
     user.do("run_all")
     user.go_to_pass("plan-memory")
-    user.do("preview")
     return user.window.memory
 
 

@@ -82,7 +82,7 @@ def test_skip_undo_redo_and_earlier_steps(opened):
     assert "dropout" in window.canvas.scene.index and not marks(window)
     last = conversion.current
     opened.do("undo")
-    assert (conversion.current, window.workspace.is_previewing) == (last.previous, True)
+    assert (conversion.current, window.workspace.is_previewing) == (last.previous.previous, True)  # Simplify is empty
     opened.do("redo")
     assert conversion.current is last
     opened.click_row(window.timeline.table, [step.name for step in conversion.steps].index("fuse-padding"))
@@ -253,7 +253,9 @@ def test_problems_jump_to_the_node_and_offer_the_cut(user, net):
     user.wait()
     assert "<i>decode" in window.node_panel.toPlainText()
     user.export(net.folder / "out.onnx")
-    assert "cannot take these ops: Decode" in user.message()
+    assert not (net.folder / "out.onnx").exists()
+    user.export(net.folder / "out.onnx", keep_unsupported=True, verify=False)
+    assert "Decode" in [node.op_type for node in onnx.load(net.folder / "out.onnx").graph.node]
     user.qtbot.mouseClick(window.problems.cut_button, LEFT)
     user.wait()
     assert (window.results.tabText(1), window.workspace.request.outputs) == ("Problems (0)", ("relu",))

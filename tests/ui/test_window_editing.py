@@ -49,9 +49,10 @@ def test_unsaved_steps_are_asked_about_saved_and_replayed(opened, tmp_path):
     press(opened, Button.Save, tmp_path / "mine")
     assert "mobile_net.pb" in window.windowTitle()
 
-    (tmp_path / "residual_net.onnx").rename(tmp_path / "moved.onnx")
+    (tmp_path / "away").mkdir()
+    moved = (tmp_path / "residual_net.onnx").rename(tmp_path / "away" / "moved.onnx")
     opened.do("open", tmp_path / "mine.giproj")
-    assert "no longer at" in press(opened, Button.Open, tmp_path / "moved.onnx")
+    assert "no longer at" in press(opened, Button.Open, moved)
     assert (names(opened), list(window.workspace.work.current.nodes)) == (steps, nodes)
     opened.do("save")
     assert "moved.onnx" in (tmp_path / "mine.giproj").read_text() and window.close()
@@ -128,7 +129,7 @@ def test_a_late_cancel_shows_the_step_that_there_is(opened):
     assert workspace.view.step is workspace.work.current and names(opened) == ["bypass"]
     cancel_too_late(opened, "undo")
     opened.do("apply")
-    assert names(opened) == ["prune"] and workspace.is_surveyed
+    assert names(opened) == ["prune", "recognise-batch-norm"] and workspace.is_surveyed
 
 
 def test_other_inputs_keep_the_steps_and_the_order_of_a_target_with_static_shapes(opened):

@@ -64,8 +64,8 @@ def undo(workspace: Workspace) -> None:
     if (work := workspace.work) is None:
         return
     step = work.current
-    while is_empty(step) and step.edited_from and step.edited_from.edited_from:
-        step = step.edited_from
+    while is_empty(step) and (earlier := step.edited_from) and earlier.action and not earlier.is_edit:
+        step = earlier
 
     def go_back(work: Work, progress: Progress) -> None:
         while work.current is not step.edited_from and work.history.undo():
