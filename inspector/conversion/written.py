@@ -9,7 +9,7 @@ import onnx_ir as ir
 from inspector.backends.target import Target, Written
 from inspector.graph.functions import OWN_DOMAIN
 from inspector.graph.kinds import Kind, kind_of
-from inspector.graph.nodes import attribute, dims, name_of, rank, shape_text
+from inspector.graph.nodes import attribute, dims, name_of, rank, shape_text, type_text
 from inspector.graph.origins import ends_of
 from inspector.graph.permutations import inverse, permute
 
@@ -61,9 +61,8 @@ def facts_of(model: ir.Model, target: Target, written: Written, opset: int | Non
                 shape, layout = stored.shape, None
             elif shape and stored.axes and len(shape) == len(stored.axes):
                 shape, layout = permute(shape, stored.axes), layout and permute(layout, stored.axes)
-        dtype = value.dtype.numpy().name if value.dtype else ""
         size = "unknown shape" if shape is None else shape_text(shape)
-        return End(side, name, dtype, size, "".join(layout) if layout else None)
+        return End(side, name, type_text(value), size, "".join(layout) if layout else None)
 
     ends = (*(end("Input", each) for each in graph.inputs), *(end("Output", each) for each in graph.outputs))
     return Facts(size, opset or model.opset_imports.get("") if target.opsets else None, ends)
