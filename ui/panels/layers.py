@@ -97,10 +97,11 @@ class LayersPanel(QStackedWidget):
         self._start.clicked.connect(actions["compare"].trigger)
         results = QSplitter()
         self.scope, self.samples = ElidedLabel(colour=theme.MUTED), QComboBox()
-        self.samples.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.samples.setFixedWidth(self.fontMetrics().horizontalAdvance("Worst sample") + 46)
+        self.samples.view().setMinimumWidth(220)
         self.samples.setToolTip("The sample that the rows and the Tensor panel show. The verdict is on all of them")
         self.samples.activated.connect(lambda: checks.show_sample(self.samples.currentData()))
-        self.scope.pad(12, 0, 12, 2)
+        self.scope.pad(12, 2, 12, 2)
         results.addWidget(holding(column(self.scope, self.table, self.note, spacing=0)))
         self.heading: QWidget = holding(row(self.subject, self.samples, *settings, self.verdict, margins=(0, 0, 14, 6)))
         results.addWidget(self.plot)
@@ -112,6 +113,12 @@ class LayersPanel(QStackedWidget):
         checks.changed.connect(self._refresh)
         checks.lane.changed.connect(self._refresh)
         selection.changed.connect(self._highlight)
+
+    @property
+    def has_content(self) -> bool:
+        """It stays open while the verdict is being renewed, so that the graph does not jump."""
+        checks = self._checks
+        return checks.report is not None or checks.lane.is_busy or bool(checks.changed_files)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._choose_columns()
