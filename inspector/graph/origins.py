@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import onnx_ir as ir
 
+from inspector.graph.modules import inherit_modules
 from inspector.graph.nodes import all_nodes, name_of
 from inspector.graph.permutations import Perm, is_identity, permute
 
@@ -46,6 +47,7 @@ def sources_of(node: ir.Node) -> tuple[str, ...]:
 def add_sources(node: ir.Node, *others: ir.Node) -> None:
     names = (name for each in (node, *others) for name in sources_of(each))
     node.meta["sources"] = tuple(dict.fromkeys(names))
+    inherit_modules(node, others)
 
 
 def mark_as_source(graph: ir.Graph) -> None:
