@@ -82,6 +82,8 @@ class Source:
         self._whole: Reference | None = None
         self._partial: dict[object, Reference] = {}
         self._runnable: dict[Sample, Sample] = {}
+        self.last_shapes: dict[str, tuple[int, ...]] = {}
+        """Of the last run with every tensor."""
 
     @functools.cached_property
     def tensors(self) -> dict[str, ir.Value]:
@@ -108,7 +110,7 @@ class Source:
                     if self._whole.has_outputs:
                         break
             assert self._whole is not None
-            self._runnable[sample] = self._whole.sample
+            self._runnable[sample], self.last_shapes = self._whole.sample, self._whole.shapes
             return self._whole
 
     def outputs(self, sample: Sample, also: Collection[str], progress: Progress) -> Reference:
