@@ -15,18 +15,20 @@ from inspector.backends.onnx.maps import hide_maps
 from inspector.backends.onnx.protos import bodies_in
 from inspector.backends.onnx.runtime import ONNX_RUNTIME
 from inspector.backends.onnx.sparse import densify
+from inspector.backends.onnx.torch_metadata import read_torch_metadata
 from inspector.backends.protobuf.wire import parse_into
 from inspector.errors import InspectorError, first_line
 from inspector.graph.boundary import declared_shapes
 from inspector.graph.constants import Constants
+from inspector.graph.known_shapes import stored_shapes
 from inspector.graph.nodes import (
     Dim,
     all_graphs,
     all_nodes,
+    dims,
     graphs_of,
     is_op,
     name_of,
-    rank,
 )
 from inspector.graph.onnx_ops import schema_of
 from inspector.graph.shapes import set_shape, set_type
@@ -53,6 +55,7 @@ def read_onnx(choice: Choice, progress: Progress) -> ModelFile:
     _name_uniquely(graph)
     _lift_constants(model)
     _distrust_shapes(graph)
+    read_torch_metadata(graph)
     runner = Runner(ONNX_RUNTIME, path, {"data_files": files.real} if files.real else {})
     return ModelFile(path, "ONNX", model, runner, files=tuple(files.named))
 
@@ -134,21 +137,27 @@ def _distrust_shapes(graph: ir.Graph) -> None:
     for value in (*graph.inputs, *graph.outputs):
         if value.shape is not None:
             declared_shapes(graph)[name_of(value)] = [d if isinstance(d, int) else d.value for d in value.shape.dims]
-    symbols = Names()
+    for each in all_graphs(graph):
+        for value in (*each.inputs, *(value for node in each for value in node.outputs)):
+            if (shape := dims(value)) is not None:
+                stored_shapes(each)[name_of(value)] = tuple(dim if _says_something(dim) else "?" for dim in shape)
+                if each is not graph or value.producer() is not None:  # what a Loop carries may grow too
+                    set_shape(value, [None] * len(shape))
+    taken: set[Dim] = set()
 
-    def own_symbol(dim: int | ir.SymbolicDim) -> Dim | None:
-        if isinstance(dim, int):
-            return dim if dim >= 0 else None
-        return symbols.claim(dim.value) if dim.value and dim.value[0] != "?" else None
+    def own_symbol(dim: Dim) -> Dim | None:
+        is_repeated = isinstance(dim, str) and dim in taken
+        taken.add(dim)
+        return None if is_repeated else dim
 
     for value in graph.inputs:
         if value.shape is not None:
-            set_shape(value, map(own_symbol, value.shape.dims))
-    for each in all_graphs(graph):
-        carried = () if each is graph else each.inputs  # what a Loop carries may grow from round to round
-        for value in (*carried, *(value for node in each for value in node.outputs)):
-            if (known_rank := rank(value)) is not None:
-                set_shape(value, [None] * known_rank)
+            set_shape(value, map(own_symbol, stored_shapes(graph)[name_of(value)]))
+
+
+def _says_something(dim: Dim) -> bool:
+    """ONNX's own inference numbers the sizes that it does not know."""
+    return dim >= 0 if isinstance(dim, int) else not dim.startswith(("?", "unk__"))
 
 
 READER = Reader(("*.onnx",), read_onnx)

@@ -10,6 +10,7 @@ from inspector.backends.base import Choice, ModelFile, Reader
 from inspector.backends.protobuf.wire import parse_into
 from inspector.backends.tensorflow.reader.graph import build_model
 from inspector.backends.tensorflow.reader.interface import settle_inputs
+from inspector.backends.tensorflow.reader.layers import mark_layers
 from inspector.backends.tensorflow.reader.schema import GraphDef
 from inspector.errors import InspectorError, SignatureNeeded, first_line
 from inspector.files import ScratchFolder
@@ -85,6 +86,8 @@ def _read_frozen(
     for value in placeholders:
         start_at(graph, value)
     drop_nodes(graph, [node for value in placeholders if (node := value.producer()) is not None])
+    if ends["layers"]:
+        mark_layers(graph, ends["layers"])
     aliases = ends["inputs"] | ends["outputs"]
     for value, key in zip((*graph.inputs, *graph.outputs), aliases, strict=True):
         value.name = key

@@ -30,7 +30,7 @@ def freeze(path: str, signature: str | None, frozen_file: str) -> dict[str, Any]
     """Write a SavedModel or a Keras model as a GraphDef. Returns its inputs and outputs, as key and tensor."""
     loaded = _load(path, signature, frozen_file)
     Path(frozen_file).write_bytes(loaded.graph_def.SerializeToString())
-    return {"inputs": loaded.inputs, "outputs": loaded.outputs}
+    return {"inputs": loaded.inputs, "outputs": loaded.outputs, "layers": loaded.layers}
 
 
 @remembered

@@ -16,6 +16,7 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 from inspector.backends.tensorflow.worker.inlining import inlined
 from inspector.backends.tensorflow.worker.keras_allowed import check_allowed, drop_training, missing_code
+from inspector.backends.tensorflow.worker.keras_layers import watching_layers
 from inspector.backends.tensorflow.worker.loaded import Loaded
 from inspector.errors import InspectorError
 
@@ -99,7 +100,8 @@ def _frozen(model: Any) -> Loaded:
         inputs = tf.nest.pack_sequence_as(functional.input, tensors) if len(tensors) > 1 else tensors[0]
         return list(tf.nest.flatten(model(inputs, training=False)))
 
-    concrete = tf.function(call, autograph=False).get_concrete_function(*specs)
+    with watching_layers(model) as layers:
+        concrete = tf.function(call, autograph=False).get_concrete_function(*specs)
     frozen = convert_variables_to_constants_v2(concrete, lower_control_flow=False, aggressive_inlining=True)
     keys: list[str] = []
     for tensor in model.outputs:
@@ -113,4 +115,4 @@ def _frozen(model: Any) -> Loaded:
     inputs = {name: tensor.name for name, tensor in zip(names, frozen.inputs, strict=True)}
     outputs = {key: tensor.name for key, tensor in zip(keys, frozen.outputs, strict=True)}
     ends = [tensor.op.name for tensor in (*frozen.outputs, *frozen.inputs)]
-    return Loaded(inlined(frozen.graph.as_graph_def(), ends), inputs, outputs, run)
+    return Loaded(inlined(frozen.graph.as_graph_def(), ends), inputs, outputs, run, layers=layers)

@@ -1,7 +1,7 @@
 """What loading a SavedModel or a Keras model gives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -17,3 +17,5 @@ class Loaded:
     outputs: dict[str, str]
     run: Callable[[dict[str, np.ndarray]], dict[str, np.ndarray]]
     """Runs the model as it was saved."""
+    layers: dict[str, list[tuple[str, str]]] = field(default_factory=dict)
+    """The paths and classes of the Keras layers around each name scope."""
