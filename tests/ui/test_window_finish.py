@@ -12,11 +12,12 @@ from window_user import user_fixture  # noqa: F401
 
 from inspector import Layer
 from ui.actions import MENUS
+from ui.canvas.painting import inks_on
+from ui.canvas.tints import BANDS
 from ui.dialogs.help import KeysDialog
 from ui.main_window import MainWindow
 from ui.widgets import icons, theme
 from ui.widgets.copying import cell_text
-from ui.widgets.tables import Column, Table
 
 COMMANDS = [command for commands in MENUS.values() for command in commands if command]
 CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
@@ -43,6 +44,7 @@ def check_the_palette():
     inks = (theme.TEXT, theme.MUTED, theme.ACCENT, theme.GOOD, theme.WARNING, theme.BAD)
     assert min(contrast(ink, ground) for ink in inks for ground in (theme.PANEL, theme.CHROME)) >= 4.5
     assert min(contrast(theme.TEXT, fill) for fill in theme.ERROR_FILLS) >= 4.5
+    assert min(contrast(ink, band.fill) for band in BANDS for ink in inks_on(band)) >= 4.5
 
 
 def test_the_theme_changes_live_and_is_legible_without_red_or_green(user, net, qapp, tmp_path):
@@ -129,15 +131,6 @@ def test_tables_and_lists_copy(user, net, qapp):
     assert {line.count("\t") for line in rows} == {titles.count("\t")}
     for view in (window.sites.table, window.sites.refusals, window.faults.list, window.problems.tree):
         assert [each.text() for each in view.actions()] == ["Copy the row", "Copy all rows"]
-
-
-def test_a_long_name_first_loses_the_scope_that_the_rows_share(qtbot):
-    table = Table([column := Column("name", str)])
-    qtbot.addWidget(table)
-    table.show_rows(["input", *(f"a_model_with_a_long_name/conv{n}/relu" for n in range(8))])
-    assert table.fitted(table.rows[3], column, 150) == "…/conv2/relu"
-    assert table.fitted(table.rows[3], column, table.fontMetrics().horizontalAdvance("…/conv2/…") + 2) == "…/conv2/…"
-    assert table.fitted(table.rows[3], column, 1500) == table.rows[3]
 
 
 def test_the_layout_is_remembered_and_can_be_reset(user, net):

@@ -9,7 +9,8 @@ if TYPE_CHECKING:
 
 
 def _has_groups(window: "Window") -> bool:
-    return window.workspace.view is not None and bool(window.workspace.view.groups.titles)
+    view = window.workspace.view
+    return view is not None and any(each.groups.titles for each in (view, view.beside) if each)
 
 
 def _has_selection(window: "Window") -> bool:

@@ -41,9 +41,10 @@ class Breadcrumb(QWidget):
         for body in (body for body in navigation.branches if body != view.path[-1]):
             path = (*view.path[:-1], body)
             crumbs.append((f"(or {body.title})", "Go to this branch", partial(navigation.go_to, path)))
-        titles = (self._workspace.focus[0] or view).groups.titles
+        groups = (self._workspace.focus[0] or view).groups
         for group in navigation.scopes:
-            crumbs.append((f"› {titles[group]}", "Collapse this group", partial(navigation.collapse, group)))
+            tip = f"Collapse this {groups.kinds.get(group, 'group')}"
+            crumbs.append((f"› {groups.titles[group]}", tip, partial(navigation.collapse, group)))
         self._moves = [move for _, _, move in crumbs]
         while len(self._buttons) < len(crumbs):
             self._add_button()

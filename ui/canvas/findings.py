@@ -5,8 +5,11 @@ from collections.abc import Iterable, Mapping
 
 from inspector.compare.reports.numbers import error_text
 from inspector.compare.reports.report import Layer, Report
+from inspector.graph.known_shapes import Evidence, KnownShape
 from inspector.passes.base import counted
 from inspector.progress import Progress
+from ui.canvas.last_run import LastRun
+from ui.canvas.picture import label_of
 from ui.canvas.tints import BANDS, Band, band_of, has_local_errors
 from ui.canvas.views import View
 
@@ -45,6 +48,15 @@ def errors_on(view: View, report: Report, progress: Progress, nodes: Mapping[str
             worst_layers = (layer for layer, band in zip(layers, bands, strict=True) if band and band is worst)
             notes[box] = _note(worst_layers, is_local, bands.count(None))
     return tints, notes
+
+
+def labels_on(view: View, run: LastRun, progress: Progress) -> dict[str, str]:
+    """For the boxes whose shapes only a run could tell."""
+    labels = {}
+    for box in progress.through(view.scene.boxes):
+        if box.unknown is not None and (shape := run.shape_of(box.unknown, view.step)) is not None:
+            labels[box.id] = label_of(box.unknown, KnownShape(shape, Evidence.RUN))
+    return labels
 
 
 def _note(layers: Iterable[Layer], is_local: bool, unchecked: int) -> str:

@@ -8,12 +8,14 @@ from PySide6.QtWidgets import QSplitter
 
 from inspector.compare.reports.report import Layer, Report
 from inspector.progress import Progress
-from ui.canvas.findings import Errors, errors_on, flags_on
+from ui.canvas.findings import errors_on, flags_on, labels_on
+from ui.canvas.image_files import Sheet
+from ui.canvas.last_run import LastRun
 from ui.canvas.linking import CanvasLink
 from ui.canvas.navigation import Navigation
 from ui.canvas.painting import Highlights, OpenGroup
 from ui.canvas.view import Canvas
-from ui.canvas.views import View
+from ui.canvas.views import View, uncovering
 from ui.jobs.lane import Lane
 from ui.state.checks import Checks
 from ui.state.workspace import Workspace
@@ -38,6 +40,7 @@ class Graphs(QSplitter):
         self._report: Report | None = None
         self._lane = Lane(workspace)
         self._hits: list[str] = []
+        self._hits_beside: list[str] = []
         self._findings = self._findings_beside = Highlights()
         """The highlights that do not depend on the selection."""
         workspace.twins_of = lambda names: [checks.source_nodes[name] for name in names if name in checks.source_nodes]
@@ -55,18 +58,36 @@ class Graphs(QSplitter):
         for canvas in (self.canvas, self.beside):
             canvas.activated.connect(navigation.open_or_close)
 
-    def show_hits(self, hits: list[str]) -> None:
-        self._hits = hits
+    def show_hits(self, hits: list[str], hits_beside: list[str]) -> None:
+        self._hits, self._hits_beside = hits, hits_beside
         self._refresh_findings()
+
+    @property
+    def sheets(self) -> list[Sheet]:
+        """The graphs on screen, from left to right."""
+        sides = [
+            (caption.text(), canvas) for caption, canvas in zip(self.captions, (self.beside, self.canvas), strict=True)
+        ]
+        is_alone = self.beside.scene is None
+        return [Sheet("" if is_alone else title, each.scene, each.highlights) for title, each in sides if each.scene]
 
     def _forget_place(self) -> None:
         self.canvas.scene = self.beside.scene = None
 
-    def go_beside(self, box: str) -> None:
+    def go_beside(self, name: str) -> None:
+        """Select a node of the left graph, and open the groups that hide it."""
+
+        def pick(shown: View) -> None:
+            if shown.beside is not None:
+                self.beside.reveal([box := shown.beside.box_of(name)])
+                self._pick_beside(box)
+
         if (view := self._workspace.view) and view.beside:
-            box = view.beside.box_of(box)
-        self.beside.reveal([box])
-        self._pick_beside(box)
+            outline = uncovering(view, view.outline, [view.beside.owner_of(name)])
+            if outline == view.outline:
+                pick(view)
+            else:
+                self._workspace.set_outline(outline, pick)
 
     def _pick(self, box: str | None) -> None:
         self._workspace.select(self._node_in(box), reveal=False)
@@ -82,7 +103,7 @@ class Graphs(QSplitter):
 
     def _pick_beside(self, box: str | None) -> None:
         twin, view = self.link.twin_of(self.beside, box), self._workspace.view
-        if view is not None and view.shows_changes and not view.step.is_theirs and view.draws(box):
+        if view is not None and view.shares_nodes_with_beside and view.draws(box):
             self._workspace.select(box, reveal=False)  # ids hold across a pass, and a removed node has its site
         else:
             self._workspace.select(self._node_in(twin), reveal=False, beside=box)
@@ -156,26 +177,33 @@ class Graphs(QSplitter):
         problems = {problem.node: "unsupported" for problem in self._workspace.problems}
         flags = flags_on(view, view.flags | problems | faults)
         self._findings = replace(self._findings, flags=flags, hits=Counter(map(view.box_of, self._hits)))
+        if beside := view.beside:
+            names = self._hits if view.shares_nodes_with_beside else self._hits_beside
+            self._findings_beside = replace(self._findings_beside, hits=Counter(map(beside.box_of, names)))
 
     def _collect_errors(self, view: View) -> None:
         """This takes a look at every layer, so it follows the picture."""
         report, twins = self._report, self._checks.source_nodes
+        run = LastRun(self._workspace.work, report)
 
-        def work(progress: Progress) -> tuple[Errors, Errors]:
-            assert report is not None
-            tints, notes = errors_on(view, report, progress)
-            if view.shows_changes:  # marks use the same colours
-                return ({}, notes), ({}, {})
-            return (tints, notes), errors_on(view.beside, report, progress, twins) if view.beside else ({}, {})
+        def of_side(side: View, progress: Progress) -> Highlights:
+            labels = labels_on(side, run, progress)
+            if report is None or (side is not view and view.shows_changes):
+                return Highlights(labels=labels)
+            tints, notes = errors_on(side, report, progress, None if side is view else twins)
+            tints = {} if view.shows_changes else tints  # marks use the same colours
+            return Highlights(tints=tints, notes=notes, labels=labels)
 
-        def show(errors: tuple[Errors, Errors]) -> None:
-            (tints, notes), (tints_beside, notes_beside) = errors
-            self._findings = replace(self._findings, tints=tints, notes=notes)
-            self._findings_beside = Highlights(tints=tints_beside, notes=notes_beside)
+        def work(progress: Progress) -> tuple[Highlights, Highlights]:
+            return of_side(view, progress), of_side(view.beside, progress) if view.beside else Highlights()
+
+        def show(sides: tuple[Highlights, Highlights]) -> None:
+            self._findings = replace(sides[0], flags=self._findings.flags, hits=self._findings.hits)
+            self._findings_beside = replace(sides[1], hits=self._findings_beside.hits)
             self._refresh()
 
         self._lane.cancel()
-        if report is not None:
+        if run.has_happened:
             self._lane.submit(work, show)
 
     def _show_highlights(self, view: View) -> None:
@@ -187,9 +215,11 @@ class Graphs(QSplitter):
         self.canvas.show_highlights(replace(self._findings, selected=selected, site=site, trace=trace, group=group))
         if beside is None:
             return
-        if view.shows_changes and not view.step.is_theirs:
+        if view.shares_nodes_with_beside:
             same = beside.box_of(workspace.selected_beside or workspace.selected or "")
-            self.beside.show_highlights(Highlights(same or None, set(map(beside.box_of, nodes))))
+            self.beside.show_highlights(
+                replace(self._findings_beside, selected=same or None, site=set(map(beside.box_of, nodes)))
+            )
         else:
             twin = workspace.selected_beside or self.link.twin_of(self.canvas, selected)
             self.beside.show_highlights(replace(self._findings_beside, selected=twin))

@@ -1,14 +1,16 @@
-"""Groups of boxes from their name scopes, and a picture with some of them drawn as one box."""
+"""Groups of boxes from their modules or name scopes, and a picture with some of them drawn as one box."""
 
-import re
+import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from inspector.graph.modules import Module
+from inspector.passes.base import counted
 from ui.canvas.layout import running_order
 from ui.canvas.picture import Box, Link, Mark, Picture
+from ui.widgets.names import SCOPE_END
 
-_SCOPE_END = re.compile(r"/|\.(?!\d+(?:[./]|$))")  # the 0 of "layer.0" is part of the name
 _MOST_CHILDREN, _RUN_LENGTH = 400, 100
 _DEEPEST = 24
 _NEARLY_ALL = 0.95
@@ -20,11 +22,19 @@ Chain = tuple[str, ...]
 
 @dataclass(frozen=True, eq=False)
 class Groups:
-    """The name scopes that each box lies in."""
+    """The modules or name scopes that each box lies in."""
 
     around: dict[str, Chain]
     """For each box and each group, the groups that hold it."""
     titles: dict[str, str]
+    """Each group's path, without that of the group around it."""
+    kinds: dict[str, str] = field(default_factory=dict)
+    """For a module, its class."""
+    prefixes: dict[Chain, str] = field(default_factory=dict)
+    """The scope that the names of the nodes right inside a group start with."""
+
+    def short_name(self, name: str) -> str:
+        return name.removeprefix(self.prefixes.get(self.around.get(name, ()), "")) or name
 
 
 @dataclass(frozen=True)
@@ -36,6 +46,10 @@ class Folded:
     """For each box that stands for others, the nodes that it hides."""
     holders: dict[str, str]
     """For each hidden node, the box that stands for it."""
+
+
+def group_id(path: str) -> str:
+    return _GROUP + path
 
 
 def groups_of(picture: Picture) -> Groups:
@@ -50,35 +64,70 @@ def groups_of(picture: Picture) -> Groups:
 
 
 def _groups_of_nodes(picture: Picture) -> Groups:
-    scopes = _scopes(picture)
-    sizes: Counter[str] = Counter()
-    chains = {scope: _enclosing(scope) for scope in set(scopes.values())}
-    for scope, count in Counter(scopes.values()).items():
-        sizes.update(dict.fromkeys(chains[scope], count))
-    groups, kept = Groups({}, {}), {}
-    for scope, chain in chains.items():
-        # A scope is no group if it holds one node, nearly all nodes, or nothing but another scope.
-        inner_sizes, most = [*(sizes[each] for each in chain[1:]), 1], _NEARLY_ALL * len(scopes)
-        names = [a for a, inner in zip(chain, inner_sizes, strict=False) if inner < sizes[a] <= most]
-        outer = ["", *(each for each in chain if sizes[each] > most)][-1:] + names
-        kept[scope] = ids = tuple(_GROUP + name for name in names)
+    modules = {each.path: each for chain in {box.modules for box in picture.boxes} for each in chain}
+    paths = _module_paths(picture) if modules else _scope_paths(picture)
+    counts, sizes = Counter(paths.values()), Counter[str]()
+    for chain, count in counts.items():
+        sizes.update(dict.fromkeys(chain, count))
+    groups, kept, most = Groups({}, {}), {}, _NEARLY_ALL * len(paths)
+    for chain in counts:
+        inner_sizes = [*(sizes[each] for each in chain[1:]), 1]
+        sized = zip(chain, inner_sizes, strict=False)
+        names = [name for name, inner in sized if _is_a_group(modules.get(name), sizes[name], inner, most)]
+        outer = ["", *(each for each in chain if sizes[each] > most and each not in names)][-1:] + names
+        kept[chain] = ids = tuple(map(group_id, names))
         for depth, name in enumerate(names):
             groups.around[ids[depth]] = ids[:depth]
-            groups.titles[ids[depth]] = name[len(outer[depth]) :].strip("/.") or name
-    around = {box: kept[scope] for box, scope in scopes.items()}
+            groups.titles[ids[depth]] = name.removeprefix(outer[depth]).strip("/.") or name
+            if name in modules:
+                groups.kinds[ids[depth]] = modules[name].kind
+    around = {box: kept[chain] for box, chain in paths.items()}
     _cut_into_runs(picture, around, groups)
     groups.around.update(around)
+    groups.prefixes.update(_prefixes(around))
     return groups
+
+
+def _is_a_group(module: Module | None, size: int, inner_size: int, most: float) -> bool:
+    """A scope is none if it holds one node, nearly all nodes, or nothing but another scope. A class says more."""
+    return inner_size < size <= most if module is None else module.is_traced or size <= most
+
+
+def _module_paths(picture: Picture) -> dict[str, Chain]:
+    return {box.id: tuple(each.path for each in box.modules) for box in picture.boxes if not box.is_terminal}
+
+
+def _scope_paths(picture: Picture) -> dict[str, Chain]:
+    scopes = _scopes(picture)
+    chains = {scope: tuple(_enclosing(scope)) for scope in set(scopes.values())}
+    return {box: chains[scope] for box, scope in scopes.items()}
+
+
+def _prefixes(around: Mapping[str, Chain]) -> dict[Chain, str]:
+    """A node that joined a group without a scope of its own has no say."""
+    names: dict[Chain, list[str]] = defaultdict(list)
+    for name, chain in around.items():
+        if "/" in name or "." in name:
+            names[chain].append(name)
+    prefixes = {}
+    for chain, inside in names.items():
+        own = chain[-1].removeprefix(_GROUP) if chain else ""
+        shared = os.path.commonprefix(inside)  # noqa: RUF071 (names, not paths)
+        if own and inside[0].startswith(own) and len(shared) > len(own):
+            shared = shared[: len(own) + 1]  # a deeper scope that is no group is part of the name
+        if chain or len(inside) > _NEARLY_ALL * len(around):
+            prefixes[chain] = shared[: max((end.end() for end in SCOPE_END.finditer(shared)), default=0)]
+    return prefixes
 
 
 def _scope_of(name: str) -> str:
     if "." not in name:
         return name.rpartition("/")[0]
-    return name[: max((end.start() for end in _SCOPE_END.finditer(name)), default=0)]
+    return name[: max((end.start() for end in SCOPE_END.finditer(name)), default=0)]
 
 
 def _enclosing(scope: str) -> list[str]:
-    ends = [*(end.start() for end in _SCOPE_END.finditer(scope)), len(scope)]
+    ends = [*(end.start() for end in SCOPE_END.finditer(scope)), len(scope)]
     return [scope[:end] for end in ends if end][:_DEEPEST]
 
 
@@ -125,7 +174,24 @@ def _cut_into_runs(picture: Picture, around: dict[str, Chain], groups: Groups) -
 def fold(picture: Picture, groups: Groups, is_open: Callable[[str], bool]) -> Folded:
     closed = {chain: next((each for each in chain if not is_open(each)), "") for chain in set(groups.around.values())}
     holders = {box.id: holder for box in picture.boxes if (holder := closed.get(groups.around.get(box.id, ())))}
-    return _gathered(Folded(picture, {}, {}), holders, groups.titles)
+    folded = _gathered(Folded(picture, {}, {}), holders, groups)
+    return Folded(_with_short_names(folded.picture, groups), folded.members, folded.holders)
+
+
+def _with_short_names(picture: Picture, groups: Groups) -> Picture:
+    """What a name loses is written once, as a caption where an edge enters its group."""
+    if not groups.prefixes and not groups.titles:
+        return picture
+    around, boxes = groups.around, []
+    captions = {chain: " › ".join(groups.titles[each] for each in chain) for chain in set(around.values())}
+    for box in picture.boxes:
+        if not (box.is_terminal or box.is_badge):
+            chain = around.get(box.id, ())
+            goes_on = any(around.get(each) == chain for each in picture.feeders.get(box.id, ()))
+            name = box.name if box.is_group else groups.short_name(box.id)
+            box = box._replace(name=name, caption="" if goes_on else captions.get(chain, ""))
+        boxes.append(box)
+    return Picture(boxes, picture.links)
 
 
 def only_changes(folded: Folded, kept: Collection[str]) -> Folded:
@@ -147,10 +213,10 @@ def only_changes(folded: Folded, kept: Collection[str]) -> Folded:
             stretch += found
         if len(stretch) > 1:
             holders.update(dict.fromkeys(stretch, _UNCHANGED + first))
-    return _gathered(folded, holders, dict.fromkeys(holders.values(), "unchanged"))
+    return _gathered(folded, holders, Groups({}, dict.fromkeys(holders.values(), "unchanged")))
 
 
-def _gathered(folded: Folded, holders: Mapping[str, str], titles: Mapping[str, str]) -> Folded:
+def _gathered(folded: Folded, holders: Mapping[str, str], groups: Groups) -> Folded:
     if not holders:
         return folded
     members: dict[str, list[Box]] = defaultdict(list)
@@ -160,26 +226,38 @@ def _gathered(folded: Folded, holders: Mapping[str, str], titles: Mapping[str, s
         places.setdefault(holder, box)
         if box.id in holders or box.id in folded.members:
             members[holder] += folded.members.get(box.id, (box,))
-    boxes = [box if name == box.id else _group_box(name, titles[name], members[name]) for name, box in places.items()]
     marks: dict[tuple[str, str], Mark] = {}
+    exits: dict[str, set[str]] = defaultdict(set)
     for link in folded.picture.links:
         ends = holders.get(link.source, link.source), holders.get(link.target, link.target)
         if ends[0] != ends[1]:
             marks[ends] = link.mark if marks.get(ends, link.mark) == link.mark else ""
+            if link.source in holders:
+                exits[ends[0]].add(link.source)
+    last = {
+        name: folded.picture.boxes[folded.picture.index[min(each)]] for name, each in exits.items() if len(each) == 1
+    }
+    boxes = [
+        box if name == box.id else _group_box(name, groups, members[name], last.get(name))
+        for name, box in places.items()
+    ]
     picture = Picture(boxes, [Link(*ends, mark) for ends, mark in marks.items()])
     return Folded(picture, dict(members), {box.id: holder for holder, hidden in members.items() for box in hidden})
 
 
-def _group_box(group: str, title: str, members: Sequence[Box]) -> Box:
+def _group_box(group: str, groups: Groups, members: Sequence[Box], last: Box | None) -> Box:
+    """`last` is the member that all its edges leave from."""
     marks = Counter(box.mark for box in members)
     mark: Mark = "changed" if len(marks) > 1 else members[0].mark
-    lines = [(", ".join(f"{count:,} {op}" for op, count in op_counts(members)[:3]), False)]
+    lines = [(", ".join(f"{count:,} {op}" if count > 1 else op for op, count in op_counts(members)[:3]), False)]
     if mark:
         signs: dict[Mark, str] = {"removed": "−", "changed": "~", "added": "+"}
         lines.append(("   ".join(f"{sign}{marks[each]:,}" for each, sign in signs.items() if marks[each]), True))
-    return Box(
-        group, title, f"{sum(not box.is_badge for box in members):,} nodes", "", tuple(lines), mark, is_group=True
-    )
+    title, name = groups.titles[group], counted(sum(not box.is_badge for box in members), "node")
+    if group in groups.kinds:
+        title, name, lines = groups.kinds[group], title, [(name, False)] * (len(members) > 3) + lines
+    label, unknown = (last.label, last.unknown) if last else ("", None)
+    return Box(group, title, name, "", tuple(lines), mark, label=label, is_group=True, unknown=unknown)
 
 
 def op_counts(boxes: Iterable[Box]) -> list[tuple[str, int]]:

@@ -25,10 +25,11 @@ MARKS = {
     "changed": ("~", theme.WARNING, theme.WARNING_TINT),
     "added": ("+", theme.GOOD, theme.GOOD_TINT),
 }
-_TITLES_FROM, _DETAILS_FROM = 0.24, 0.5
+_TITLES_FROM, _DETAILS_FROM = 0.4, 0.6
 _MOST_DETAILED_BOXES = 400
 _FADED = 0.22
-_MARGIN = 160  # labels and flags stick out of their boxes
+_ACROSS, _DOWN = 160, 30  # labels and flags stick out of their boxes
+_INDENT, _CAPTION_WIDTH = 16, BOX_WIDTH / 2 + 10
 _LEFT = int(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
 
 
@@ -53,6 +54,8 @@ class Highlights:
     tints: Mapping[str, Band] = field(default_factory=dict)
     notes: Mapping[str, str] = field(default_factory=dict)
     """For a group, its worst error."""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """Shapes from the last run, in the place of the boxes' own."""
     hits: Mapping[str, int] = field(default_factory=dict)
     """How many nodes the search found in each box."""
     trace: Collection[str] | None = None
@@ -72,7 +75,7 @@ def top_middle(area: Any) -> QPointF:
 def paint_scene(
     painter: QPainter, scene: Scene, sight: Area, zoom: float, highlights: Highlights, in_full: bool = False
 ) -> None:
-    sight = (sight[0] - _MARGIN, sight[1] - _MARGIN, sight[2] + _MARGIN, sight[3] + _MARGIN)
+    sight = (sight[0] - _ACROSS, sight[1] - _DOWN, sight[2] + _ACROSS, sight[3] + _DOWN)
     visible = overlapping(scene.areas, sight)
     if not in_full and (zoom < _TITLES_FROM or len(visible) > _MOST_DETAILED_BOXES):
         paint_lines(painter, scene, sight)
@@ -102,19 +105,13 @@ def paint_scene(
             continue
         _paint_frame(painter, box, frame, highlights)
         if is_near:
-            _paint_text(painter, box, frame, fonts)
-            if note := highlights.notes.get(box.id):
-                _write(
-                    painter, frame.adjusted(20, frame.height() - 6 - LINE_HEIGHT, -8, -6), note, fonts.small, theme.TEXT
-                )
+            _paint_text(painter, box, frame, highlights, fonts)
         else:
-            _write(painter, frame.adjusted(22, 0, -6, 0), _sign(box) + box.title, fonts.large, theme.TEXT)
-        if flag := highlights.flags.get(box.id):
-            _paint_badge(painter, frame.topRight(), flag, fonts.small_bold, theme.BAD)
-        if count := highlights.hits.get(box.id):
-            found = f"{count:,} found" if box.is_group or count > 1 else "found"
-            _paint_badge(painter, frame.bottomRight() + QPointF(0, 3), found, fonts.small_bold, theme.ACCENT)
+            _write(painter, frame.adjusted(_INDENT, 0, -6, 0), _sign(box) + box.title, fonts.large, theme.TEXT)
     painter.setOpacity(1)
+    for index in visible.tolist() if highlights.flags or highlights.hits else ():
+        if not scene.boxes[index].is_badge:
+            _paint_findings(painter, scene.boxes[index], scene.areas[index], highlights, fonts.small_bold)
 
 
 def paint_blocks(painter: QPainter, scene: Scene, visible: np.ndarray, highlights: Highlights, least: int) -> None:
@@ -195,7 +192,7 @@ def _paint_ground(painter: QPainter, areas: np.ndarray) -> None:
     """A group's boxes may have strangers between them, so its ground follows the boxes and is no rectangle."""
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(theme.GROUP_GROUND)
-    across, down = (BOX_ROOM - BOX_WIDTH) / 2 + 6, ROW_GAP / 2 + 6
+    across, down = (BOX_ROOM - BOX_WIDTH) / 2 + 6, ROW_GAP / 2 + 7
     for area in areas:
         painter.drawRoundedRect(rectangle(area).adjusted(-across, -down, across, down), 8, 8)
 
@@ -212,7 +209,7 @@ def _paint_link(painter: QPainter, route: list[Point], colour: QColor, mark: str
     x, y = route[-1]
     down = 1 if y >= route[0][1] else -1
     path = QPainterPath(QPointF(*route[0]))
-    for (x1, y1), (x2, y2) in itertools.pairwise([*route[:-1], (x, y - 7 * down * has_head)]):
+    for (x1, y1), (x2, y2) in itertools.pairwise([*route[:-1], (x, y - 5 * down * has_head)]):
         bend = min(abs(y2 - y1), 30) * 0.6 * down
         path.cubicTo(x1, y1 + bend, x2, y2 - bend, x2, y2)
     pen = QPen(colour, width, Qt.PenStyle.DashLine if mark == "removed" else Qt.PenStyle.SolidLine)
@@ -220,18 +217,18 @@ def _paint_link(painter: QPainter, route: list[Point], colour: QColor, mark: str
     if has_head:
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(QColor(colour))
-        painter.drawPolygon([QPointF(x, y), QPointF(x - 4, y - 8 * down), QPointF(x + 4, y - 8 * down)])
+        painter.drawPolygon([QPointF(x, y), QPointF(x - 3.5, y - 6 * down), QPointF(x + 3.5, y - 6 * down)])
 
 
 def _paint_frame(painter: QPainter, box: Box, frame: QRectF, highlights: Highlights) -> None:
-    radius = frame.height() / 2 if box.is_badge else 20 if box.is_terminal else 6
+    radius = frame.height() / 2 if box.is_badge or box.is_terminal else 5
     is_selected = box.id == highlights.selected
     if is_selected or box.id in highlights.site:
         halo = QColor(theme.ACCENT)
         halo.setAlpha(95 if is_selected else 40)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(halo)
-        painter.drawRoundedRect(frame.adjusted(-5, -5, 5, 5), radius + 4, radius + 4)
+        painter.drawRoundedRect(frame.adjusted(-4, -4, 4, 4), radius + 3, radius + 3)
     _, border, fill = MARKS.get(
         box.mark, ("", theme.BOX_BORDER, theme.CHROME if box.is_terminal or box.is_badge else theme.PANEL)
     )
@@ -240,23 +237,23 @@ def _paint_frame(painter: QPainter, box: Box, frame: QRectF, highlights: Highlig
     painter.setPen(QPen(QColor(theme.BAD if is_flagged else border), 1.8 if box.mark or is_flagged else 1, style))
     painter.setBrush(QColor(band.fill if (band := highlights.tints.get(box.id)) else fill))
     if box.is_group:  # a stack of cards
-        painter.drawRoundedRect(frame.adjusted(5, 4, 4, 4), radius, radius)
+        painter.drawRoundedRect(frame.adjusted(4, 3, 3, 3), radius, radius)
     painter.drawRoundedRect(frame, radius, radius)
     if box.is_group:
-        corner = frame.topLeft() + QPointF(8, 9)
+        corner = frame.topLeft() + QPointF(6, 6)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(theme.MUTED)
-        painter.drawPolygon([corner, corner + QPointF(7, 5), corner + QPointF(0, 10)])
+        painter.drawPolygon([corner, corner + QPointF(6, 4.5), corner + QPointF(0, 9)])
     if box.colour:
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(QColor(box.colour))
-        painter.drawRoundedRect(QRectF(frame.left() + 8, frame.top() + 9, 5, HEAD_HEIGHT - 18), 2, 2)
+        painter.drawRoundedRect(QRectF(frame.left() + 6, frame.top() + 5, 4, frame.height() - 10), 2, 2)
 
 
 class _Fonts:
     def __init__(self) -> None:
-        self.title, self.small, self.small_bold = theme.font(13, True), theme.font(11), theme.font(10, True)
-        self.sign, self.large = theme.font(18, True), theme.font(26)
+        self.title, self.small, self.small_bold = theme.font(12, True), theme.font(10), theme.font(10, True)
+        self.name, self.sign, self.large = theme.font(11), theme.font(15, True), theme.font(17)
         for each in vars(self).values():
             each.setHintingPreference(QFont.HintingPreference.PreferNoHinting)  # so that text scales with its box
 
@@ -265,25 +262,52 @@ def _sign(box: Box) -> str:
     return MARKS[box.mark][0] if box.mark else ""
 
 
-def _paint_text(painter: QPainter, box: Box, frame: QRectF, fonts: _Fonts) -> None:
-    left, top, width = frame.left() + 20, frame.top(), frame.width() - 28
-    _write(painter, QRectF(left, top + 5, width - (16 if box.mark else 0), 18), box.title, fonts.title, theme.TEXT)
-    _write(painter, QRectF(left, top + 23, width, 16), box.name, fonts.small, theme.MUTED, Qt.TextElideMode.ElideMiddle)
-    for position, (text, is_changed) in enumerate(box.lines):
-        place = QRectF(left, top + HEAD_HEIGHT - 6 + position * LINE_HEIGHT, width, LINE_HEIGHT)
-        _write(painter, place, text, fonts.small, theme.WARNING if is_changed else theme.MUTED)
+def inks_on(band: Band | None) -> tuple[QColor, QColor]:
+    """For plain details and for changes. Grey and amber do not stand out from an error's tint."""
+    return (theme.MUTED_ON_TINT, theme.TEXT) if band else (theme.MUTED, theme.WARNING)
+
+
+def _paint_text(painter: QPainter, box: Box, frame: QRectF, highlights: Highlights, fonts: _Fonts) -> None:
+    """The title and the name share the first row. A group's worst error takes the place of its ops."""
+    plain, changed = inks_on(highlights.tints.get(box.id))
+    head = QRectF(frame.left() + _INDENT, frame.top(), frame.width() - _INDENT - (20 if box.mark else 6), HEAD_HEIGHT)
+    _write(painter, head, box.title, fonts.title, theme.TEXT)
+    head.setLeft(head.left() + _width(box.title, fonts.title) + 7)
+    rows = box.rows
+    if note := highlights.notes.get(box.id):
+        rows[:1] = [(note, False)]
+    if box.name != box.title and (note or not box.has_long_name) and head.width() > 20:
+        _write(painter, head, box.name, fonts.name, plain, Qt.TextElideMode.ElideLeft)
+    for position, (text, is_changed) in enumerate(rows):
+        top = frame.top() + HEAD_HEIGHT - 3 + position * LINE_HEIGHT
+        place = QRectF(frame.left() + _INDENT, top, frame.width() - _INDENT - 6, LINE_HEIGHT + 1)
+        elide = Qt.TextElideMode.ElideLeft if text == box.name else Qt.TextElideMode.ElideRight
+        _write(painter, place, text, fonts.small, changed if is_changed else plain, elide)
     if box.mark:
-        _write(painter, QRectF(frame.right() - 23, top + 3, 20, 20), _sign(box), fonts.sign, MARKS[box.mark][1])
-    if box.label:
-        _paint_label(painter, QPointF(frame.center().x() + 7, frame.bottom() + 5), box.label, fonts.small)
+        _write(painter, QRectF(frame.right() - 18, frame.top(), 16, 20), _sign(box), fonts.sign, MARKS[box.mark][1])
+    if label := highlights.labels.get(box.id, box.label):
+        _paint_label(painter, QPointF(frame.center().x() + 7, frame.bottom() + 4), label, fonts.small)
+    if box.caption and box.id not in highlights.flags:
+        caption = _fitted(box.caption, fonts.small, Qt.TextElideMode.ElideLeft, _CAPTION_WIDTH)
+        left = min(frame.left() + 2, frame.center().x() - 9 - _width(caption, fonts.small))
+        _paint_label(painter, QPointF(left, frame.top() - 14), caption, fonts.small, theme.ACCENT)
 
 
-def _paint_label(painter: QPainter, corner: QPointF, text: str, font: QFont) -> None:
-    place = QRectF(corner.x(), corner.y(), QFontMetricsF(font).horizontalAdvance(text) + 2, 13)
+def _paint_findings(painter: QPainter, box: Box, area: Any, highlights: Highlights, font: QFont) -> None:
+    """Labels are to the right of the edges, so badges keep to the left."""
+    if flag := highlights.flags.get(box.id):
+        _paint_badge(painter, top_middle(area) + QPointF(0, -3), flag, font, theme.BAD)
+    if count := highlights.hits.get(box.id):
+        found = f"{count:,} found" if count > 1 else "found"
+        _paint_badge(painter, QPointF(area[0] + 9, area[1] + HEAD_HEIGHT / 2 + 2), found, font, theme.ACCENT)
+
+
+def _paint_label(painter: QPainter, corner: QPointF, text: str, font: QFont, colour: QColor = theme.MUTED) -> None:
+    place = QRectF(corner.x(), corner.y(), _width(text, font) + 2, 12)
     ground = QColor(theme.CANVAS)
     ground.setAlpha(215)
     painter.fillRect(place, ground)
-    _write(painter, place, text, font, theme.MUTED)
+    _write(painter, place, text, font, colour)
 
 
 def _paint_quantiser(
@@ -303,17 +327,17 @@ def _paint_quantiser(
     if box.id == highlights.selected and box.name:
         corner.setX(frame.right() + QFontMetricsF(fonts.small_bold).horizontalAdvance(box.name) + 28)
         _paint_badge(painter, corner, box.name, fonts.small_bold, theme.ACCENT)
-    elif is_near and box.label:
-        _paint_label(painter, frame.topRight() + QPointF(5, 2), box.label, fonts.small)
+    elif is_near and (label := highlights.labels.get(box.id, box.label)):
+        _paint_label(painter, frame.topRight() + QPointF(5, 2), label, fonts.small)
 
 
 def _paint_badge(painter: QPainter, corner: QPointF, text: str, font: QFont, colour: QColor) -> float:
     """Returns its left edge."""
     width = QFontMetricsF(font).horizontalAdvance(text) + 14
-    place = QRectF(corner.x() - width - 6, corner.y() - 10, width, 16)
+    place = QRectF(corner.x() - width - 6, corner.y() - 9, width, 14)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(colour)
-    painter.drawRoundedRect(place, 8, 8)
+    painter.drawRoundedRect(place, 7, 7)
     _write(painter, place.adjusted(7, 0, 0, 0), text, font, theme.PANEL)
     return place.left()
 
@@ -329,6 +353,11 @@ def _write(
     painter.setFont(font)
     painter.setPen(colour)
     painter.drawText(place, _LEFT, _fitted(text, font, elide, place.width()))
+
+
+@functools.lru_cache(4000)
+def _width(text: str, font: QFont) -> float:
+    return QFontMetricsF(font).horizontalAdvance(text)
 
 
 @functools.lru_cache(4000)

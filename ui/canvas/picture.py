@@ -9,6 +9,8 @@ import onnx_ir as ir
 
 from inspector.graph.diff import Diff, NodeChange
 from inspector.graph.kinds import kind_of
+from inspector.graph.known_shapes import Evidence, KnownShape, KnownShapes
+from inspector.graph.modules import Module, modules_of
 from inspector.graph.nodes import dependencies, dims, name_of, optional_input, shape_text, subgraphs, type_text
 from inspector.graph.origins import origin_of
 from inspector.graph.permutations import channels_first
@@ -20,6 +22,7 @@ from ui.widgets.descriptions import attribute_text, input_role, weight_behind, w
 Mark = Literal["", "removed", "added", "changed"]
 
 _MAX_LINES = 5
+_TITLE_LETTER, _NAME_LETTER, _HEAD_ROOM = 7.4, 6, 215  # in pixels: the layout has no fonts to measure with
 _ALWAYS_SHOWN = ("epsilon", "perm", "activation")
 _IN_SUMMARY = ("axis", "kernel_shape", "ksize", "kernel_size", "pool", "pooling_type", "operation", "order")
 
@@ -40,6 +43,25 @@ class Box(NamedTuple):
     is_group: bool = False
     is_badge: bool = False
     """A Q/DQ pair. Its title is the type, and its name the range."""
+    modules: tuple[Module, ...] = ()
+    unknown: ir.Value | None = None
+    """The tensor that the label is about, if a run can tell more of its shape."""
+    caption: str = ""
+    """The open group that begins at this box."""
+
+    @property
+    def has_long_name(self) -> bool:
+        """Such a name does not fit beside the title."""
+        return self.name != self.title and _TITLE_LETTER * len(self.title) + _NAME_LETTER * len(self.name) > _HEAD_ROOM
+
+    @property
+    def rows(self) -> list[tuple[str, bool]]:
+        """The lines as they are drawn: each change has a row, and all the others share one."""
+        changes = [line for line in self.lines if line[1]]
+        rest = " · ".join(text.replace("  ", " ") for text, is_changed in self.lines if not is_changed)
+        plain = [self.name, rest] if self.has_long_name else [rest]
+        plain = [" · ".join(plain)] if self.is_group else plain
+        return [*((text, False) for text in plain if text), *changes]
 
 
 class Link(NamedTuple):
@@ -115,20 +137,21 @@ def picture_of(
     stored = stored or {}
     diff = diff if before is not None else Diff()
     old = {name_of(node): node for node in before or ()}
-    boxes = [_terminal(input_id(name_of(value)), "Input", value) for value in graph.inputs]
+    shapes = KnownShapes(graph)
+    boxes = [_terminal(input_id(name_of(value)), "Input", value, shapes) for value in graph.inputs]
     reads = _reads(graph)
     outer = dict.fromkeys(value for value, _ in reads if value.graph is not graph and weight_behind(value) is None)
-    boxes += [_terminal(input_id(name_of(value)), "Input (outer)", value) for value in outer]
+    boxes += [_terminal(input_id(name_of(value)), "Input (outer)", value, shapes) for value in outer]
     progress = progress or Progress()
     for node in graph:
         progress.check()
         name = name_of(node)
         if name in diff.changed:
-            boxes.append(_box(node, stored, "changed", diff.changed[name], old[name], name in rescaled))
+            boxes.append(_box(node, stored, shapes, "changed", diff.changed[name], old[name], name in rescaled))
         elif name in diff.added or is_drawn(node):
-            boxes.append(_box(node, stored, "added" if name in diff.added else ""))
-    boxes += [_box(node, stored, "removed") for name, node in old.items() if name in diff.removed]
-    boxes += [_terminal(output_id(name_of(value)), "Output", value) for value in dict.fromkeys(graph.outputs)]
+            boxes.append(_box(node, stored, shapes, "added" if name in diff.added else ""))
+    boxes += [_box(node, stored, shapes, "removed") for name, node in old.items() if name in diff.removed]
+    boxes += [_terminal(output_id(name_of(value)), "Output", value, None) for value in dict.fromkeys(graph.outputs)]
     drawn = {box.id for box in boxes}
     ends = _links(graph, reads)
     links = _overlaid(ends, _links(before, _reads(before)), diff) if diff and before else [Link(*each) for each in ends]
@@ -180,22 +203,31 @@ def _overlaid(new: dict[tuple[str, str], None], old: dict[tuple[str, str], None]
     return links
 
 
-def _terminal(box_id: str, title: str, value: ir.Value) -> Box:
-    label = "" if title == "Output" else _label(value)
-    return Box(box_id, f"{title}  {type_text(value)}", name_of(value), "", is_terminal=True, label=label)
+def _terminal(box_id: str, title: str, value: ir.Value, shapes: KnownShapes | None) -> Box:
+    label, unknown = _labelled(value, shapes) if shapes else ("", None)
+    return Box(box_id, f"{title}  {type_text(value)}", name_of(value), "", (), "", True, label, unknown=unknown)
 
 
-def _label(value: ir.Value) -> str:
-    shape, origin = dims(value), origin_of(value)
+def _labelled(value: ir.Value, shapes: KnownShapes) -> tuple[str, ir.Value | None]:
+    known = shapes.best(value)
+    is_open = known.has_gaps or any(isinstance(dim, str) and shape_text([dim]) == "?" for dim in known.dims or ())
+    return label_of(value, known), value if is_open else None
+
+
+def label_of(value: ir.Value, known: KnownShape) -> str:
+    """An inferred shape has no mark."""
+    shape, origin = known.dims, origin_of(value)
     if shape is None:
         return ""
-    is_moved = origin is not None and len(shape) > 2 and origin.axes == channels_first(len(shape))
-    return shape_text(shape) + (f"  NC{'DHW'[5 - len(shape) :]}" if is_moved and len(shape) <= 5 else "")
+    is_moved = origin is not None and 2 < len(shape) <= 5 and origin.axes == channels_first(len(shape))
+    layout = f"  NC{'DHW'[5 - len(shape) :]}" if is_moved else ""
+    return shape_text(shape) + layout + ("" if known.evidence is Evidence.INFERENCE else f"  ({known.evidence})")
 
 
 def _box(
     node: ir.Node,
     stored: Mapping[ir.Value, str],
+    shapes: KnownShapes,
     mark: Mark,
     change: NodeChange | None = None,
     earlier: ir.Node | None = None,
@@ -227,9 +259,11 @@ def _box(
         lines.append((f"{sum(map(len, graphs))} nodes inside", False))
     if len(lines) > _MAX_LINES:
         lines[_MAX_LINES - 1 :] = [(f"and {len(lines) - _MAX_LINES + 1} more", False)]
-    label = _label(node.outputs[0]) if node.outputs else ""
-    name = name_of(node)
-    return Box(name, node.op_type, name, family_colour(kind_of(node)), tuple(lines), mark, False, label)
+    label, unknown = _labelled(node.outputs[0], shapes) if node.outputs else ("", None)
+    name, colour = name_of(node), family_colour(kind_of(node))
+    return Box(
+        name, node.op_type, name, colour, tuple(lines), mark, False, label, False, False, modules_of(node), unknown
+    )
 
 
 def _how_changed(earlier: ir.Node, index: int, value: ir.Value | None, is_rescaled: bool) -> str:

@@ -58,7 +58,7 @@ def tucked(picture: Picture, quantisers: Quantisers) -> Picture:
     if not holders:
         return picture
     boxes = [
-        Box(box.id, badges[box.id][0], badges[box.id][1], "", label=box.label, is_badge=True)
+        Box(box.id, badges[box.id][0], badges[box.id][1], "", label=box.label, unknown=box.unknown, is_badge=True)
         if box.id in badges
         else box
         for box in picture.boxes

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from inspector.progress import Progress
-from ui.canvas.layout import lay_out
+from ui.canvas.layout import Layout, lay_out
 from ui.canvas.picture import Box, Link, Picture
 from ui.canvas.spacing import BOX_WIDTH
 
-HEAD_HEIGHT, LINE_HEIGHT, ROW_GAP = 45, 16, 38
-_BADGE_HEIGHT, _BADGE_GAP, _BADGE_LETTER = 17, 5, 6.5
-_PORT_GAP, _UPWARD_SHIFT = 26, 11
+HEAD_HEIGHT, LINE_HEIGHT, ROW_GAP = 21, 12, 19
+_BADGE_HEIGHT, _BADGE_GAP, _BADGE_LETTER = 14, 2, 6.5
+_PORT_GAP, _UPWARD_SHIFT, _LABEL_ROOM = 26, 11, 12
 
 Point = tuple[float, float]
 Area = tuple[float, float, float, float]
@@ -91,7 +91,8 @@ def build_scene(picture: Picture, progress: Progress) -> Scene:
     for badge, host in hosts.items():
         drops[index[badge]] = heights[index[host]] + _BADGE_GAP
     row_heights = np.zeros(rows.max() + 1)
-    np.maximum.at(row_heights, rows, drops + heights - _BADGE_HEIGHT / 2 * (drops > 0))
+    np.maximum.at(row_heights, rows, drops + heights - _BADGE_HEIGHT / 4 * (drops > 0))
+    row_heights[_rows_with_crossed_labels(layout, placed.edges)] += _LABEL_ROOM
     row_tops = np.cumsum(row_heights + ROW_GAP) - (row_heights + ROW_GAP)
     box_tops = row_tops[rows] + drops
     areas = np.stack([centres - widths / 2, box_tops, centres + widths / 2, box_tops + heights], 1)
@@ -124,10 +125,23 @@ def build_scene(picture: Picture, progress: Progress) -> Scene:
     return Scene(boxes, picture.links, index, areas, routes, as_table[0], as_table[1], tones, list(palette), hosts)
 
 
+def _rows_with_crossed_labels(layout: Layout, edges: list[tuple[int, int]]) -> list[int]:
+    """Labels are to the right of the edges. An edge that leaves or joins on that side must pass below them."""
+    rows, centres, crossed = layout.rows, layout.centres, set()
+    for start, end in edges:
+        bends = layout.routes.get((start, end))
+        first, last = (bends[0], bends[-1]) if bends else (centres[end], centres[start])
+        if first > centres[start]:
+            crossed.add(rows[start])
+        if last > centres[end] and rows[end]:
+            crossed.add(rows[end] - 1)
+    return list(crossed)
+
+
 def _size(box: Box) -> tuple[float, float]:
     if box.is_badge:
         return 14 + _BADGE_LETTER * len(box.title), _BADGE_HEIGHT
-    return BOX_WIDTH, HEAD_HEIGHT + LINE_HEIGHT * (len(box.lines) + box.is_group)  # a spare line for its worst error
+    return BOX_WIDTH, HEAD_HEIGHT + LINE_HEIGHT * len(box.rows)
 
 
 def _hosts(picture: Picture) -> dict[str, str]:
@@ -145,8 +159,9 @@ def _with_labels_handed_down(picture: Picture, hosts: dict[str, str]) -> list[Bo
     """A badge hangs where its host's label would be."""
     boxes = list(picture.boxes)
     for badge, host in ((picture.index[badge], picture.index[host]) for badge, host in hosts.items()):
-        boxes[badge] = boxes[badge]._replace(label=boxes[host].label or boxes[badge].label)
-        boxes[host] = boxes[host]._replace(label="")
+        labelled = boxes[host] if boxes[host].label else boxes[badge]
+        boxes[badge] = boxes[badge]._replace(label=labelled.label, unknown=labelled.unknown)
+        boxes[host] = boxes[host]._replace(label="", unknown=None)
     return boxes
 
 

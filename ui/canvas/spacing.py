@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Sequence
 
-BOX_WIDTH = 220
-BOX_ROOM, EDGE_ROOM = BOX_WIDTH + 36, 26
+BOX_WIDTH = 240
+BOX_ROOM, EDGE_ROOM = BOX_WIDTH + 46, 26
 SPINE, MAIN, SIDE, EDGE = 1e9, 1e4, 1e2, 1.0
 
 Edge = tuple[int, int]

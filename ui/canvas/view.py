@@ -19,11 +19,12 @@ from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 from ui.canvas.minimap import Minimap
 from ui.canvas.painting import Highlights, paint_scene, rectangle, top_middle
 from ui.canvas.picture import Box
-from ui.canvas.scene import Area, Scene
+from ui.canvas.scene import HEAD_HEIGHT, LINE_HEIGHT, ROW_GAP, Area, Scene
 from ui.widgets import theme, tooltip
 
-_LARGEST_ZOOM, _READABLE_ZOOM = 3.0, 0.6
+_LARGEST_ZOOM, _READABLE_ZOOM = 3.0, 0.7
 _BORDER = 24
+_NEIGHBOUR = ROW_GAP + HEAD_HEIGHT + 2 * LINE_HEIGHT
 _ROOM_FOR_MINIMAP = 400
 _KEY_STEPS = {
     Qt.Key.Key_Left: (-80, 0),
@@ -104,14 +105,20 @@ class Canvas(QWidget):
         return next((box for box in boxes if box in names), None)
 
     def reveal(self, names: list[str]) -> None:
-        """Move only if the boxes are not already readable on screen. If they cannot all fit, go to the first."""
+        """Move only if the boxes are not already readable on screen, with their neighbours.
+
+        If they cannot all fit, go to the first.
+        """
         area = self.scene.area_of(names) if self.scene else None
         if self.scene is None or area is None:
             return
         is_readable = self.zoom >= _READABLE_ZOOM
         self.zoom = self.zoom if is_readable else 1.0
         wanted, sight = rectangle(area), rectangle(self.sight).adjusted(8, 8, -8, -8)
-        if wanted.width() > sight.width() or wanted.height() > sight.height():
+        in_context = wanted.adjusted(0, -_NEIGHBOUR, 0, _NEIGHBOUR) & rectangle(self.scene.bounds)
+        if in_context.width() <= sight.width() and in_context.height() <= sight.height():
+            wanted = in_context
+        elif wanted.width() > sight.width() or wanted.height() > sight.height():
             wanted = rectangle(self.scene.area_of(names[:1]) or area)
         self._look_at(self.centre if is_readable and sight.contains(wanted) else wanted.center())
 
@@ -222,4 +229,5 @@ class Canvas(QWidget):
 def _tip(box: Box) -> str:
     if box.is_badge:
         return f"Quantised to {box.title} and back" + (f"\nRange: {box.name}" if box.name else "")
-    return f"{box.title}\n{box.name}"
+    name = box.name if box.is_group or box.is_terminal else box.id
+    return "\n".join([box.title, name, *(each.path for each in box.modules[-1:]), *(text for text, _ in box.lines)])

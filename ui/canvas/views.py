@@ -8,13 +8,14 @@ import onnx_ir as ir
 
 from inspector.conversion.steps import Step
 from inspector.graph.diff import Diff, diff_graphs
+from inspector.graph.modules import modules_of
 from inspector.graph.nodes import name_of
 from inspector.passes.base import Site
 from inspector.passes.fold_review import Fold
 from inspector.passes.gpu.images import has_copies, oversized
 from inspector.progress import Progress
 from ui.canvas.bodies import Body, BodyPath, branches_at, graph_at, graphs_in
-from ui.canvas.groups import Folded, Groups, fold, groups_of, only_changes
+from ui.canvas.groups import Folded, Groups, fold, group_id, groups_of, only_changes
 from ui.canvas.outline import LARGE, Outline
 from ui.canvas.picture import Picture, picture_of, split_overlay
 from ui.canvas.quantisers import Quantisers, quantisers_of, tucked
@@ -65,6 +66,11 @@ class View:
     def groups(self) -> Groups:
         return self.drawing.groups
 
+    @property
+    def shares_nodes_with_beside(self) -> bool:
+        """Whether the left graph is the step before, in which a node has the same id."""
+        return self.shows_changes and not self.step.is_theirs
+
     @functools.cached_property
     def sites_by_box(self) -> dict[str, Site]:
         """The first site that each box has a part in."""
@@ -94,7 +100,7 @@ class View:
 
 
 def view_of(step: Step, shows_changes: bool, side_by_side: bool, outline: Outline | None, progress: Progress) -> View:
-    """With no `outline`, a large graph is collapsed. A body that the step lacks is left."""
+    """With no `outline`, a large graph is collapsed, and so is a traced layer. A body that the step lacks is left."""
     progress.report("Laying out the graph")
     earlier, path = step.edited_from, outline.path if outline else ()
     while (graph := graph_at(step.model, path)) is None:
@@ -106,7 +112,7 @@ def view_of(step: Step, shows_changes: bool, side_by_side: bool, outline: Outlin
     quantisers = _quantisers(graph, diff, outline)
     picture = picture_of(graph, before, diff, rescaled, progress, quantisers.weights)
     count = len(picture.boxes) - len(quantisers.holders)
-    outline = replace(outline, path=path) if outline else Outline(is_collapsed=count > LARGE)
+    outline = replace(outline, path=path) if outline else _first_outline(step, count)
     beside = None
     if side_by_side and earlier and before is not None and not step.is_theirs:
         old = _quantisers(before, diff, outline)
@@ -143,6 +149,12 @@ def uncovering(view: View, outline: Outline, names: Collection[str]) -> Outline:
         if outline.only_changes and (hidden := [name for name in boxes if name in each.folded.holders]):
             outline = replace(outline, kept=outline.kept.union(hidden))
     return outline
+
+
+def _first_outline(step: Step, box_count: int) -> Outline:
+    modules = {modules_of(node) for each in {step.history[0], step} for node in each.model.graph}
+    traced = (group_id(module.path) for chain in modules for module in chain if module.is_traced)
+    return Outline(is_collapsed=box_count > LARGE).with_groups(traced, are_open=False)
 
 
 def _quantisers(graph: ir.Graph, diff: Diff, outline: Outline | None) -> Quantisers:

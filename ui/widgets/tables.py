@@ -1,9 +1,8 @@
 """A table of Python objects, described by its columns."""
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import takewhile
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QRect, Qt, QTimer, Signal
@@ -19,6 +18,7 @@ from PySide6.QtWidgets import (
 
 from ui.widgets import theme, tooltip
 from ui.widgets.copying import offer_copying
+from ui.widgets.names import sample_of, shared_scope, shortened
 
 Index = QModelIndex | QPersistentModelIndex
 Role = Qt.ItemDataRole
@@ -101,11 +101,6 @@ def _alignment(column: Column) -> Qt.AlignmentFlag:
     return _RIGHT if column.right else _LEFT
 
 
-def _shared(paths: Iterable[list[str]]) -> str:
-    levels = takewhile(lambda level: len(set(level)) == 1, zip(*paths, strict=False))
-    return "/".join(level[0] for level in levels)
-
-
 class _Cells(QStyledItemDelegate):
     """A selected row keeps the colours that carry its status."""
 
@@ -136,6 +131,7 @@ class Table(QTableView):
         self.empty = empty
         self._model, self._given = _Rows(columns, tint), list[Any]()
         self._is_quiet = False
+        self._scopes: dict[Callable[[Any], str], str] = {}
         self.setModel(self._model)
         self.setItemDelegate(_Cells(self))
         self.setSelectionBehavior(QAbstractItemView.SelectionBehavior.SelectRows)
@@ -197,7 +193,7 @@ class Table(QTableView):
         is_same = operator.eq if len(ordered) <= _MOST_COMPARED else operator.is_
         if len(ordered) != len(self.rows) or not all(map(is_same, ordered, self.rows)):
             self._model.beginResetModel()
-            self._model.rows = ordered
+            self._model.rows, self._scopes = ordered, {}
             self._model.endResetModel()
         self.viewport().update()
         self.select(selected)
@@ -249,15 +245,12 @@ class Table(QTableView):
         painter.drawText(area, _alignment(column), text)
 
     def fitted(self, item: Any, column: Column, width: int) -> str:
-        """A name that is too long loses the scope that most rows share, then their common end, and then its middle."""
+        """A column that stretches holds names, which lose the scope that most rows share, and more if they must."""
         text, metrics = column.text(item), self.fontMetrics()
-        if "/" in text and metrics.horizontalAdvance(text) > width:
-            others = (column.text(self.rows[len(self.rows) * quarter // 4]) for quarter in (1, 3))
-            names = [name.split("/") for name in (text, *others)]
-            scope, end = _shared(name[:-1] for name in names), _shared(name[-1:] for name in names)
-            text = f"…{text.removeprefix(scope)}" if scope else text
-            if end and text.count("/") > 1 and metrics.horizontalAdvance(text) > width:
-                text = f"{text.removesuffix(end)}…"
+        if column.width is None:
+            if column.text not in self._scopes:
+                self._scopes[column.text] = shared_scope([column.text(row) for row in sample_of(self.rows)])
+            text = shortened(text, self._scopes[column.text], lambda each: metrics.horizontalAdvance(each) <= width)
         return metrics.elidedText(text, Qt.TextElideMode.ElideMiddle, width)
 
     def _scroll_to_selection(self) -> None:

@@ -49,6 +49,7 @@ ERROR_FILLS = (
     _colour("#ffc67d", "#804c00"),
     _colour("#f7b0b8", "#83333f"),
 )
+MUTED_ON_TINT = _colour("#3d4556", "#dcdfe6")
 ERROR_MARKS = (_colour("#2f9fc4", "#2b9cc4"), _colour("#ecd75a", "#f0e275"), _colour("#dd7a14", "#d98500"), BAD)
 
 STATUS = {"ok": ("✓", GOOD), "inherited": ("↳", WARNING), "fault": ("✕", BAD), "unchecked": ("?", MUTED)}
