@@ -87,7 +87,7 @@ class MainWindow(QMainWindow):
         self.graph_area, self.search = GraphArea(self.workspace, self.checks, self.selection), SearchBox(self.workspace)
         self.canvas, self.navigation = self.graph_area.graphs.canvas, self.graph_area.navigation
         self.fault_finding = FaultFinding(self, self.workspace, self.checks, self.selection)
-        self.exports = Exports(self, self.workspace, self.checks, self.canvas)
+        self.exports = Exports(self, self.workspace, self.checks, self.graph_area.graphs)
         self.projects, self.editing = Projects(self, self.workspace), Editing(self, self.workspace)
         self.opening, self.help = Opening(self, self.workspace), Help(self)
         self._may_close = False
@@ -116,7 +116,7 @@ class MainWindow(QMainWindow):
     def _create_panels(self) -> Docks:
         workspace, checks = self.workspace, self.checks
         self.timeline, self.sites = Timeline(workspace), SitesPanel(workspace, checks)
-        self.node_panel, self.fold_panel = NodePanel(workspace), FoldPanel(workspace, checks)
+        self.node_panel, self.fold_panel = NodePanel(workspace, checks), FoldPanel(workspace, checks)
         self.layers = LayersPanel(workspace, checks, self.selection, self.commands)
         self.faults, self.tensor_panel = FaultsPanel(self.selection), TensorPanel(workspace, self.selection)
         self.summary = SummaryPanel(workspace, checks)
@@ -154,6 +154,7 @@ class MainWindow(QMainWindow):
         self.docks.changed.connect(soon.start)
         self.canvas.menu_wanted.connect(partial(show_node_menu, self, workspace, self.commands))
         self.node_panel.followed_beside.connect(self.graph_area.graphs.go_beside)
+        self.search.followed_beside.connect(self.graph_area.graphs.go_beside)
         self.search.found.connect(self.graph_area.graphs.show_hits)
         self.search.textChanged.connect(lambda: soon.start())
         self.tensor_panel.save_wanted.connect(self.exports.array)

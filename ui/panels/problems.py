@@ -11,6 +11,7 @@ from ui.jobs.lane import Lane
 from ui.state.workspace import Workspace
 from ui.widgets import ElidedLabel, column, empty_state, holding, row, tooltip
 from ui.widgets.copying import offer_copying
+from ui.widgets.name_cells import NameCells
 
 _MOST_LISTED = 200
 
@@ -27,6 +28,7 @@ class ProblemsPanel(QStackedWidget):
         self.tree.setColumnWidth(0, 380)
         self._advice, self.cut_button = ElidedLabel(), QPushButton("Reopen without them")
         self._offer = holding(row(self.cut_button, self._advice, None, margins=(12, 4, 12, 6)))
+        self.tree.setItemDelegateForColumn(0, NameCells(self.tree))
         self._empty = empty_state()
         self.addWidget(self._empty)
         self.addWidget(holding(column(self.tree, self._offer, spacing=0)))

@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
 
 from ui.widgets import theme
 from ui.widgets.copying import offer_copying
+from ui.widgets.name_cells import NameCells
 
 Item = QWidget | QLayout | None
 """None is stretchable space."""
@@ -134,6 +135,7 @@ def sentence_list() -> QListWidget:
     """A list whose items wrap."""
     items = QListWidget()
     offer_copying(items)
+    items.setItemDelegate(NameCells(items))
     items.setWordWrap(True)
     items.setTextElideMode(Qt.TextElideMode.ElideMiddle)
     items.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)

@@ -12,8 +12,8 @@ from inspector.conversion.exports import export_reproduction, export_tensors
 from inspector.conversion.work import Work
 from inspector.files import refuse_to_overwrite, staged
 from inspector.progress import Progress
+from ui.canvas.graphs import Graphs
 from ui.canvas.image_files import save_image
-from ui.canvas.view import Canvas
 from ui.dialogs.export import ExportDialog
 from ui.dialogs.messages import ask_for_path
 from ui.state import stepping
@@ -35,8 +35,8 @@ _KINDS = {
 class Exports:
     """Asks where to write, and queues the writing."""
 
-    def __init__(self, parent: QWidget, workspace: Workspace, checks: Checks, canvas: Canvas) -> None:
-        self._parent, self._workspace, self._checks, self._canvas = parent, workspace, checks, canvas
+    def __init__(self, parent: QWidget, workspace: Workspace, checks: Checks, graphs: Graphs) -> None:
+        self._parent, self._workspace, self._checks, self._graphs = parent, workspace, checks, graphs
         self._folder: Path | None = None
 
     def model(self, target: str | None = None) -> None:
@@ -85,12 +85,11 @@ class Exports:
             self._checks.submit(write, self._announcer(path))
 
     def image(self, suffix: str) -> None:
-        scene, highlights = self._canvas.scene, self._canvas.highlights
-        if scene is not None and (work := self._workspace.work) and (path := self._ask("graph", suffix)):
+        if (sheets := self._graphs.sheets) and (work := self._workspace.work) and (path := self._ask("graph", suffix)):
 
             def write(progress: Progress) -> None:
                 progress.report(f"Drawing {path.name}")
-                save_image(scene, highlights, path, work.read_files)
+                save_image(sheets, path, work.read_files)
 
             self._checks.submit(write, self._announcer(path))
 
