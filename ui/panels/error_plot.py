@@ -9,7 +9,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QWidget
 
-from inspector.compare.reports.files import PLOT_FLOOR
+from inspector.compare.reports.drawings import PLOT_FLOOR
 from inspector.compare.reports.report import Layer
 from inspector.progress import Progress
 from ui.jobs.lane import Lane

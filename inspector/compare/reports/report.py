@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from inspector.compare.precision.costs import LayerCost, OutputCost
+from inspector.compare.reports.background import Background
 from inspector.compare.reports.files import write_report
 from inspector.compare.verdict import Doubt, Status, Verdict
 
@@ -85,6 +86,8 @@ class Report:
     """The layers that gave up precision, by their effect on the outputs, the worst first."""
     fixes: tuple[Any, ...] = field(default=(), repr=False, compare=False)
     """What a repair would apply. They are not saved."""
+    background: Background | None = field(default=None, repr=False, compare=False)
+    """What only the HTML page shows."""
 
     @property
     def faults(self) -> list[Layer]:
@@ -117,4 +120,5 @@ class Report:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write .json, .csv or .html, by the suffix."""
         stored = {each.name: getattr(self, each.name) for each in fields(self) if each.compare}
-        write_report(stored, self.summary(), [each.name for each in fields(Layer)], Path(path))
+        columns = [each.name for each in fields(Layer)]
+        write_report(stored, [self.headline, *self.provisos], columns, self.background, Path(path))

@@ -1,0 +1,100 @@
+"""What the HTML report says besides the rows. It is plain data, so a report outlives the work that it came from."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from inspector.compare.reports.difference import Difference
+from inspector.compare.reports.neighbourhood import Neighbourhood
+from inspector.passes.base import Refusal, Site
+
+
+class File(NamedTuple):
+    """A file that the verdict is about. It is hashed only when a page is written."""
+
+    role: str
+    path: Path
+    stamp: tuple[int, int] | None
+    """Its size and its time of change when it was used."""
+
+    @classmethod
+    def of(cls, role: str, path: Path) -> "File":
+        return cls(role, path.absolute(), _stamp(path))
+
+    def sha256(self) -> str | None:
+        """None if it is no longer the file that was used."""
+        if self.stamp is None or _stamp(self.path) != self.stamp:
+            return None
+        try:
+            with self.path.open("rb") as stream:
+                return hashlib.file_digest(stream, "sha256").hexdigest()
+        except OSError:
+            return None
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+class End(NamedTuple):
+    """An input or an output."""
+
+    model: str
+    side: str
+    name: str
+    dtype: str
+    shape: str
+
+
+class Exhibit(NamedTuple):
+    """The pictures of one fault."""
+
+    source: Neighbourhood | None
+    converted: Neighbourhood | None
+    difference: Difference | None
+
+
+class PassRun(NamedTuple):
+    """A step without its model."""
+
+    title: str
+    nodes: int
+    sites: tuple[Site, ...]
+    declined: frozenset[str]
+    refusals: tuple[Refusal, ...]
+    remark: str
+
+
+class FoldRow(NamedTuple):
+    """One batch norm, or chain of them, that went into a layer."""
+
+    layer: str
+    folded: tuple[str, ...]
+    epsilon: float | None
+    scale: tuple[float, float]
+    """The least and the greatest."""
+    warnings: tuple[str, ...]
+    status: str = "unchecked"
+    local_error: float | None = None
+
+
+@dataclass(frozen=True)
+class Background:
+    """The files, samples and steps behind a report, and the pictures of its first faults."""
+
+    date: datetime
+    files: tuple[File, ...]
+    ends: tuple[End, ...]
+    samples: dict[str, str]
+    """Each by its name, in words."""
+    exhibits: dict[tuple[str, str], Exhibit]
+    """By the source tensor and the converted tensor of a row."""
+    passes: tuple[PassRun, ...]
+    folds: tuple[FoldRow, ...]
+    not_folded: tuple[Refusal, ...]
