@@ -7,12 +7,11 @@ from pathlib import Path
 from inspector.backends import DEFAULT_TARGET, target_named
 from inspector.backends.base import Choice
 from inspector.cli.printing import print_outputs, print_report, print_steps, print_unsupported, say, step_line
-from inspector.compare.check import unchecked
 from inspector.compare.reports.files import check_report_path
 from inspector.compare.samples.feed import Feed
 from inspector.compare.samples.preprocessing import PRESETS, ImageSettings
 from inspector.conversion.destinations import check_destination
-from inspector.conversion.exports import check_options, export_model, foreseen_problems
+from inspector.conversion.exports import check_options, export_model, foreseen_problems, not_checked
 from inspector.conversion.problems import unsupported_in_source
 from inspector.conversion.work import Request, Settings, Work
 from inspector.errors import InspectorError, ModelNeeded
@@ -112,11 +111,7 @@ def _convert(work: Work, arguments: Namespace) -> int:
     step = work.current
     unsupported = unsupported_in_source(step, target)
     if unsupported and not arguments.keep_unsupported:
-        report = (
-            work.check(step, progress, refused=unsupported)
-            if verify
-            else unchecked(work.source, step.label, unsupported)
-        )
+        report = work.check(step, progress, refused=unsupported) if verify else not_checked(work, step, unsupported)
         advice = " With --keep-unsupported it would be, for a runtime with custom ops."
         outcome = f"{out} was not written.{advice if target.takes_custom_ops else ''}"
     else:

@@ -7,6 +7,7 @@ from inspector.backends.target import Target
 from inspector.compare.check import unchecked
 from inspector.compare.reports.report import Layer, Report, Unsupported
 from inspector.compare.tensors import write_archive, write_reproduction
+from inspector.conversion.background import with_background, with_export
 from inspector.conversion.destinations import check_suffix
 from inspector.conversion.problems import not_lowered, unsupported_in_source
 from inspector.conversion.steps import Step
@@ -72,11 +73,17 @@ def export_model(
             subject.found.update(own.found)
             report = work.check(step, progress, subject)
         else:
-            report = unchecked(work.source, step.label, not_lowered(step))
+            report = not_checked(work, step, not_lowered(step))
         progress.check()
+        drafts, folder = (draft.parent, path.parent) if target.suffix else (draft, path)
+        files = sorted(folder / each.relative_to(drafts) for each in drafts.rglob("*"))
     fixed = [each.sites for each in step.history if each.name == fix_shapes.NAME]
     taken = [site.explanation.removesuffix(".") for sites in fixed for site in sites]
-    return replace(report, notes=(*report.notes, *taken, *written.notes))
+    return with_export(replace(report, notes=(*report.notes, *taken, *written.notes)), files)
+
+
+def not_checked(work: Work, step: Step, unsupported: list[Unsupported]) -> Report:
+    return with_background(unchecked(work.source, step.label, unsupported), step, work.files, step.model, {})
 
 
 def export_tensors(work: Work, path: Path, step: Step, sample: str | None, progress: Progress) -> None:

@@ -29,6 +29,7 @@ from inspector.compare.samples.feed import Feed, Sample
 from inspector.compare.samples.files import stored_arrays
 from inspector.compare.trial import Trial
 from inspector.compare.verdict import Doubt, Reason
+from inspector.conversion.background import files_of, with_background
 from inspector.conversion.history import History, run_step, why_not_made
 from inspector.conversion.opening import InputShapes, open_file
 from inspector.conversion.passes import Passes
@@ -105,6 +106,7 @@ class Work:
             self.require_weights()
             self.source.runner(progress).worker.start()
             self.theirs = Theirs(self.source, request.converted, progress)
+        self.files = files_of("source", self.file) + (files_of("converted", self.theirs.file) if self.theirs else [])
         first = Step("source", f"Source ({self.file.framework})", self.file.model)
         first = self.with_shapes(first, progress) if learns_shapes else first
         self.history = History(self.theirs.as_given(first, {}) if self.theirs else first)
@@ -255,15 +257,25 @@ class Work:
         settings, is_the_step = self.settings, subject is None and sample is None
         given = subject or self.subject_of(step)
         subject = self.in_float(given, progress)
+        samples = self.samples(step, subject, sample, settings)
         report = check(
             self.source,
             subject,
-            self.samples(step, subject, sample, settings),
+            samples,
             progress,
             tolerance=settings.tolerance,
             unsupported=refused or (not_lowered(step) if step.model is given.model or not self.theirs else ()),
             doubts=list(_doubts_about_edits(step)),
             always_ranks=always_ranks,
+        )
+        report = with_background(
+            report,
+            step,
+            self.files,
+            given.model if given.is_drawn else None,
+            self.source.last_shapes,
+            samples,
+            lambda each: Trial(self.source.reference(each, progress), subject, settings.tolerance, progress),
         )
         if is_the_step:
             self._reports[step] = settings, report
