@@ -174,7 +174,7 @@ def test_every_export(opened, tmp_path):
     assert np.abs(tensors["reference/logits"] - tensors["converted/logits"]).max() == pytest.approx(
         layers[-1]["max_abs"]
     )
-    assert "stem.conv" in "".join(xml.etree.ElementTree.parse(tmp_path / "g.svg").getroot().itertext())
+    assert {"stem", "Conv", "conv"} <= set(xml.etree.ElementTree.parse(tmp_path / "g.svg").getroot().itertext())
     assert QImage(str(tmp_path / "g.png")).height() > 2000
     assert "Choose another destination\nCannot write" in opened.export(tmp_path / "missing" / "out.onnx")
 

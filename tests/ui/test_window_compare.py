@@ -13,6 +13,7 @@ from PySide6.QtCore import QPointF, Qt
 from window_user import LEFT, user_fixture  # noqa: F401
 
 from inspector.passes import linear_layers
+from ui.canvas.painting import top_middle
 from ui.dialogs.inputs import InputsDialog
 from ui.dialogs.pin import PinDialog
 from ui.dialogs.tolerance import ToleranceDialog
@@ -117,7 +118,10 @@ def test_a_pass_side_by_side(user):
     left, right = user.window.graph_area.graphs.beside, user.window.canvas
     assert left.scene.boxes[left.scene.index["stem.bn"]].mark == "removed" and "stem.bn" not in right.scene.index
     user.click_row(user.window.sites.table, 3)
-    assert user.on_screen("layer2.a.conv").y() == pytest.approx(user.on_screen("layer2.a.conv", left).y(), abs=2)
+    tops = [
+        each.to_widget(top_middle(each.scene.area_of(["layer2.a.conv"]))).y() for each in (left, user.window.canvas)
+    ]
+    assert tops[0] == pytest.approx(tops[1], abs=2)
     user.qtbot.mouseClick(left, LEFT, pos=user.on_screen("layer2.a.bn", left))
     user.wait()
     assert user.window.workspace.site.title == "layer2.a.conv" and "removed" in user.window.node_panel.toPlainText()
