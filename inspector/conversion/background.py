@@ -156,7 +156,7 @@ def _folds_of(step: Step) -> dict[Site, FoldRow]:
     if step not in _folds:
         constants, rows = Constants(step.model.opset_imports.get("", 1)), {}
         for site in () if step.skipped or step.failure else step.sites:
-            if isinstance(fold := site.detail, Fold) and site.id not in step.declined:
+            if isinstance(fold := site.detail, Fold) and site.id not in step.declined and fold.scale.size:
                 weights = constants.get(input_of(step.nodes[fold.layer], 1))
                 warnings = tuple(each.text for each in fold.warnings(np.zeros(0) if weights is None else weights))
                 epsilon = fold.statistics.epsilon if fold.statistics else None

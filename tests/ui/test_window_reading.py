@@ -20,6 +20,7 @@ from ui.widgets.tables import Column, Table
 TRACE = (
     'File "net.py", line 3, in forward\n    x = self.layer(x)\n  File "block.py", line 41, in forward\n    <b>f(x)</b>'
 )
+TRACE += '\n  File "/lib/torch/nn/modules/linear.py", line 134, in forward\n    return F.linear(x)'
 
 
 def boxes(canvas):

@@ -9,6 +9,7 @@ from inspector.graph.modules import Module, set_modules, set_source_line
 from inspector.graph.nodes import all_nodes
 
 _DEEPEST = 24
+_IN_TORCH = re.compile(r"[/\\]torch[/\\]")
 _FRAME = re.compile(r'^ *File "([^"\n]*)", line (\d+), in (.*)(?:\n(?! *File ")(.*))?', re.MULTILINE)
 
 
@@ -17,7 +18,8 @@ def read_torch_metadata(graph: ir.Graph) -> None:
         if namespace := node.metadata_props.get("namespace"):
             set_modules(node, _modules(namespace.rpartition("/")[0]))  # its last part is the op itself
         if frames := _FRAME.findall(node.metadata_props.get("pkg.torch.onnx.stack_trace", "")):
-            file, line, function, code = frames[-1]
+            own = [frame for frame in frames if not _IN_TORCH.search(frame[0])]  # the author's line, not nn.Linear's
+            file, line, function, code = (own or frames)[-1]
             set_source_line(node, f"{file}:{line}, in {function}\n{code.strip()}".strip())
 
 
