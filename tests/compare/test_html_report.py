@@ -126,7 +126,7 @@ def test_one_wrong_element_of_a_large_tensor_stays_in_sight():
     assert difference_of(reference, reference[0], False) is None
 
 
-DRIVER = """<script>
+DRIVER = """<script type="module">
 const names = () => [...rows_.tBodies[0].rows].filter(row => !row.hidden).map(row => row.cells[1].textContent).join();
 const rows_ = document.querySelector("#rows"), said = [];
 const head = rows_.tHead.rows[1].cells[5], box = document.querySelector(".filter input");

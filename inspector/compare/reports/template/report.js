@@ -1,4 +1,3 @@
-"use strict";
 // A cell sorts by its data-key, which is a number, or else by its text. Empty cells come last either way.
 for (const table of document.querySelectorAll("table.sortable")) {
   const heads = [...table.tHead.rows[table.tHead.rows.length - 1].cells];
