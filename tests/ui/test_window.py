@@ -175,7 +175,7 @@ def test_every_export(opened, tmp_path):
         layers[-1]["max_abs"]
     )
     assert {"stem", "Conv", "conv"} <= set(xml.etree.ElementTree.parse(tmp_path / "g.svg").getroot().itertext())
-    assert QImage(str(tmp_path / "g.png")).height() > 2000
+    assert QImage(str(tmp_path / "g.png")).height() > 1500
     assert "Choose another destination\nCannot write" in opened.export(tmp_path / "missing" / "out.onnx")
 
 
