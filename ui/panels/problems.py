@@ -13,6 +13,7 @@ from ui.state import stepping
 from ui.state.workspace import Workspace
 from ui.widgets import ElidedLabel, column, empty_state, holding, row, tooltip
 from ui.widgets.copying import offer_copying
+from ui.widgets.name_cells import NameCells
 
 _MOST_LISTED = 200
 
@@ -33,6 +34,7 @@ class ProblemsPanel(QStackedWidget):
         self.split_button.clicked.connect(lambda: stepping.split(workspace, [each.node for each in workspace.problems]))
         workspace.lane.changed.connect(self._enable)
         offer = row(self.split_button, self.cut_button, self._advice, None, margins=(12, 4, 12, 6))
+        self.tree.setItemDelegateForColumn(0, NameCells(self.tree))
         self._empty = empty_state()
         self.addWidget(self._empty)
         self.addWidget(holding(column(self.tree, offer, spacing=0)))

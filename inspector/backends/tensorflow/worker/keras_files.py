@@ -21,6 +21,7 @@ from inspector.backends.tensorflow.worker.keras_allowed import (
     library_for,
     missing_code,
 )
+from inspector.backends.tensorflow.worker.keras_layers import watching_layers
 from inspector.backends.tensorflow.worker.loaded import Loaded
 from inspector.backends.tensorflow.worker.state import frozen_function, left_unchanged
 from inspector.backends.tensorflow.worker.tables import Contents, with_tables
@@ -107,7 +108,8 @@ def _frozen(model: Any) -> Loaded:
         inputs = tf.nest.pack_sequence_as(functional.input, tensors) if len(tensors) > 1 else tensors[0]
         return list(tf.nest.flatten(model(inputs, training=False)))
 
-    concrete = tf.function(call, autograph=False).get_concrete_function(*specs)
+    with watching_layers(model) as layers:
+        concrete = tf.function(call, autograph=False).get_concrete_function(*specs)
     variables = concrete.variables  # the function alone does not keep them alive
     keys: list[str] = []
     for tensor in model.outputs:
@@ -123,7 +125,7 @@ def _frozen(model: Any) -> Loaded:
     outputs = {key: tensor.name for key, tensor in zip(keys, concrete.outputs, strict=True)}
     ends = [tensor.op.name for tensor in (*concrete.outputs, *concrete.inputs[: len(names)])]
     graph_def = with_tables(inlined(frozen_function(concrete), ends), _tables(model, concrete))
-    return Loaded(graph_def, inputs, outputs, run)
+    return Loaded(graph_def, inputs, outputs, run, layers)
 
 
 def _tables(model: Any, concrete: Any) -> dict[str, Contents]:
