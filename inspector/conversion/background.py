@@ -4,9 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
-import numpy as np
 import onnx_ir as ir
 
 from inspector.backends.base import ModelFile
@@ -19,21 +17,16 @@ from inspector.compare.samples.feed import Sample
 from inspector.compare.sites import layers_of_sites
 from inspector.compare.tensors import layer_tensors, pair_of
 from inspector.compare.trial import Trial
+from inspector.conversion.folds import folding_steps, folds_of
 from inspector.conversion.steps import Step
 from inspector.errors import InspectorError
 from inspector.graph.boundary import tensors_by_name
-from inspector.graph.constants import Constants
 from inspector.graph.data_flow import data_dependent
 from inspector.graph.known_shapes import KnownShapes, Shapes
-from inspector.graph.nodes import input_of, name_of, shape_text, type_text
-from inspector.passes import fold_batch_norm
-from inspector.passes.base import Site
-from inspector.passes.fold_review import Fold
+from inspector.graph.nodes import name_of, shape_text, type_text
 
 _MOST_PICTURED = 10
 """Faults. Each costs a run of its layer."""
-
-_folds: WeakKeyDictionary[Step, dict[Site, FoldRow]] = WeakKeyDictionary()
 
 
 def files_of(role: str, file: ModelFile) -> list[File]:
@@ -63,7 +56,7 @@ def with_background(
         strict=True,
     )
     steps = [each for each in step.history if each.action is not None]
-    folding = [each for each in steps if each.name == fold_batch_norm.PASS.name]
+    folding = folding_steps(step)
     background = Background(
         datetime.now().astimezone(),
         (*files, *fed),
@@ -143,24 +136,9 @@ def _pass_run(step: Step) -> PassRun:
 
 
 def _fold_rows(folding: Sequence[Step], checked: Step, report: Report) -> tuple[FoldRow, ...]:
-    rows = {site: row for step in folding for site, row in _folds_of(step).items()}
-    layers = layers_of_sites(checked.model, rows, report) if rows else {}
+    folds = {site: facts for step in folding for site, facts in folds_of(step).items()}
+    layers = layers_of_sites(checked.model, folds, report) if folds else {}
     return tuple(
-        row._replace(status=layer.status, local_error=layer.local_error) if (layer := layers.get(site.id)) else row
-        for site, row in rows.items()
+        FoldRow(facts, layer.status, layer.local_error) if (layer := layers.get(site.id)) else FoldRow(facts)
+        for site, facts in folds.items()
     )
-
-
-def _folds_of(step: Step) -> dict[Site, FoldRow]:
-    """The warnings read every new weight, so each step's are worked out once."""
-    if step not in _folds:
-        constants, rows = Constants(step.model.opset_imports.get("", 1)), {}
-        for site in () if step.skipped or step.failure else step.sites:
-            if isinstance(fold := site.detail, Fold) and site.id not in step.declined and fold.scale.size:
-                weights = constants.get(input_of(step.nodes[fold.layer], 1))
-                warnings = tuple(each.text for each in fold.warnings(np.zeros(0) if weights is None else weights))
-                epsilon = fold.statistics.epsilon if fold.statistics else None
-                scale = float(fold.scale.min()), float(fold.scale.max())
-                rows[site] = FoldRow(fold.layer, fold.folded, epsilon, scale, warnings)
-        _folds[step] = rows
-    return _folds[step]

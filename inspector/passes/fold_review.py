@@ -33,6 +33,18 @@ class FoldWarning:
 
 
 @dataclass(frozen=True)
+class FoldFacts:
+    """A fold in one line."""
+
+    layer: str
+    folded: tuple[str, ...]
+    epsilon: float | None
+    scales: tuple[float, ...]
+    """The least and the greatest."""
+    warnings: list[FoldWarning]
+
+
+@dataclass(frozen=True)
 class Fold:
     """What the Fold panel shows of one site."""
 
@@ -43,6 +55,11 @@ class Fold:
     scale: np.ndarray
     """Of the whole chain."""
     bias: np.ndarray
+
+    def facts(self, new_weights: np.ndarray) -> FoldFacts:
+        scales = (float(self.scale.min()), float(self.scale.max())) if self.scale.size else (1.0, 1.0)
+        epsilon = self.statistics.epsilon if self.statistics else None
+        return FoldFacts(self.layer, self.folded, epsilon, scales, self.warnings(new_weights))
 
     def warnings(self, new_weights: np.ndarray) -> list[FoldWarning]:
         found = []

@@ -44,26 +44,6 @@ def repaired(comparison, folder):
     return folder / "repaired.onnx"
 
 
-def packed(path):
-    """Each MatMul as a MatMulNBits of 4 bits, in blocks of 32."""
-    model = onnx.load(path)
-    weights = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
-    for node in (node for node in model.graph.node if node.op_type == "MatMul"):
-        (rows, columns), name = weights[node.input[1]].shape, node.input[1]
-        blocks = weights[name].T.reshape(columns, -1, 32)
-        scales = np.abs(blocks).max(2) / 7
-        codes = (np.rint(blocks / scales[..., None]) + 8).astype(np.uint8)
-        arrays = {f"{name}_codes": codes[..., ::2] | codes[..., 1::2] << 4, f"{name}_scales": scales.ravel()}
-        model.graph.initializer.extend(numpy_helper.from_array(each, key) for key, each in arrays.items())
-        settings = {"K": rows, "N": columns, "bits": 4, "block_size": 32, "domain": "com.microsoft"}
-        node.CopyFrom(
-            onnx.helper.make_node("MatMulNBits", [node.input[0], *arrays], node.output, node.name, **settings)
-        )
-    model.opset_import.add(domain="com.microsoft", version=1)
-    onnx.save(model, path.with_name("theirs.onnx"))
-    return path.with_name("theirs.onnx")
-
-
 def weights_in(path, stored):
     """Each MatMul's weights are stored in int8 by column, or in bfloat16, and widened when it runs."""
     model, nodes = onnx.load(path), []
@@ -88,7 +68,7 @@ def weights_in(path, stored):
 WITHOUT_RANGES = {
     "dynamic": models.dynamic,
     "dynamic per channel": lambda path: models.dynamic(path, per_channel=True, weight_type=QuantType.QUInt8),
-    "int4": packed,
+    "int4": models.packed,
     "int8 weights": lambda path: weights_in(path, "int8"),
     "bfloat16 weights": lambda path: weights_in(path, "bfloat16"),
     "float16": models.halved,

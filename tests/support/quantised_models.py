@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+from onnx import numpy_helper
 from onnx_models import Net
 from onnxruntime import quantization
 from onnxruntime.transformers.float16 import convert_float_to_float16
@@ -76,6 +77,26 @@ def in_operators(path, arrays, **options):
 
 def dynamic(path, **options):
     quantization.quantize_dynamic(path, path.with_name("theirs.onnx"), **options)
+    return path.with_name("theirs.onnx")
+
+
+def packed(path):
+    """Each MatMul as a 4-bit MatMulNBits in blocks of 32. A block's extreme is code 0, and its other end is clipped."""
+    model = onnx.load(path)
+    weights = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
+    for node in (node for node in model.graph.node if node.op_type == "MatMul"):
+        (rows, columns), name = weights[node.input[1]].shape, node.input[1]
+        blocks = weights[name].T.reshape(columns, -1, 32)
+        scales = np.take_along_axis(blocks, np.abs(blocks).argmax(2, keepdims=True), 2)[..., 0] / -8
+        codes = np.minimum(np.rint(blocks / scales[..., None]) + 8, 15).astype(np.uint8)
+        arrays = {f"{name}_codes": codes[..., ::2] | codes[..., 1::2] << 4, f"{name}_scales": scales.ravel()}
+        model.graph.initializer.extend(numpy_helper.from_array(each, key) for key, each in arrays.items())
+        settings = {"K": rows, "N": columns, "bits": 4, "block_size": 32, "domain": "com.microsoft"}
+        node.CopyFrom(
+            onnx.helper.make_node("MatMulNBits", [node.input[0], *arrays], node.output, node.name, **settings)
+        )
+    model.opset_import.add(domain="com.microsoft", version=1)
+    onnx.save(model, path.with_name("theirs.onnx"))
     return path.with_name("theirs.onnx")
 
 

@@ -6,18 +6,14 @@ from dataclasses import dataclass
 from functools import partial
 from weakref import WeakKeyDictionary
 
-import numpy as np
 from PySide6.QtGui import QColor, QResizeEvent
 from PySide6.QtWidgets import QTabWidget, QWidget
 
 from inspector.compare.reports.numbers import error_text
 from inspector.compare.reports.report import Layer
+from inspector.conversion.folds import folding_steps, folds_of
 from inspector.conversion.steps import Step
-from inspector.graph.constants import Constants
-from inspector.graph.nodes import input_of
-from inspector.passes import fold_batch_norm
 from inspector.passes.base import Site, counted
-from inspector.passes.fold_review import Fold
 from inspector.progress import Progress
 from ui.jobs.lane import Lane
 from ui.state.checks import Checks
@@ -38,7 +34,7 @@ class FoldRow:
     remark: str
     is_folded: bool = False
     epsilon: float | None = None
-    scales: tuple[float, float] | None = None
+    scales: tuple[float, ...] = ()
     hint: str = ""
 
 
@@ -120,8 +116,7 @@ class FoldsPanel(QWidget):
 
     def _refresh(self) -> None:
         view = self._workspace.view
-        history = view.step.history if view else []
-        rounds = [step for step in history if step.action is fold_batch_norm.PASS and not step.skipped]
+        rounds = folding_steps(view.step) if view else []
         if rounds == self._rounds:
             return
         is_new, self._rounds = not self._rounds, rounds
@@ -201,17 +196,13 @@ def _rows_by_step(steps: list[Step], progress: Progress) -> dict[Step, list[Fold
 
 
 def _rows_of(step: Step) -> Iterator[FoldRow]:
-    constants, position = Constants(step.model.opset_imports.get("", 1)), len(step.history) - 1
+    folds, position = folds_of(step), len(step.history) - 1
     for site in step.sites if not step.failure else ():
-        fold: Fold = site.detail
-        if is_folded := site.id not in step.declined:
-            warnings = fold.warnings(np.ravel(constants.get(input_of(step.nodes[fold.layer], 1))))  # type: ignore[arg-type]
-            remark = "⚠ " * bool(warnings) + ", ".join(warning.brief for warning in warnings)
+        row = partial(FoldRow, position, site, site.detail.layer, ", ".join(site.detail.folded))
+        if fold := folds.get(site):
+            remark = "⚠ " * bool(fold.warnings) + ", ".join(warning.brief for warning in fold.warnings)
+            yield row(remark, True, fold.epsilon, fold.scales, "\n".join(warning.text for warning in fold.warnings))
         else:
-            warnings, remark = [], "Not folded: it is unticked"
-        hint = "\n".join(warning.text for warning in warnings)
-        epsilon = fold.statistics.epsilon if fold.statistics else None
-        scales = float(fold.scale.min()), float(fold.scale.max())
-        yield FoldRow(position, site, fold.layer, ", ".join(fold.folded), remark, is_folded, epsilon, scales, hint)
+            yield row("Not folded: it is unticked")
     for refusal in step.refusals:
         yield FoldRow(position, None, "", refusal.nodes[0], f"Not folded: {refusal.reason}")

@@ -82,15 +82,16 @@ class Culprits:
         return is_known and is_near and value not in board.pairs and value not in board.fixed
 
     def _may_lack_an_op(self, value: ir.Value, stalled: Stalled) -> bool:
-        """If an activation reads it, that one is to blame rather than a missing one before it."""
+        """If an activation reads it, that one is to blame, unless its own op does nothing, as with a bias of zeros."""
         board, readers = self._board, self._board.readers[value]
         if board.is_open(value) or value in board.fixed or value.is_graph_output() or not readers:
             return False
         if any(each in stalled for each in readers):  # beside that reader, a copy may lead to another
             readers = list(self._past_copies(readers, stalled))
+        is_idle = not kind_of(value.producer()) and board.pairs[value] in map(board.pairs.get, board.reads[value])
+        blamed = NO_KIND if is_idle else Kind.ACTIVATION | Kind.CLIP
         return all(
-            (each in stalled or each in board.fixed) and not kind_of(each.producer()) & (Kind.ACTIVATION | Kind.CLIP)
-            for each in readers
+            (each in stalled or each in board.fixed) and not kind_of(each.producer()) & blamed for each in readers
         )
 
     def _past_copies(self, values: list[ir.Value], stalled: Stalled) -> Iterator[ir.Value]:

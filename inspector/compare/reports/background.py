@@ -9,6 +9,7 @@ from typing import NamedTuple
 from inspector.compare.reports.difference import Difference
 from inspector.compare.reports.neighbourhood import Neighbourhood
 from inspector.passes.base import Refusal, Site
+from inspector.passes.fold_review import FoldFacts
 
 
 class File(NamedTuple):
@@ -72,14 +73,9 @@ class PassRun(NamedTuple):
 
 
 class FoldRow(NamedTuple):
-    """One batch norm, or chain of them, that went into a layer."""
+    """A fold, with what the check found at its layer."""
 
-    layer: str
-    folded: tuple[str, ...]
-    epsilon: float | None
-    scale: tuple[float, float]
-    """The least and the greatest."""
-    warnings: tuple[str, ...]
+    facts: FoldFacts
     status: str = "unchecked"
     local_error: float | None = None
 

@@ -1,4 +1,4 @@
-"""Give the twin the source's own weights wherever rounding explains the difference. It is then exact there."""
+"""Take the rounding out of the twin's weights wherever their originals are found, so that it can pardon no fault."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -9,79 +9,91 @@ import onnx_ir as ir
 from inspector.graph.external import readable
 from inspector.graph.formats import Rounding, rounding_of, set_rounding
 
-_HALF_A_STEP, _OF_FOLDING, _GLANCE = 0.505, 4e-6, 64
-_PLAINLY_ROUNDED, _ALIKE = 0.7, 0.8
+_HALF_A_STEP, _OF_FOLDING, _GLANCE = 0.505, 4e-6, 512
+_PLAINLY_ROUNDED, _ALIKE, _NEAR_AN_END = 0.9, 0.8, 0.7
+_STANDARD_ERRORS, _NEXT_TO_NOTHING = 5, 1e-9
+
+Shelf = dict[int, dict[int, ir.TensorProtocol]]
+"""Weights by their size."""
 
 
 def restore_originals(twin: ir.Graph, stages: Iterable[ir.Model]) -> None:
-    """`stages` is our own conversion, with and without its folds.
-
-    If most kernels are found so, the tool does nothing but round. One that is near its original and further off than
-    half a step is then wrong, and keeps only the part that rounding does not explain.
-    """
+    """`stages` is our own conversion, with and without its folds."""
     rounded = {value: each for value in twin.initializers.values() if (each := rounding_of(value)) and each.steps}
-    shelf: dict[int, dict[int, ir.TensorProtocol]] = {}
+    shelf: Shelf = {}
     for tensor in (tensor for model in stages for tensor in model.graph.initializers.tensors()) if rounded else ():
         if tensor.dtype == ir.DataType.FLOAT:
             shelf.setdefault(tensor.size, {})[id(tensor)] = tensor
-    kernels = {value: False for value in rounded if _is_kernel(value)}
     for value, rounding in rounded.items():
-        array, slack = _array(value), _slack(value, rounding)
-        found = [each for each in _candidates(shelf, array) if _is_within(each, array, slack)]
-        # A weight of a step or less would fit any small one.
-        is_telling = rounding.tiny > 0 or bool(np.any(np.abs(array) > 4 * slack)) or not any(map(np.any, found))
-        if found and is_telling and all(np.allclose(each, found[0], _OF_FOLDING, 0) for each in found[1:]):
-            _put(value, found[0], replace(rounding, allowance=0.0))
-            kernels.update({value: True} if value in kernels else {})
-    for value in kernels if sum(kernels.values()) >= _PLAINLY_ROUNDED * len(kernels) else ():
-        array, rounding = _array(value), rounded[value]
-        near = () if kernels[value] else (each for each in _candidates(shelf, array) if _cosine(each, array) > _ALIKE)
-        if (original := max(near, key=lambda each: _cosine(each, array), default=None)) is not None:
-            slack = _slack(value, rounding)
-            _put(
-                value,
-                np.clip(original, array - slack, array + slack),
-                replace(rounding, allowance=rounding.allowance / 10),
-            )
+        assert value.const_value is not None and rounding.steps is not None
+        array = value.const_value.numpy()
+        steps = np.broadcast_to(np.abs(rounding.steps()), array.shape)
+        with np.errstate(all="ignore"):
+            found = _original(shelf, array, steps, rounding) or _denoised(shelf, array, steps, rounding)
+        if found is not None:
+            set_rounding(value, replace(found[1], shipped=value.const_value))
+            value.const_value = ir.Tensor(np.asarray(found[0], np.float32, order="C"), name=value.name)
+        elif not array.any():  # what rounding can have taken from zeros is measured
+            set_rounding(value, replace(rounding, allowance=_NEXT_TO_NOTHING))
 
 
-def _array(value: ir.Value) -> np.ndarray:
-    assert value.const_value is not None
-    return value.const_value.numpy()
+def _original(
+    shelf: Shelf, array: np.ndarray, steps: np.ndarray, rounding: Rounding
+) -> tuple[np.ndarray, Rounding] | None:
+    """The one weight that lies within half a step everywhere."""
+    slack = _HALF_A_STEP * steps + _OF_FOLDING * np.abs(array)
+    found = [
+        each
+        for each in _candidates(shelf, array)
+        if (np.abs(each.flat[:_GLANCE] - array.flat[:_GLANCE]) <= slack.flat[:_GLANCE]).all()
+        and (np.abs(each - array) <= slack).all()
+    ]
+    # A weight of a step or less would fit any small one.
+    is_telling = rounding.tiny > 0 or bool(np.any(np.abs(array) > 4 * slack)) or not any(map(np.any, found))
+    if found and is_telling and all(np.allclose(each, found[0], _OF_FOLDING, 0) for each in found[1:]):
+        return found[0], replace(rounding, allowance=0.0, steps=None)
+    return None
 
 
-def _is_kernel(value: ir.Value) -> bool:
-    return sum(size > 1 for size in _array(value).shape) > 1
+def _denoised(
+    shelf: Shelf, array: np.ndarray, steps: np.ndarray, rounding: Rounding
+) -> tuple[np.ndarray, Rounding] | None:
+    """A multiple of the nearest weight, as a whole or by channel, plus whatever rounding does not explain.
+
+    The factor may be a fold or a fault. Either way it stays, and the layer's result tells which.
+    """
+    nearest = max(_candidates(shelf, array), key=lambda each: _likeness(each, array), default=None)
+    if nearest is None or not _likeness(nearest, array) > _ALIKE:
+        return None
+    nearest, every = nearest.astype(np.float64), tuple(range(array.ndim))
+    for axes in (every, every[1:], every[:-1]) if array.ndim > 1 else (every,):
+        energy = np.sum(nearest**2, axes, keepdims=True)
+        fitted = nearest * np.nan_to_num(np.sum(nearest * array, axes, keepdims=True) / energy)
+        rest = array - fitted
+        if np.mean(np.abs(rest) <= _HALF_A_STEP * steps) < _PLAINLY_ROUNDED:
+            continue
+        spread = np.sum((fitted * steps) ** 2, axes, keepdims=True) ** 0.5 / np.sum(fitted**2, axes, keepdims=True)
+        spread = np.nan_to_num(spread, posinf=0)  # of the factor, relative, as the width of a uniform error
+        allowance = np.clip(_STANDARD_ERRORS * spread.max() / 12**0.5, rounding.allowance / 10, rounding.allowance)
+        if "int" in rounding.name:  # a quantiser may clip its largest weights on purpose
+            codes = np.nan_to_num(np.abs(array) / steps, posinf=0)
+            rest = np.where((codes >= _NEAR_AN_END * codes.max()) & (rest * array < 0), 0, rest)
+        weight = (fitted + np.sign(rest) * np.maximum(np.abs(rest) - steps, 0)).astype(np.float32)
+        return weight, replace(rounding, allowance=float(allowance), steps=lambda: np.abs(weight) * spread)  # noqa: B023
+    return None
 
 
-def _slack(value: ir.Value, rounding: Rounding) -> np.ndarray:
-    assert rounding.steps is not None
-    return _HALF_A_STEP * np.abs(rounding.steps()) + _OF_FOLDING * np.abs(_array(value))
-
-
-def _candidates(shelf: dict[int, dict[int, ir.TensorProtocol]], array: np.ndarray) -> Iterator[np.ndarray]:
+def _candidates(shelf: Shelf, array: np.ndarray) -> Iterator[np.ndarray]:
     """In the shape of `array`. A dense layer's weights may be stored either way round."""
     for tensor in shelf.get(array.size, {}).values():
-        other = readable(tensor).numpy()
-        plain = np.squeeze(other)
+        plain = np.squeeze(readable(tensor).numpy())
         for each in (plain, plain.T) if plain.ndim == 2 else (plain,):
             if each.shape == np.squeeze(array).shape:
-                yield each.reshape(array.shape) if each.ndim != array.ndim else each
+                yield each.reshape(array.shape)
 
 
-def _is_within(original: np.ndarray, array: np.ndarray, slack: np.ndarray) -> bool:
-    """Most candidates fail at a glance."""
-    if np.any(np.abs(original.flat[:_GLANCE] - array.flat[:_GLANCE]) > slack.flat[:_GLANCE]):
-        return False
-    with np.errstate(invalid="ignore"):
-        return bool(np.all(np.abs(original - array) <= slack))
-
-
-def _cosine(one: np.ndarray, other: np.ndarray) -> float:
-    with np.errstate(all="ignore"):
-        return float(np.vdot(one, other) / (np.linalg.norm(one) * np.linalg.norm(other)))
-
-
-def _put(value: ir.Value, array: np.ndarray, rounding: Rounding) -> None:
-    set_rounding(value, replace(rounding, steps=None, shipped=value.const_value))
-    value.const_value = ir.Tensor(np.asarray(array, np.float32, order="C"), name=value.name)
+def _likeness(one: np.ndarray, other: np.ndarray) -> float:
+    """The cosine, on elements from all over."""
+    places = np.linspace(0, one.size - 1, min(one.size, _GLANCE)).astype(int)
+    a, b = one.flat[places].astype(float), other.flat[places].astype(float)
+    return float(np.nan_to_num(a @ b / (np.linalg.norm(a) * np.linalg.norm(b))))
