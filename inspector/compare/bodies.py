@@ -53,6 +53,8 @@ def locate_in_body(trial: Trial, pairing: Pairing, pair: Pair, row: Layer, check
             _flat(trial, ours, feeds, most),
             _flat(trial, theirs, their_feeds, most),
         )
+        if not any(as_in_the_body(name_of(node))[0] != node.name for node in flat_theirs.graph):
+            break  # a Scan, or a Loop with no rounds
         for value in flat_ours.graph.inputs:
             value.name = names[name_of(value)]
         mark_as_source(flat_ours.graph)

@@ -1,11 +1,12 @@
-"""Which layers of a comparison vouch for which sites of a pass."""
+"""Which layers of a comparison vouch for which nodes, and for which sites of a pass."""
 
 from collections.abc import Iterable
 
 import onnx_ir as ir
 
 from inspector.compare.reports.report import Layer, Report
-from inspector.graph.nodes import all_nodes, name_of
+from inspector.graph.kinds import Kind, kind_of
+from inspector.graph.nodes import all_nodes, input_of, name_of
 from inspector.passes.base import Site
 
 _SEVERITY = {"ok": 0, "inherited": 0, "unchecked": 1, "fault": 2}
@@ -28,3 +29,13 @@ def layers_of_sites(model: ir.Model, sites: Iterable[Site], report: Report) -> d
             worst.update(dict.fromkeys(map(name_of, all_nodes([node])), max(layers, key=_badness)))
     touched = {site.id: [worst[name] for name in site.nodes if name in worst] for site in sites}
     return {site_id: max(layers, key=_badness) for site_id, layers in touched.items() if layers}
+
+
+def rounded_nodes(model: ir.Model, report: Report) -> dict[str, str]:
+    """For each quantiser that has no row, the node with a row whose result it rounds."""
+    owners = {layer.node: layer.node for layer in report.layers if layer.node}
+    for node in model.graph if report.layer_costs else ():
+        maker = input_of(node).producer() if kind_of(node) & (Kind.QUANTISE | Kind.DEQUANTISE) else None
+        if maker is not None and maker.name in owners:
+            owners.setdefault(name_of(node), owners[maker.name])
+    return {name: owner for name, owner in owners.items() if name != owner}

@@ -114,7 +114,7 @@ def _new_range(trial: Trial, pair: Pair, fitted: Format) -> _Mend:
     def rewrite(editor: Editor) -> None:
         tensors = tensors_by_name(editor.model.graph)
         for name in (pair.converted, *sharing):
-            set_range(editor, tensors[name], fitted)
+            set_range(editor, tensors[name], fitted, trial.subject.model.graph)
 
     assert fitted.range is not None and pair.node is not None
     return _Mend(

@@ -41,8 +41,10 @@ def serve(module: str, main_pid: str) -> None:
             is_unreadable = error.filename is not None and error.errno in (errno.ENOENT, errno.EACCES)
             reason = first_line(error) if is_unreadable else error.strerror or first_line(error)
             reply = {"error": reason, "kind": "framework" if is_unreadable else "disk"}
+        except InspectorError as error:
+            reply = {"error": str(error), "kind": "input"}
         except Exception as error:
-            reply = {"error": first_line(error), "kind": "input" if isinstance(error, InspectorError) else "framework"}
+            reply = {"error": first_line(error), "kind": "framework"}
         print(json.dumps(reply), file=replies, flush=True)
     os._exit(0)
 

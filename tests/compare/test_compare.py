@@ -142,7 +142,8 @@ def test_the_command_describes_the_model_as_given(source_file, tmp_path, cli):
 
 def test_half_precision_gets_its_own_tolerance_and_a_ranking(source_file, tmp_path, cli):
     code, said = cli("compare", source_file, conversion_of_source(tmp_path, dtype=np.float16))
-    assert (code, "Lowest signal-to-noise ratios" in said) == (0, True)
+    assert (code, "SNR" in said) == (0, True)
+    assert Comparison(source_file, conversion_of_source(tmp_path, dtype=np.float16)).compare().layer_costs
     report = Comparison(source_file, conversion_of_source(tmp_path, [("c", "kernel-flipped")], np.float16)).compare()
     assert causes(report) == [("c", "kernel-flipped")]
 
@@ -158,9 +159,12 @@ def test_int8_matches_and_ranks_its_coarsest_layer_first(tmp_path):
                 y = net.op("DequantizeLinear", quantised, np.float32(step), np.int8(0), name=f"rounded{index}")
         return net.save(y, name=name)
 
-    report = Comparison(build("source.onnx", [0, 0, 0]), build("int8.onnx", [1 / 127, 1 / 20, 1 / 127])).compare()
+    np.save(feed := tmp_path / "x.npy", Net(tmp_path).array(1, 4, 9, 8))
+    report = Comparison(
+        build("source.onnx", [0, 0, 0]), build("int8.onnx", [1 / 127, 1 / 20, 1 / 127]), feed=feed
+    ).compare()
     assert report.verdict == "match"
-    assert min(report.layers, key=lambda layer: layer.snr or np.inf).converted == "rounded1"
+    assert min(report.layers, key=lambda layer: layer.snr or np.inf).source == "tanh1"
 
 
 def test_outputs_that_are_swapped_or_missing_never_match(tmp_path):

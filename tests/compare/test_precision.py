@@ -1,6 +1,7 @@
 """Reduced precision, as ONNX Runtime's tools write it. ONNX Runtime alone confirms the figures and the repairs."""
 
 import json
+from functools import partial
 
 import ml_dtypes
 import numpy as np
@@ -18,11 +19,12 @@ from tf_models import array
 from inspector import Comparison, Conversion, InspectorError, open_project, save_project
 
 PICTURES, SEQUENCES = pictures(), list(array(3, 2, 9, 64))
+# Without `reduce_range`, the integer kernels saturate on CPUs that lack VNNI.
 STATIC = {
     "qdq": models.static,
-    "per channel": lambda *given, **options: models.static(*given, per_channel=True, **options),
+    "per channel": partial(models.static, per_channel=True),
     "operators": models.in_operators,
-    "operators per channel": lambda *given, **options: models.in_operators(*given, per_channel=True, **options),
+    "operators per channel": partial(models.in_operators, per_channel=True, reduce_range=True),
 }
 
 

@@ -52,7 +52,8 @@ def test_it_reopens_with_its_inputs_tolerance_pins_and_repairs(tmp_path, feed, c
     assert again.undo() and len(again.compare().faults) == 2
     assert cli("compare", tmp_path / "pair.giproj")[0] == 0
 
-    moved = (tmp_path / BROKEN.name).rename(tmp_path / "moved.onnx")
+    (tmp_path / "elsewhere").mkdir()
+    moved = (tmp_path / BROKEN.name).rename(tmp_path / "elsewhere" / "moved.onnx")
     assert "converted model is no longer at" in cli("compare", tmp_path / "pair.giproj")[1]
     assert cli("compare", tmp_path / "pair.giproj", moved)[0] == 0
 

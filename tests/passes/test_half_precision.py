@@ -45,7 +45,7 @@ def test_an_unticked_site_stays_float32_and_keeps_its_tolerance(net):
 def test_a_weight_that_overflows_stays_float32_and_an_activation_is_a_fault(net, cli):
     code, said = cli("convert", two_layers(net, gain=1e6), net.folder / "out.onnx", "--fp16")
     assert "first stays float32" in said and "overflows float16" in said
-    assert code == 1 and "fault     relu -> relu: It overflows float16" in said
+    assert code == 1 and "fault     relu -> relu: [overflow] It overflows float16" in said
 
 
 def test_widening_undoes_all_but_the_rounding(net):

@@ -110,7 +110,7 @@ def test_passes_are_reordered_disabled_and_repeated(opened):
     opened.wait()
     assert opened.window.timeline.table.rows[-1].figure == "disabled"
     opened.do("run_all")
-    assert names(opened)[:3] == ["recognise-batch-norm", "prune", "prune"] and "fold-batch-norm" not in names(opened)
+    assert names(opened)[:3] == ["recognise-recurrent", "prune", "prune"] and "fold-batch-norm" not in names(opened)
 
 
 def cancel_too_late(user, command):
@@ -129,7 +129,7 @@ def test_a_late_cancel_shows_the_step_that_there_is(opened):
     assert workspace.view.step is workspace.work.current and names(opened) == ["bypass"]
     cancel_too_late(opened, "undo")
     opened.do("apply")
-    assert names(opened) == ["prune", "recognise-batch-norm"] and workspace.is_surveyed
+    assert names(opened) == ["prune", "recognise-recurrent", "recognise-batch-norm"] and workspace.is_surveyed
 
 
 def test_other_inputs_keep_the_steps_and_the_order_of_a_target_with_static_shapes(opened):

@@ -186,11 +186,17 @@ def test_apply_undo_and_redo_go_past_the_passes_that_find_nothing(user):
     workspace = user.window.workspace
     user.do("open", SOURCE)
     user.do("apply")
-    assert (names(user), workspace.view.step.name) == (["prune", "recognise-batch-norm"], "fold-constants")
+    assert (names(user), workspace.view.step.name) == (
+        ["prune", "recognise-recurrent", "recognise-batch-norm"],
+        "fold-constants",
+    )
     user.do("undo")
     assert (names(user), workspace.view.step.name) == ([], "prune")
     user.do("redo")
-    assert (names(user), workspace.view.step.name) == (["prune", "recognise-batch-norm"], "fold-constants")
+    assert (names(user), workspace.view.step.name) == (
+        ["prune", "recognise-recurrent", "recognise-batch-norm"],
+        "fold-constants",
+    )
 
 
 def test_the_export_dialog_keeps_the_obstacle_in_sight_and_splits_around_it(user, mouse, net):

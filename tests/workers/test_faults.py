@@ -74,7 +74,10 @@ def test_quitting_in_a_job_leaves_no_process_and_no_file(net, program, ending):
     arguments = ["convert", model, net.folder / "out.onnx"] if "cli" in program else [model, model]
     places = {"TMPDIR": str(scratch), "XDG_CONFIG_HOME": str(net.folder / "settings")}
     process = psutil.Popen(
-        [sys.executable, "-c", program, *arguments], env=os.environ | places, stdout=subprocess.DEVNULL
+        [sys.executable, "-c", program, *arguments],
+        env=os.environ | places,
+        stdout=subprocess.DEVNULL,
+        preexec_fn=lambda: signal.signal(getattr(signal, ending), signal.SIG_DFL),  # a background job ignores some
     )
     until(lambda: list(scratch.rglob("input0.npy")) and process.children())
     workers = process.children(recursive=True)

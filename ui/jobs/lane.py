@@ -34,7 +34,7 @@ class Lane(QObject):
         super().__init__(parent)
         self._pause = give_way_to_all if looks_ahead else give_way
         self._running: Callable[[], AbstractContextManager[None]] = nullcontext if looks_ahead else awaited
-        self.activity = ""
+        self.activity, self._is_closed = "", False
         self._thread = ThreadPoolExecutor(1)
         self._jobs: list[_Job] = []
         self._reported.connect(self._show_activity, Qt.ConnectionType.QueuedConnection)
@@ -48,6 +48,8 @@ class Lane(QObject):
         self, work: Callable[[Progress], Any], done: Callable[[Any], None], stopped: Callable[[], None] | None = None
     ) -> None:
         """`done` gets the result. If the job fails or is cancelled, `stopped` is called instead."""
+        if self._is_closed:  # a timer can still fire while the window goes
+            return
         job = _Job(Progress(self._reported.emit, self._pause), done, stopped)
         self._jobs.append(job)
         self._thread.submit(self._run, work, job)
@@ -65,6 +67,7 @@ class Lane(QObject):
     def close(self) -> None:
         self.cancel()
         self._jobs.clear()
+        self._is_closed = True
         self._thread.shutdown(cancel_futures=True)
 
     def _run(self, work: Callable[[Progress], Any], job: _Job) -> None:

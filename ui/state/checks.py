@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from inspector.compare.reports.report import Layer, Report
 from inspector.compare.samples.feed import Feed
-from inspector.compare.sites import layers_of_sites
+from inspector.compare.sites import layers_of_sites, rounded_nodes
 from inspector.conversion.steps import Step
 from inspector.conversion.work import Ability, Work
 from inspector.files import Stamps, changed_between
@@ -30,13 +30,18 @@ class _Checked:
     report: Report
     site_layers: dict[str, Layer]
     source_nodes: dict[str, str]
+    rounded_nodes: dict[str, str]
 
     @classmethod
     def of(cls, work: Work, step: Step, report: Report) -> "_Checked":
         sites = layers_of_sites(step.model, [site for site in step.sites if site.id not in step.declined], report)
         tensors = work.source.tensors
         makers = ((each.node, tensors[each.source].producer()) for each in report.layers if each.source in tensors)
-        return cls(report, sites, {node: maker.name for node, maker in makers if node and maker and maker.name})
+        twins = {node: maker.name for node, maker in makers if node and maker and maker.name}
+        rounded = rounded_nodes(step.model, report)
+        return cls(
+            report, sites, twins | {name: twins[node] for name, node in rounded.items() if node in twins}, rounded
+        )
 
 
 class Checks(QObject):
@@ -85,6 +90,10 @@ class Checks(QObject):
     def source_nodes(self) -> dict[str, str]:
         """For each compared node of the step on screen, the source node that it stands for."""
         return checked.source_nodes if (checked := self._on_screen) else {}
+
+    def node_with_the_row(self, node: str | None) -> str | None:
+        """A quantiser shares the row of the layer whose result it rounds."""
+        return checked.rounded_nodes.get(node or "", node) if (checked := self._on_screen) else node
 
     @property
     def site_layers(self) -> dict[str, Layer]:

@@ -35,8 +35,10 @@ class LayerSelection(QObject):
         self.choose(next(layer for layer in layers[start:] + layers[:start] if layer.status == "fault"))
 
     def _layer_of_node(self) -> Layer | None:
-        node, layers = self._workspace.selected, self.report.layers if self.report else ()
-        return next((layer for layer in layers if node and layer.node == node), None)
+        node = self._checks.node_with_the_row(self._workspace.selected)
+        return next(
+            (layer for layer in (self.report.layers if self.report else ()) if node and layer.node == node), None
+        )
 
     def _follow_node(self) -> None:
         if self.layer is None or self.layer.node != self._workspace.selected:

@@ -11,6 +11,7 @@ from inspector.workers.measure import unmasked
 
 # Ranges from an honest calibration keep over 30 dB on inputs like those that it saw.
 _RUINED, _CLIPPED, _FEW_LEVELS_SNR, _FEW_LEVELS = 10, 20, 28, 1 / 8
+_FEW_FLOAT_LEVELS = 1 / 64
 
 
 class Misfit(NamedTuple):
@@ -71,7 +72,10 @@ def misfit_of(fit: Fit, held: Format, whose: str = "") -> Misfit | None:
     if held.is_float:
         reach = max(-fit.low, fit.high)
         sentence = f"It overflows {held.dtype.name}: it reaches {reach:.3g}, over {last:.5g}"
-        return Misfit("overflow", sentence) if np.isinf(held.rounded(np.array([max(reach, 0)]))).any() else None
+        rounded = held.rounded(np.array([reach, reach * _FEW_FLOAT_LEVELS]).clip(0))
+        if reach > 0 and not rounded[1]:
+            return Misfit("underflow", f"It underflows {held.dtype.name}: its values are {reach:.3g} at most")
+        return Misfit("overflow", sentence) if np.isinf(rounded[0]) else None
     if snr is None:
         return None
     if held.range is None:

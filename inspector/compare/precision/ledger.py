@@ -89,7 +89,7 @@ class Ledger:
         by_tensor: dict[str, list[Question]] = {}
         for each in self._fits:
             by_tensor.setdefault(each.tensor, []).append(each)
-        judged, costs, overflowing = dict(rows), dict[Pair, LayerCost](), set[str]()
+        judged, costs, out_of_range = dict(rows), dict[Pair, LayerCost](), set[str]()
         for pair, row in rows.items():
             own = [each for name in sorted(pair.layer.formatted) for each in by_tensor.pop(name, ())]
             fits = {each: summed(self._fits[each].values()) for each in own}
@@ -98,12 +98,12 @@ class Ledger:
                 row = judged[pair] = replace(row, snr=snr_of(noise_of(row.snr) + noise_of(fits[worst].snr)))
             question, misfit = next(self._misfits(pair, fits, is_fed), (worst, None))
             if question and misfit and row.status != "fault":
-                follows = misfit.cause == "overflow" and not overflowing.isdisjoint(pair.layer.above)
+                follows = not out_of_range.isdisjoint(pair.layer.above) and self._questions[question].is_float
                 row = replace(row, note=misfit.sentence, sample=self._worst_sample(question).name, is_unsure=False)
                 judged[pair] = (
                     replace(row, status="inherited") if follows else replace(row, status="fault", cause=misfit.cause)
                 )
-                overflowing.update([pair.converted] * (misfit.cause == "overflow"))
+                out_of_range.update([pair.converted] * self._questions[question].is_float)
             if (own or pair.layer.rounding) and self._is_twin and row.status != "unchecked" and pair.node is not None:
                 cause = misfit.cause if misfit else row.cause if row.cause in ("range-coarse", "underflow") else None
                 costs[pair] = self._cost(pair, row, cause, worst, fits)
@@ -137,6 +137,8 @@ class Ledger:
         for question, fit in fits.items():
             held, is_part = self._questions[question], question.values != question.tensor
             if (is_fed or held.is_float) and (misfit := misfit_of(fit, held, question.values * is_part)):
+                if misfit.cause == "underflow" and worst_snr(self.output_costs) > _NOT_WORTH_RANKING:
+                    continue  # tiny values are often of no account
                 where = "" if question.tensor == pair.converted else f" (at {question.tensor})"
                 yield question, misfit._replace(sentence=misfit.sentence + where)
 

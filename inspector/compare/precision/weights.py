@@ -22,7 +22,12 @@ def responses_to_weights(trial: Trial, pairing: Pairing, pairs: Sequence[Pair]) 
         return {}
     model, random = clone_model(trial.subject.model, trial.progress), np.random.default_rng(0)
     for weight in model.graph.initializers.values():
-        if (rounding := rounding_of(weight)) and rounding.steps and weight.const_value is not None:
+        if (
+            (rounding := rounding_of(weight))
+            and rounding.allowance
+            and rounding.steps
+            and weight.const_value is not None
+        ):
             array = weight.const_value.numpy()
             moved = array + (random.random(array.shape, np.float32) - 0.5) * rounding.steps()
             weight.const_value = ir.Tensor(np.asarray(moved, array.dtype), name=weight.name)

@@ -8,6 +8,7 @@ import onnx
 import pytest
 from hypothesis import settings
 from onnx_models import Net
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 from oracle import run_onnx
 from random_graphs import MOVES, RandomNet, any_axis, ints
 
@@ -116,7 +117,10 @@ def assert_same_in_mnn(file, feeds, expected):
 def try_graph(folder, seed):
     """Returns the number of runs, or why the graph was refused."""
     net = OpenNet(folder, seed)
-    path = net.save(*net.outputs)
+    try:
+        path = net.save(*net.outputs)
+    except Fail:  # its shape inference and its kernel disagree on some ceil-mode pools
+        return "ONNX Runtime cannot load the source"
     try:
         conversion = Conversion(path, target="mnn")
         conversion.run_all()

@@ -5,9 +5,10 @@ import onnx
 import pytest
 import tensorflow as tf
 from oracle import assert_same, run_onnx
-from tf_models import array, convert, feeds_of, raw, run_tf, save, v1
+from tf_models import array, convert, feeds_of, graph_of, is_control_flow, raw, run_tf, save, v1
 
 from inspector import Conversion
+from inspector.backends.tensorflow.backend import BACKEND
 from inspector.graph.nodes import all_graphs, all_nodes, subgraphs
 from inspector.graph.origins import source_body
 
@@ -174,15 +175,42 @@ def test_a_cell_written_by_hand_becomes_one_node(tmp_path, spelling):
     assert_same(run_onnx(exported.path, feeds_of([array(7, 2, 3)])), run_tf(build, array(7, 2, 3)))
 
 
-def test_a_stack_of_items(tmp_path):
-    def build(x):
-        items = raw.EmptyTensorList(element_shape=-1, max_num_elements=-1, element_dtype=tf.float32)
-        for item in (x, x * 2, x * 3):
-            items = raw.TensorListPushBack(input_handle=items, tensor=item)
-        items, last = raw.TensorListPopBack(input_handle=items, element_shape=-1, element_dtype=tf.float32)
-        return last, raw.TensorListStack(input_handle=items, element_shape=-1, element_dtype=tf.float32)
+def stack_of_items(x):
+    items = raw.EmptyTensorList(element_shape=-1, max_num_elements=-1, element_dtype=tf.float32)
+    for item in (x, x * 2, x * 3):
+        items = raw.TensorListPushBack(input_handle=items, tensor=item)
+    items, last = raw.TensorListPopBack(input_handle=items, element_shape=-1, element_dtype=tf.float32)
+    return last, raw.TensorListStack(input_handle=items, element_shape=-1, element_dtype=tf.float32)
 
-    convert(tmp_path, build, X, dynamic=True, verify=True)
+
+def older_lists(x):
+    items = raw.TensorListScatter(tensor=x, indices=[2, 0, 3, 1], element_shape=[3])
+    joined = raw.TensorListConcat(input_handle=items, element_dtype=tf.float32, element_shape=[3])[0]
+    items = raw.TensorListScatterV2(tensor=x, indices=[1, 4, 0, 3], element_shape=[3], num_elements=6)
+    return joined, raw.TensorListStack(input_handle=items, element_shape=[3], element_dtype=tf.float32)
+
+
+def with_state(x):
+    def branch():
+        with tf.control_dependencies([tf.Assert(tf.reduce_max(x) < 1e6, [x])]):
+            return x + 1
+
+    return tf.switch_case(rows(x) - 3, [lambda: x, branch])
+
+
+@pytest.mark.parametrize("build", [stack_of_items, older_lists, with_state])
+def test_rarer_ops(tmp_path, build):
+    convert(tmp_path, build, X, dynamic=build is stack_of_items, verify=build is not with_state)
+
+
+def test_every_rule_for_control_flow_has_a_case():
+    used = set()
+    for choose in (v1.disable_control_flow_v2, v1.enable_control_flow_v2):
+        choose()
+        for build in (*MODELS, stack_of_items, older_lists, with_state):
+            graph = graph_of(build, [X])[0].as_graph_def()
+            used |= {node.op for nodes in (graph.node, *(f.node_def for f in graph.library.function)) for node in nodes}
+    assert {op for op in BACKEND.dialect.rules if is_control_flow(op)} - used == set()
 
 
 def test_passes_work_in_a_body_that_keeps_its_names(tmp_path, spelling):

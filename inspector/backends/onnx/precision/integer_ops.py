@@ -24,6 +24,7 @@ from inspector.graph.nodes import (
 from inspector.graph.shapes import set_type
 
 DOMAINS = ("", "com.microsoft")
+FLOAT_WEIGHT = "{}/float"
 
 
 class Spelling(NamedTuple):
@@ -78,7 +79,7 @@ def spread(numbers: np.ndarray, shape: Sequence[int], axis: int, block: int = 0)
 
 
 def rounded_weight(builder: Builder, array: np.ndarray, steps: np.ndarray, bits: int, name: str) -> ir.Value:
-    weight = builder.editor.weight(graph_of(builder.anchor), array, f"{name}/float")
+    weight = builder.editor.weight(graph_of(builder.anchor), array, FLOAT_WEIGHT.format(name))
     set_rounding(weight, integer_rounding(bits, lambda: steps))
     return weight
 

@@ -51,7 +51,7 @@ def _original(
     # A weight of a step or less would fit any small one.
     is_telling = rounding.tiny > 0 or bool(np.any(np.abs(array) > 4 * slack)) or not any(map(np.any, found))
     if found and is_telling and all(np.allclose(each, found[0], _OF_FOLDING, 0) for each in found[1:]):
-        return found[0], replace(rounding, allowance=0.0, steps=None)
+        return found[0], replace(rounding, allowance=0.0)
     return None
 
 

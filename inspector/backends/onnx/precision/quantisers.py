@@ -7,6 +7,7 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.backends.onnx.precision.integer_ops import (
+    FLOAT_WEIGHT,
     Known,
     dequantised,
     is_named,
@@ -18,7 +19,7 @@ from inspector.backends.onnx.precision.integer_ops import (
 )
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor
-from inspector.graph.formats import Format
+from inspector.graph.formats import Format, rounding_of
 from inspector.graph.kinds import Kind, kind_of
 from inspector.graph.nodes import (
     attribute,
@@ -181,7 +182,7 @@ def quantiser_of(editor: Editor, value: ir.Value) -> ir.Node | None:
     return next(node for node in editor.model.graph if node.outputs and node.outputs[0].name == name)
 
 
-def set_range(editor: Editor, value: ir.Value, fitted: Format) -> None:
+def set_range(editor: Editor, value: ir.Value, fitted: Format, twin: ir.Graph) -> None:
     """For its quantiser and all its readers. A bias in codes has a scale that follows from its layer's input's."""
     codes, constants = codes_of(editor, value), editor.constants
     place = _range_of(codes)
@@ -195,9 +196,19 @@ def set_range(editor: Editor, value: ir.Value, fitted: Format) -> None:
         for reader, at, has_scale in _biases_after(node, index) if (node, index) != place and old.size == 1 else ():
             if (bias := constants.get(input_of(reader, at))) is not None and bias.dtype == np.int32:
                 ratio, most = float(old.item()) / float(fitted.scale), 2**31 - 1
+                bias = _before_rounding(twin, name_of(input_of(reader, at)), bias)
                 editor.set_input(reader, at, np.clip(np.rint(bias * ratio), -most, most).astype(np.int32), "bias")
                 if has_scale and (steps := constants.get(input_of(reader, 1))) is not None:
                     editor.set_input(reader, 1, np.asarray(steps / ratio, steps.dtype), "scale")
+
+
+def _before_rounding(twin: ir.Graph, name: str, codes: np.ndarray) -> np.ndarray:
+    """In steps, with their fractions where the twin has the original. A coarse range has made the bias coarse too."""
+    weight = twin.initializers.get(FLOAT_WEIGHT.format(name))
+    rounding = None if weight is None else rounding_of(weight)
+    if weight is None or weight.const_value is None or not rounding or rounding.allowance or not rounding.steps:
+        return codes
+    return weight.const_value.numpy() / rounding.steps().astype(np.float64)
 
 
 def _places_of_readers(codes: ir.Value) -> Iterator[tuple[ir.Node, int]]:
