@@ -34,7 +34,7 @@ def layers_of_sites(model: ir.Model, sites: Iterable[Site], report: Report) -> d
 def rounded_nodes(model: ir.Model, report: Report) -> dict[str, str]:
     """For each quantiser that has no row, the node with a row whose result it rounds."""
     owners = {layer.node: layer.node for layer in report.layers if layer.node}
-    for node in model.graph if report.layer_costs else ():
+    for node in model.graph:
         maker = input_of(node).producer() if kind_of(node) & (Kind.QUANTISE | Kind.DEQUANTISE) else None
         if maker is not None and maker.name in owners:
             owners.setdefault(name_of(node), owners[maker.name])

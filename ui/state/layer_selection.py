@@ -36,9 +36,8 @@ class LayerSelection(QObject):
 
     def _layer_of_node(self) -> Layer | None:
         node = self._checks.node_with_the_row(self._workspace.selected)
-        return next(
-            (layer for layer in (self.report.layers if self.report else ()) if node and layer.node == node), None
-        )
+        layers = self.report.layers if self.report else ()
+        return next((layer for layer in layers if node and layer.node == node), None)
 
     def _follow_node(self) -> None:
         if self.layer is None or self.layer.node != self._workspace.selected:
