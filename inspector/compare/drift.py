@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.reports.report import Layer
-from inspector.compare.tolerance import BY_PRECISION, FLOAT32, maker_of, nudged
+from inspector.compare.ties import maker_of
+from inspector.compare.tolerance import BY_PRECISION, FLOAT32, nudged
 from inspector.compare.trial import Measured, Trial
 from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.kinds import Kind, kind_of

@@ -10,6 +10,7 @@ import onnx_ir as ir
 
 from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.reference import Reference
+from inspector.compare.ties import equal_scores, maker_of, swapped_neighbours
 from inspector.compare.trial import Feeds, Trial
 from inspector.graph.functions import nodes_run_by
 from inspector.graph.kinds import KEEPS_VALUES, WEIGHTED, Kind, kind_of
@@ -65,7 +66,7 @@ def tolerance_of(
     """The one place where a layer's tolerance is set."""
     dtype = trial.reference.dtypes[pair.source]
     if dtype.kind not in "fc":
-        return Tolerance(0.0, excuse=_equal_scores(trial.reference, pair) if found.share_differing else None)
+        return Tolerance(0.0, excuse=equal_scores(trial.reference, pair) if found.share_differing else None)
     nodes, kinds = _source_nodes(trial.reference, pair, pairing.sources), pair.layer.kinds
     inside = [each for node in nodes for each in nodes_run_by(trial.reference.source.file.model, node)]
     for node in inside:
@@ -96,35 +97,17 @@ def tolerance_of(
         if maker is not None and _ROUNDS_TO_A_GRID in kind_of(maker):
             options.append(_in_steps(trial, pair, pairing, maker, found, usual))
         elif Kind.RANKING in kind_of(maker):  # a nudge would reorder it, and so excuse anything
-            return Tolerance(usual, excuse=None if found.finding else _equal_scores(trial.reference, pair))
+            return Tolerance(usual, excuse=None if found.finding else equal_scores(trial.reference, pair))
+        elif (
+            Kind.STEP in kinds
+            and (both := _both(trial, pair, pairing, found))
+            and (excuse := swapped_neighbours(*both, usual * found.scale))
+        ):
+            return Tolerance(usual, excuse=excuse)
         elif not any(_ROUNDS_TO_A_GRID in kind_of(node) for node in nodes):  # there, any nudge is worth a step
             remark = "It magnifies the rounding of its inputs, and that sets the tolerance"
             options.append(Tolerance(response.to_inputs, remark))
     return max(options, key=lambda each: each.value)
-
-
-def maker_of(reference: Reference, pair: Pair) -> ir.Node | None:
-    """The source's op whose result the pair's tensor is, or is a copy of."""
-    node = reference.source.tensors[pair.source].producer()
-    while node is not None and Kind.COPY in kind_of(node) and len(node.outputs) == 1 and node.inputs:
-        node = input_of(node).producer()
-    return node
-
-
-def _equal_scores(reference: Reference, pair: Pair) -> str | None:
-    """An excuse, if the tensor comes from a ranking in which a score that was picked is also another candidate's."""
-    if (ranking := maker_of(reference, pair)) is None or Kind.RANKING not in kind_of(ranking):
-        return None
-    given, results = (
-        [array for value in side if (array := reference.load(name_of(value))) is not None and array.dtype.kind == "f"]
-        for side in (dependencies(ranking), ranking.outputs)
-    )
-    for best in (each for each in results if each.ndim == 2 and (np.diff(each) <= 0).all()):
-        for scores in (each for each in given if each.shape[:1] == best.shape[:1]):
-            for picked, row in zip(best, scores, strict=True):
-                if np.unique(row[np.isin(row, picked[picked != 0])], return_counts=True)[1].max(initial=0) > 1:
-                    return "It differs, but some candidates have equal scores, and either may come first"
-    return None
 
 
 def _in_steps(
@@ -135,19 +118,26 @@ def _in_steps(
     A wrong range or number of bits is often less than a step off too, so the size of the error cannot tell.
     """
     reference, given = trial.reference, name_of(input_of(quantiser))
-    if found.finding or given not in reference.files or reference.shapes[given] != reference.shapes[pair.source]:
+    is_alike = given in reference.files and reference.shapes[given] == reference.shapes[pair.source]
+    if not is_alike or not (both := _both(trial, pair, pairing, found)):
         return Tolerance(usual)
-    cuts = pairing.cuts if trial.subject.runner.can_be_fed else pairing.given
-    actual = trial.arrays(trial.feeds(cuts, [pair.converted]), [pair.converted]).get(pair.converted)
-    expected, x = (reference.stored(replace(pair.origin, tensor=name)).load() for name in (pair.source, given))
-    if actual is None or actual.size != expected.size:
-        return Tolerance(usual)
-    actual, slack = actual.reshape(expected.shape), usual * found.scale
+    (expected, actual), slack = both, usual * found.scale
+    x = reference.stored(replace(pair.origin, tensor=given)).load()
     differs = np.abs(actual - expected) > slack
     if not (np.abs((actual[differs] + expected[differs]) / 2 - x[differs]) <= slack).all():
         return Tolerance(usual)
     remark = f"{np.count_nonzero(differs):,} of {x.size:,} elements lie midway between two steps, and go the other way"
     return Tolerance(found.error or 0, remark) if differs.any() else Tolerance(usual)
+
+
+def _both(trial: Trial, pair: Pair, pairing: Pairing, found: Difference) -> tuple[np.ndarray, np.ndarray] | None:
+    """The reference and the layer's own result, at the cost of a run."""
+    if found.finding:
+        return None
+    cuts = pairing.cuts if trial.subject.runner.can_be_fed else pairing.given
+    actual = trial.arrays(trial.feeds(cuts, [pair.converted]), [pair.converted]).get(pair.converted)
+    expected = trial.reference.stored(pair.origin).load()
+    return None if actual is None or actual.size != expected.size else (expected, actual.reshape(expected.shape))
 
 
 def responses(trial: Trial, pairing: Pairing, errors: dict[Pair, float]) -> dict[Pair, float]:

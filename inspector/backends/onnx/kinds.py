@@ -24,7 +24,7 @@ KINDS = {
     Kind.CLIP: "Clip Max Min QuantizeLinear Relu",
     Kind.NEAR_ONE: "Celu Elu Gelu Mish Selu Sigmoid Softplus Swish",
     Kind.SOFTMAX: "LogSoftmax Softmax",
-    Kind.STEP: "Ceil Floor Hardmax Mod Round Shrink Sign ThresholdedRelu TopK",
+    Kind.STEP: "Ceil Floor Hardmax Mod NonMaxSuppression Round Shrink Sign ThresholdedRelu TopK",
     Kind.QUANTISER: (
         "ConvInteger DequantizeLinear DynamicQuantizeLinear MatMulInteger QLinearConv QLinearMatMul QuantizeLinear"
     ),

@@ -23,6 +23,7 @@ KINDS = {
     Kind.SOFTMAX: "LogSoftmax Softmax SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits",
     Kind.STEP: (
         "Angle Atan2 Bucketize Ceil CombinedNonMaxSuppression Floor FloorDiv FloorMod LowerBound Mod Rint Round Sign "
+        "NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3 NonMaxSuppressionV4 NonMaxSuppressionV5 "
         "TopKV2 TruncateDiv TruncateMod Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2 UpperBound"
     ),
     Kind.RANKING: "CombinedNonMaxSuppression",

@@ -44,7 +44,7 @@ class Sample:
         if self.file is None:
             return Reading(random_arrays(graph, dict(self.shapes), self.seed, self.values, self.is_padded))
         reading = read_sample(self.file, graph, dict(self.shapes), self.image)
-        return Reading(varied(reading.arrays, self.values)) if self.is_spare else reading
+        return Reading(varied(graph, reading.arrays, self.values)) if self.is_spare else reading
 
     def arrays(self, graph: ir.Graph) -> dict[str, np.ndarray]:
         return self.read(graph).arrays

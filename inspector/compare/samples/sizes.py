@@ -7,7 +7,8 @@ from typing import NamedTuple
 import onnx_ir as ir
 
 from inspector.graph.boundary import declared_shapes
-from inspector.graph.nodes import dims, is_float, name_of
+from inspector.graph.kinds import Kind, kind_of
+from inspector.graph.nodes import all_nodes, dims, is_float, name_of
 
 Shapes = dict[str, tuple[int, ...]]
 FixedSizes = Mapping[str, Sequence[int | None]]
@@ -58,12 +59,17 @@ def _dimensions(graph: ir.Graph, value: ir.Value) -> list[tuple[object, bool]]:
         list(declared_shapes(graph).get(name_of(value), ())),
         list[tuple[object, bool]](),
     )
+    is_picture = list(shape[2:]) == [3] and not any(isinstance(dim, int) for dim in shape[:2]) and _resizes(graph)
     for axis, dim in enumerate(shape):
         name = names[axis] if axis < len(names) and isinstance(names[axis], str) else None
         key = (name, names[:axis].count(name)) if name else (value.name, axis)  # exporters also repeat one name
-        is_batch = (axis == 0 and len(shape) > 1) or "batch" in str(name).lower()
+        is_batch = (axis == 0 and len(shape) > 1 and not is_picture) or "batch" in str(name).lower()
         found.append((dim if isinstance(dim, int) else key, is_batch))
     return found
+
+
+def _resizes(graph: ir.Graph) -> bool:
+    return any(Kind.RESAMPLING in kind_of(node) for node in all_nodes(graph))
 
 
 def sizes_text(graph: ir.Graph, tried: Iterable[Mapping[str, Sequence[int]]]) -> list[str]:

@@ -33,7 +33,7 @@ def random_arrays(
     graph: ir.Graph, shapes: Mapping[str, Sequence[int]], seed: Sequence[int], values: Values, is_padded: bool
 ) -> dict[str, np.ndarray]:
     """In a padded sample, the rows of masks and of token ids end in zeros, each at another place."""
-    random, arrays = np.random.default_rng(seed), {}
+    random, arrays, settings = np.random.default_rng(seed), {}, _settings_of_loops(graph, shapes)
     tokens = {tuple(shapes.get(name_of(value), ())) for value in graph.inputs if _table_length(value)}
     for value in graph.inputs:
         dtype, shape = numpy_type(value), shapes.get(name_of(value))
@@ -55,21 +55,31 @@ def random_arrays(
             array = array * _unpadded(shape, is_padded) if len(shape) == 2 else array
         elif dtype.kind in "biu":
             array = _integers(random, dtype, shape, is_padded)
+        elif name_of(value) in settings:
+            array = random.uniform(0.6, 0.9, shape)
         else:
             array = values.draw(random, shape)
         arrays[name_of(value)] = array if dtype.kind == "O" else np.asarray(array).astype(dtype)
     return arrays
 
 
-def varied(arrays: Mapping[str, np.ndarray], values: Values) -> dict[str, np.ndarray]:
+def varied(graph: ir.Graph, arrays: Mapping[str, np.ndarray], values: Values) -> dict[str, np.ndarray]:
     """With other floats, and each flag the other way. Other integers may be sizes or indices, so they stay."""
     random, changed = np.random.default_rng(0), dict(arrays)
+    settings = _settings_of_loops(graph, {name: array.shape for name, array in arrays.items()})
     for name, array in arrays.items():
-        if array.dtype.kind == "f":
+        if array.dtype.kind == "f" and name not in settings:
             changed[name] = np.asarray(values.draw(random, array.shape), array.dtype)
         elif array.dtype.kind == "b" and array.size == 1:
             changed[name] = np.asarray(~array)
     return changed
+
+
+def _settings_of_loops(graph: ir.Graph, shapes: Mapping[str, Sequence[int]]) -> set[str]:
+    """A scalar beside the data may be a factor or a least size, and a wild one can keep a loop going for ever."""
+    scalars = {name for name, shape in shapes.items() if not shape}
+    loops = (node for node in graph if kind_of(node) & (Kind.CONTROL | Kind.BRANCH) == Kind.CONTROL)
+    return scalars if 0 < len(scalars) < len(shapes) and next(loops, None) is not None else set()
 
 
 def _unpadded(shape: Sequence[int], is_padded: bool) -> np.ndarray:

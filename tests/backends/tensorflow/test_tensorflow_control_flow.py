@@ -276,3 +276,22 @@ def test_a_counted_loop_has_a_trip_count_and_a_scan_output(tmp_path, spelling):
     exported = convert(tmp_path, lambda x: tf.map_fn(tf.sin, x), X)
     (loop,) = [node for node in onnx.load(exported.path).graph.node if node.op_type == "Loop"]
     assert loop.input[0] and "ScatterND" not in [node.op_type for node in loop.attribute[0].g.node]
+
+
+def test_random_samples_do_not_keep_an_image_pyramid_going(tmp_path):
+    def build(picture, factor):
+        def body(side, total):
+            level = tf.image.resize(picture[None], tf.cast([side, side], tf.int32))
+            return side * factor, total + tf.reduce_mean(level * level)
+
+        whole = tf.reduce_mean(tf.image.resize(picture[None], [9, 7]))
+        return tf.while_loop(lambda side, _: side * side > 16, body, [40.0, whole])[1]
+
+    with tf.Graph().as_default() as graph:
+        picture, factor = v1.placeholder(tf.float32, [None, None, 3], "x"), v1.placeholder(tf.float32, [], "factor")
+        tf.identity(build(picture, factor), "y")
+    (tmp_path / "pyramid.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    conversion = Conversion(tmp_path / "pyramid.pb")
+    conversion.run_all()
+    report = conversion.compare()
+    assert report.verdict == "match" and "64×96×3" in report.samples[0]
