@@ -27,6 +27,8 @@ _MOST_LEVELS_FOR_A_NEW_RANGE = 64  # values that fill their range are not helped
 
 
 class _Mend(NamedTuple):
+    """One fault's repair."""
+
     node: str
     explanation: str
     rewrite: Rewrite

@@ -24,6 +24,8 @@ class Evidence(StrEnum):
 
 
 class KnownShape(NamedTuple):
+    """A shape, and how we know it."""
+
     dims: Dims | None
     """With "?" for a size that has no name."""
     evidence: Evidence

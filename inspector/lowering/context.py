@@ -21,6 +21,8 @@ KernelCache = dict[tuple[ir.Value, Perm], ir.Value]
 
 
 class Lowering(Builder):
+    """What a rule works with: the source node, its inputs, and a builder of ONNX nodes."""
+
     def __init__(self, editor: Editor, node: ir.Node, inputs: list[ir.Value], kernels: KernelCache) -> None:
         super().__init__(editor, node)
         self.source, self.inputs, self._kernels = node, inputs, kernels

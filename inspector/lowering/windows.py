@@ -13,6 +13,8 @@ from inspector.lowering.context import Lowering
 
 @dataclass(frozen=True)
 class Window:
+    """The geometry of a convolution or a pool."""
+
     kernel: list[int]
     strides: list[int]
     dilations: list[int]

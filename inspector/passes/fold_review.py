@@ -26,6 +26,8 @@ class Statistics:
 
 @dataclass(frozen=True)
 class FoldWarning:
+    """Something in a batch norm's numbers that the user should look at."""
+
     channels: tuple[int, ...]
     text: str
     brief: str

@@ -20,6 +20,8 @@ MAX_ROUNDS = 12
 
 @dataclass(frozen=True)
 class Recipe:
+    """The passes that a target runs, in order."""
+
     opening: tuple[Pass, ...]
     repeated: tuple[Pass, ...]
     """Run in order, and then again for as long as they find sites."""

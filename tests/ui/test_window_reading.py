@@ -87,6 +87,18 @@ def test_twelve_nodes_of_a_chain_and_a_site_with_its_neighbours_are_in_sight(use
         assert {*around, f"bn{n}"} <= set(in_sight(window.graph_area.graphs.beside))
 
 
+def test_the_selected_node_stays_in_sight_when_the_window_shrinks(user, net):
+    x = net.input(2, 3)
+    for n in range(30):
+        x = net.op("Sin", x, name=f"sin{n}")
+    user.window.resize(1920, 1016)
+    user.do("open", net.save(x))
+    user.window.workspace.select(lowest := in_sight(user.window.canvas)[-1], reveal=False)
+    user.window.resize(1366, 600)
+    user.wait()
+    assert lowest in in_sight(user.window.canvas)
+
+
 def test_a_box_drops_the_prefix_of_its_group_which_a_caption_names_once(user, net):
     x = net.input(2, 3)
     for name in (f"/bert/layer.{n}/self/{op}" for n in range(2) for op in ("first", "query/Add", "Softmax")):
@@ -107,6 +119,7 @@ def test_tables_and_lists_drop_the_scope_that_their_rows_share(qtbot):
     assert table.fitted(names[3], column, table.fontMetrics().horizontalAdvance(short) + 2) == short
     table.show_rows(["stem/conv", "head/conv"])
     assert table.fitted("stem/conv", column, 1500) == "stem/conv"
+    assert table.fitted("residual_net_broken.onnx", column, 110).startswith("res")
     for name in names:
         QListWidgetItem(f"✕ {name}\nIts pads are 1/2", items)
     items.itemDelegate().initStyleOption(option := QStyleOptionViewItem(), items.model().index(3, 0))

@@ -11,6 +11,8 @@ from ui.canvas.view import Canvas
 
 
 class CanvasLink(QObject):
+    """Keeps two canvases looking at the same layers."""
+
     def __init__(self, left: Canvas, right: Canvas) -> None:
         super().__init__(right)
         self._left, self._right = left, right

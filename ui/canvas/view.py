@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator
 
-from PySide6.QtCore import QEvent, QPoint, QPointF, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QContextMenuEvent,
@@ -170,7 +170,12 @@ class Canvas(QWidget):
         self._minimap.setVisible(self._has_minimap and self.width() >= _ROOM_FOR_MINIMAP)
         self._minimap.move(self.width() - self._minimap.width() - 10, self.height() - self._minimap.height() - 10)
         grown = event.size().height() - event.oldSize().height() if event.oldSize().isValid() else 0
+        area = self.scene.area_of([self.highlights.selected or ""]) if self.scene else None
+        before = QRectF(QPointF(), QSizeF(event.oldSize()) / self.zoom)
+        before.moveCenter(self.centre)
         self.place(self.centre + QPointF(0, grown / 2 / self.zoom), self.zoom)  # the top edge stays put
+        if area and before.intersects(rectangle(area)) and not rectangle(self.sight).intersects(rectangle(area)):
+            self._look_at(rectangle(area).center())
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         turn = QPointF(event.angleDelta())

@@ -16,6 +16,8 @@ _MOST_NAMED, _MOST_LINES = 3, 5
 
 
 class Obstacles(QWidget):
+    """The list of what cannot be exported, and why."""
+
     def __init__(self, workspace: Workspace) -> None:
         super().__init__()
         self._workspace, self.lane = workspace, Lane(self)

@@ -8,6 +8,8 @@ from ui.state.workspace import Workspace
 
 
 class LayerSelection(QObject):
+    """The row of the report that the selected node belongs to."""
+
     changed = Signal()
 
     def __init__(self, workspace: Workspace, checks: Checks) -> None:

@@ -47,5 +47,7 @@ def _shorter_and_shorter(name: str, scope: str) -> Iterator[str]:
     for place in sorted(range(bool(lead), len(numbered)), key=numbered.__getitem__):
         if numbered[place] and not any(numbered[place + 1 :]):
             return  # without it the name is that of every block, so it is better cut in the middle
+        if place == len(numbered) - 1 and parts[place].endswith("."):
+            continue  # ".weight" or ".onnx" alone tells nothing
         parts[place] = f"…{parts[place][-1]}"
         yield re.sub(r"(…[./])+", r"\1", "".join(parts))

@@ -11,6 +11,8 @@ _MOST_CELLS = 48
 
 
 class Plane(NamedTuple):
+    """One two-dimensional cut of a tensor, as a picture."""
+
     title: str
     rows: tuple[tuple[int, ...], ...]
     """From -LEVELS to LEVELS, or NOT_A_NUMBER."""
@@ -19,6 +21,8 @@ class Plane(NamedTuple):
 
 
 class Difference(NamedTuple):
+    """What the report shows of a faulty tensor beside the source's."""
+
     where: str
     """The plane as an index, such as [0, 5, :, :]."""
     worst: tuple[int, ...]

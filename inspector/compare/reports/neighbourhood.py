@@ -22,6 +22,8 @@ class Neighbour(NamedTuple):
 
 
 class Neighbourhood(NamedTuple):
+    """The nodes around a fault, as the report draws them."""
+
     nodes: tuple[Neighbour, ...]
     edges: tuple[tuple[int, int], ...]
     left_out: int

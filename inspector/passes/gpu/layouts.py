@@ -44,6 +44,8 @@ def why_no_image(value: ir.Value) -> str | None:
 
 
 class Layouts:
+    """How each tensor is laid out on the GPU."""
+
     def __init__(self, graph: ir.Graph) -> None:
         self._channels_last = _channels_last(graph)
 

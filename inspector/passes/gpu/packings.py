@@ -27,6 +27,8 @@ class Size(NamedTuple):
 
 @dataclass(frozen=True)
 class Packing:
+    """One way to put a tensor into a GPU image."""
+
     name: str
     size: Callable[..., tuple[int, int]]
     """The image's width and height, given the tensor's dimensions."""

@@ -34,6 +34,8 @@ class Gate:
 
 @dataclass(frozen=True)
 class Cell:
+    """The arithmetic of one step of a recurrent layer."""
+
     op: str
     gates: tuple[Gate, ...]
     """In ONNX's order."""

@@ -41,6 +41,8 @@ def order_in(frame: Frame) -> Perm:
 
 
 class NetBuilder:
+    """Collects MACE ops and weights as a step's nodes are translated."""
+
     def __init__(self, net: Net, constants: Constants) -> None:
         self.net, self.constants = net, constants
         self.node: ir.Node

@@ -57,6 +57,8 @@ class Op:
 
 @dataclass
 class Net:
+    """A MACE model before it is written."""
+
     is_gpu: bool
     is_half: bool
     ops: list[Op] = field(default_factory=list)

@@ -26,6 +26,8 @@ def four_axes(shape: Sequence[int]) -> tuple[int, ...]:
 
 
 class Draft:
+    """An NNIR graph in the making, with the step's tensor that each of its own holds."""
+
     def __init__(self, constants: Constants) -> None:
         self.constants, self.graph = constants, nnir.Graph()
         self.weights: dict[str, np.ndarray] = {}

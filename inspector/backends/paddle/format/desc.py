@@ -15,6 +15,8 @@ _DTYPE_NUMBERS = {name: number for number, name in schema.DTYPES.items()}
 
 
 class DescProgram(Program):
+    """A program from a .pdmodel file."""
+
     suffix = ".pdmodel"
 
     def __init__(self, data: bytes) -> None:

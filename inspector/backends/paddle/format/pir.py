@@ -25,6 +25,8 @@ _LIST = "0.t_vec"
 
 
 class PirProgram(Program):
+    """A program from the JSON file of Paddle 3."""
+
     suffix = ".json"
 
     def __init__(self, data: bytes) -> None:

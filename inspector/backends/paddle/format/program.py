@@ -39,6 +39,8 @@ class Op:
 
 
 class Program(ABC):
+    """What both of Paddle's file formats are read into."""
+
     suffix: str
     """By which Paddle tells the encoding."""
 

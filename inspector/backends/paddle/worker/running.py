@@ -19,6 +19,8 @@ _CAUSE = re.compile(r"^\s*(?:\(\w+\)|\w+Error:) (.+)", re.MULTILINE)
 
 
 class Run:
+    """One run of a program in Paddle."""
+
     def __init__(self, program: Program, parameters: list[Path], feeds: dict[str, np.ndarray], scratch: Path) -> None:
         self._program, self._feeds, self._scratch = program, feeds, scratch
         # Paddle reads the weights itself, so that a mistake in our own reading would show.
