@@ -61,8 +61,10 @@ def _einsum(node: ir.Node) -> int:
     return math.prod(sizes.values())
 
 
-def _not_counted(node: ir.Node) -> int:
-    raise _Unknown
+def _attention(node: ir.Node) -> int:
+    if any(node.inputs[4:]):  # a cache of earlier keys
+        raise _Unknown
+    return (_size(input_of(node)) + _size(node.outputs[0])) * _size(input_of(node, 1), slice(-2, -1))
 
 
 _RULES: dict[str, Callable[[ir.Node], int]] = {
@@ -73,7 +75,7 @@ _RULES: dict[str, Callable[[ir.Node], int]] = {
     "ConvTranspose": _transposed_convolution,
     "Gemm": _gemm,
     "Einsum": _einsum,
-    "Attention": _not_counted,
+    "Attention": _attention,
 }
 
 

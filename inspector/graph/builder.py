@@ -1,12 +1,13 @@
 """Add ONNX nodes to a graph that is being edited."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import onnx_ir as ir
 
 from inspector.graph.editor import Editor
+from inspector.graph.functions import OWN_DOMAIN
 from inspector.graph.nodes import all_nodes, dims, element_type, graph_of, name_of, numpy_type
 from inspector.graph.onnx_ops import input_positions
 from inspector.graph.origins import add_sources, set_origin, transposed_origin
@@ -28,7 +29,13 @@ class Builder:
         return self.node(op_type, *operands, **arguments).outputs[0]
 
     def node(
-        self, op_type: str, *operands: Operand, outputs: int = 1, name: str | None = None, **arguments: Any
+        self,
+        op_type: str,
+        *operands: Operand,
+        outputs: int = 1,
+        name: str | None = None,
+        is_own: bool = False,
+        **arguments: Any,
     ) -> ir.Node:
         """Named arguments become inputs or attributes, as the opset has them. Those that are None are left out."""
         positions = input_positions(op_type, self.editor.opset)
@@ -40,7 +47,7 @@ class Builder:
         inputs = [self.value(given.get(i), f"{name}/{roles[i] if i < len(roles) else i}") for i in range(count)]
         attributes = ir.convenience.convert_attributes({k: v for k, v in arguments.items() if v is not None})
         results = [ir.Value(name=self.editor.value_names.claim(name)) for _ in range(outputs)]
-        node = ir.Node("", op_type, inputs, attributes, outputs=results, name=name)
+        node = ir.Node(OWN_DOMAIN if is_own else "", op_type, inputs, attributes, outputs=results, name=name)
         self.insert(node)
         infer_node(node, self.constants)
         return node
@@ -50,6 +57,18 @@ class Builder:
             return operand
         is_integers = isinstance(operand, int | list | tuple | range)
         return self.editor.weight(graph_of(self.anchor), np.asarray(operand, np.int64 if is_integers else None), name)
+
+    def once(self, key: Hashable, build: Callable[[], ir.Value]) -> ir.Value:
+        """For what every layer needs alike, such as a mask in another shape."""
+        known = self.editor.shared.get(key := (graph_of(self.anchor), key))
+        if known is None or known.graph is None:
+            known = self.editor.shared[key] = build()
+        return known
+
+    def size(self, value: ir.Value, axis: int) -> Operand:
+        """As a vector of one element."""
+        size = (dims(value) or ())[axis]
+        return [size] if isinstance(size, int) else self.op("Gather", self.op("Shape", value), [axis])
 
     def like(self, value: ir.Value, numbers: Any) -> np.ndarray:
         """Numbers in the dtype of `value`."""

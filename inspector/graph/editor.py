@@ -1,6 +1,6 @@
 """The operations that passes edit a graph with. They keep names unique, origins true and weights unshared."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,9 @@ class Editor:
         self.node_names, self.value_names = Names(), Names()
         self.shapes_are_stale = False
         self._maybe_dead: list[ir.Node] = []
+        self._successors: dict[ir.Value, ir.Value] = {}
+        self.shared: dict[Hashable, ir.Value] = {}
+        """What one site has built and later ones can use. See `Builder.once`."""
         for graph in all_graphs(self.model.graph):
             self.value_names.taken.update(graph.initializers, map(name_of, graph.inputs))
             for node in graph:
@@ -116,6 +119,11 @@ class Editor:
         self.hand_over_name(old, new)
         old.replace_all_uses_with(new, replace_graph_outputs=True)
         self.release(old)
+        self._successors[old] = new
+
+    def current(self, value: ir.Value) -> ir.Value:
+        """What stands in for a value that was found before other sites were applied."""
+        return self._successors.get(value, value)
 
     def hand_over_name(self, old: ir.Value, new: ir.Value) -> None:
         name = name_of(old)

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import onnx
 import onnx_ir as ir
 
 from inspector.graph.nodes import all_nodes
+from inspector.graph.onnx_ops import FUSED_SINCE, schema_of
 
 OWN_DOMAIN = "inspector"
 
@@ -43,3 +45,19 @@ def drop_unused_functions(model: ir.Model) -> None:
 def standard_op(node: ir.Node) -> str:
     """For a layer with a fused activation, the layer's own op."""
     return node.op_type.removeprefix("Fused") if node.domain == OWN_DOMAIN else node.op_type
+
+
+def is_ahead_of_opset(node: ir.Node) -> bool:
+    """Whether it is a standard op that is in our domain only because the model's opset is too old for it."""
+    return node.domain == OWN_DOMAIN and node.op_type in FUSED_SINCE
+
+
+def is_standard(node: ir.Node) -> bool:
+    return not node.domain or is_ahead_of_opset(node)
+
+
+def schema_for(node: ir.Node, opset: int) -> onnx.defs.OpSchema | None:
+    """Of a standard op."""
+    if is_ahead_of_opset(node):
+        return schema_of(node.op_type, FUSED_SINCE[node.op_type])
+    return None if node.domain else schema_of(node.op_type, opset)

@@ -9,7 +9,9 @@ def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-ACTIVATIONS = names("Celu Clip Elu Gelu HardSigmoid HardSwish LeakyRelu Mish Relu Selu Sigmoid Softplus Softsign Tanh")
+ACTIVATIONS = names(
+    "Celu Clip Elu Gelu HardSigmoid HardSwish LeakyRelu Mish Relu Selu Sigmoid Softplus Softsign Swish Tanh"
+)
 
 SAME_TYPE_UNARY = ACTIVATIONS | names(
     "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Ceil Cos Cosh Erf Exp Floor Identity Log Neg Not Reciprocal "
@@ -33,6 +35,20 @@ CHANNELS_FIRST = CONVOLUTIONS | POOLS | NORMALISATIONS | names("DepthToSpace Spa
 RESHAPES = names("Flatten Reshape Squeeze Unsqueeze")
 RANDOM = names("Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike")
 QUANTISERS = names("DequantizeLinear DynamicQuantizeLinear QuantizeLinear")
+
+FUSED_SINCE = {
+    "InstanceNormalization": 1,
+    "HardSwish": 14,
+    "LayerNormalization": 17,
+    "Mish": 18,
+    "Gelu": 20,
+    "GroupNormalization": 21,
+    "Attention": 23,
+    "RMSNormalization": 23,
+    "RotaryEmbedding": 23,
+    "Swish": 24,
+}
+"""The ops that passes recognise and that can be spelled out again, with the first opset that has each."""
 
 
 @functools.cache

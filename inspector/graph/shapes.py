@@ -12,7 +12,7 @@ import onnx_ir as ir
 from inspector.errors import first_line
 from inspector.graph import shape_values
 from inspector.graph.constants import Constants
-from inspector.graph.functions import standard_op
+from inspector.graph.functions import is_ahead_of_opset, is_standard, standard_op
 from inspector.graph.nodes import (
     Dim,
     Dims,
@@ -26,13 +26,13 @@ from inspector.graph.nodes import (
     static_size,
     subgraphs,
 )
-from inspector.graph.onnx_ops import BROADCASTING, COMPARISONS, SAME_TYPE_UNARY, schema_of
+from inspector.graph.onnx_ops import BROADCASTING, COMPARISONS, FUSED_SINCE, SAME_TYPE_UNARY, schema_of
 from inspector.progress import Progress
 
 _symbols = itertools.count()
 _SEARCHES = ("NonZero", "NonMaxSuppression", "Compress", "Unique")
 _MAY_BE_EMPTY = "?found"
-_SAME_AS_INPUT = SAME_TYPE_UNARY | {"GroupNormalization", "MeanVarianceNormalization"}
+_SAME_AS_INPUT = SAME_TYPE_UNARY | {"GroupNormalization", "MeanVarianceNormalization", "RotaryEmbedding"}
 
 Loose = Sequence[Dim | None]
 """Dimensions with None for the unknown ones."""
@@ -70,7 +70,7 @@ def shape_problem(node: ir.Node) -> str | None:
 
 def has_schema(node: ir.Node) -> bool:
     """A fused activation leaves a layer's shapes as they are."""
-    return not node.domain or standard_op(node) != node.op_type
+    return is_standard(node) or standard_op(node) != node.op_type
 
 
 def infer_node(node: ir.Node, constants: Constants) -> None:
@@ -130,14 +130,15 @@ def _infer_control_flow(node: ir.Node, graphs: list[ir.Graph], constants: Consta
 
 def infer_by_schema(node: ir.Node, constants: Constants) -> None:
     """The slow way, which also checks the node's attributes and dtypes against the opset."""
-    if schema_of(op_type := standard_op(node), constants.opset) is None:
+    opset = FUSED_SINCE[node.op_type] if is_ahead_of_opset(node) else constants.opset
+    if schema_of(op_type := standard_op(node), opset) is None:
         return
     own = ("activation",) if node.domain else ()
     attributes = tuple(_attribute_key(attr) for name, attr in node.attributes.items() if name not in own)
     inputs = tuple(None if value is None else _input_key(value, constants) for value in node.inputs)
     named = tuple(bool(name_of(value)) for value in node.outputs)
     # Runtimes have always dropped a last window that starts in the padding. ONNX says so from opset 22.
-    opset = max(constants.opset, 22) if attribute(node, "ceil_mode") else constants.opset
+    opset = max(opset, 22) if attribute(node, "ceil_mode") else opset
     results = _ask_onnx(op_type, opset, attributes, inputs, named)
     for index, (output, (value_type, shape)) in enumerate(zip(node.outputs, results, strict=True)):
         output.type = value_type or output.type

@@ -10,6 +10,7 @@ import onnx_ir as ir
 from inspector.errors import Cancelled, Refused, first_line
 from inspector.graph.cloning import clone_model
 from inspector.graph.editor import Editor, Scope
+from inspector.graph.fused import define_functions
 from inspector.graph.nodes import name_of
 from inspector.names import Names
 from inspector.progress import Progress
@@ -114,6 +115,7 @@ def _run(step: Pass, model: ir.Model, declined: Collection[str], progress: Progr
                 refusals.append(Refusal(site.title, site.nodes, str(refusal)))
         site = None
         editor.finish()
+        define_functions(editor.model)
         return Outcome(editor.model, tuple(sites), tuple(refusals))
     except Cancelled:
         raise

@@ -8,8 +8,9 @@ import onnx_ir as ir
 
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor, Scope
+from inspector.graph.functions import schema_for
 from inspector.graph.nodes import element_type, graph_of, input_of, is_op, name_of, subgraphs
-from inspector.graph.onnx_ops import QUANTISERS, RANDOM, schema_of
+from inspector.graph.onnx_ops import QUANTISERS, RANDOM
 from inspector.graph.origins import origin_of, set_origin, sources_of
 from inspector.graph.precision import LARGEST_HALF, Half, half_of, largest_finite, set_half
 from inspector.graph.shapes import set_type
@@ -44,7 +45,7 @@ def _find(half: Half, ops: Collection[str], scope: Scope) -> Findings:
 
 
 def _inputs_to_narrow(scope: Scope, node: ir.Node) -> list[int]:
-    schema = None if node.domain or node.op_type in _STAY_WIDE else schema_of(node.op_type, scope.opset)
+    schema = None if node.op_type in _STAY_WIDE else schema_for(node, scope.opset)
     if schema is None or subgraphs(node) or any(element_type(value) != FLOAT for value in node.outputs):
         return []
     takes_half = {

@@ -6,10 +6,14 @@ from inspector.errors import InspectorError
 from inspector.passes import (
     fold_batch_norm,
     fold_constants,
+    fuse_attention,
     fuse_bias,
     fuse_padding,
+    recognise_activation,
     recognise_batch_norm,
+    recognise_norm,
     recognise_recurrent,
+    recognise_rotary,
     simplify,
     transposes,
 )
@@ -44,6 +48,7 @@ class Recipe:
         raise InspectorError(f"There is no pass named {name}. The passes: {', '.join(p.name for p in self.passes)}.")
 
 
+RECOGNISING = (recognise_norm.PASS, recognise_activation.PASS, recognise_rotary.PASS, fuse_attention.PASS)
 _REPEATED = (
     fold_constants.PASS,
     transposes.PASS,
@@ -51,6 +56,7 @@ _REPEATED = (
     fold_batch_norm.PASS,
     fuse_padding.PASS,
     simplify.PASS,
+    *RECOGNISING,
 )
 
 

@@ -10,6 +10,7 @@ from inspector.graph.boundary import declared_shapes
 from inspector.graph.builder import Builder
 from inspector.graph.constants import Constants
 from inspector.graph.editor import Editor, Scope, with_weights_inside
+from inspector.graph.fused import make_standard, without_lacking
 from inspector.graph.nodes import all_nodes, attribute, dims, element_type, input_of, is_float, is_op, static_size
 from inspector.graph.onnx_ops import REDUCTIONS, input_positions, schema_of
 from inspector.graph.shapes import ShapeError, infer_by_schema
@@ -22,7 +23,13 @@ _MEANING_CHANGED_IN = {"RoiAlign": 16, "GridSample": 20, "DFT": 20, "GroupNormal
 
 
 def with_opset(model: ir.Model, opset: int) -> ir.Model:
-    """May change `model`."""
+    """May change `model`. Fused ops are kept where the opset has them, and spelled out where it does not."""
+    without_lacking(model, opset)
+    make_standard(model := _moved(model, opset))
+    return model
+
+
+def _moved(model: ir.Model, opset: int) -> ir.Model:
     if model.opset_imports.setdefault("", opset) == opset:
         return model
     if model.functions:

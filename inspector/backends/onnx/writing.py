@@ -11,7 +11,7 @@ from inspector.backends.onnx.saving import save
 from inspector.graph.boundary import declared_shapes, drop_unreachable
 from inspector.graph.cloning import clone_model
 from inspector.graph.editor import Editor, Scope
-from inspector.graph.functions import OWN_DOMAIN
+from inspector.graph.functions import OWN_DOMAIN, is_ahead_of_opset
 from inspector.graph.nodes import Dim, all_graphs, all_nodes, dims, name_of
 from inspector.graph.splice import inline_call
 from inspector.lowering import DIALECTS, is_foreign
@@ -31,8 +31,9 @@ def _standard_copy(step_model: ir.Model, opset: int | None, progress: Progress) 
     if any(is_foreign(node, model) for node in model.graph):
         drop_unreachable(model.graph)
     _tidy_domains(model)
-    if opset is not None:
-        model = with_opset(model, opset)
+    if opset is not None or OWN_DOMAIN in model.opset_imports:
+        model = with_opset(model, opset or model.opset_imports[""])
+        _tidy_domains(model)
     _declare_shapes(model.graph)
     standard = [onnx.helper.make_opsetid("", model.opset_imports.get("", 1))]
     needed = onnx.helper.find_min_ir_version_for(standard, ignore_unknown=True)
@@ -41,7 +42,7 @@ def _standard_copy(step_model: ir.Model, opset: int | None, progress: Progress) 
 
 
 def _spell_out_own_ops(model: ir.Model) -> None:
-    calls = [node for node in all_nodes(model.graph) if node.domain == OWN_DOMAIN]
+    calls = [node for node in all_nodes(model.graph) if node.domain == OWN_DOMAIN and not is_ahead_of_opset(node)]
     if calls:
         editor = Editor(Scope(model))
         for call in calls:

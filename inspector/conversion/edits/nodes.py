@@ -9,8 +9,8 @@ import onnx_ir as ir
 from inspector.conversion.edits.shapes import updating_shapes
 from inspector.errors import Refused
 from inspector.graph.editor import Editor, Scope
+from inspector.graph.functions import is_ahead_of_opset, schema_for
 from inspector.graph.nodes import all_nodes, is_read, present_inputs
-from inspector.graph.onnx_ops import schema_of
 from inspector.graph.shapes import ShapeError, has_schema, infer_by_schema
 from inspector.passes.base import Findings, Match, Refusal, refuse
 
@@ -44,11 +44,12 @@ class Bypass(msgspec.Struct, forbid_unknown_fields=True):
 
 def attribute_types(node: ir.Node, model: ir.Model) -> dict[str, ir.AttributeType]:
     """The attributes that can be edited: those it has, and those that its op allows."""
-    if (function := model.functions.get(node.op_identifier())) is not None:  # the others only describe its body
+    function = None if is_ahead_of_opset(node) else model.functions.get(node.op_identifier())
+    if function is not None:  # the others only describe its body
         used = (attr for inner in all_nodes(function) for attr in inner.attributes.values() if attr.is_ref())
         types = {attr.ref_attr_name or "": attr.type for attr in used}
     else:
-        schema = None if node.domain else schema_of(node.op_type, model.opset_imports.get("", 1))
+        schema = schema_for(node, model.opset_imports.get("", 1))
         declared: dict[str, Any] = schema.attributes if schema else {}
         types = {name: attr.type for name, attr in node.attributes.items()}
         types |= {name: _T(int(each.type)) for name, each in declared.items()}

@@ -13,6 +13,7 @@ from functools import partial
 import onnx_ir as ir
 
 from inspector.graph.editor import Editor, Scope
+from inspector.graph.functions import is_standard
 from inspector.graph.groups import connected_groups
 from inspector.graph.nodes import all_graphs, is_op, is_read, present_inputs
 from inspector.passes.base import Findings, Match, Pass, counted
@@ -31,7 +32,7 @@ def find(scope: Scope) -> Findings:
 def _find_in(scope: Scope, graph: ir.Graph) -> Findings:
     members: dict[ir.Node, Movable | None] = {}
     for node in graph:
-        if node.domain or not any(map(is_read, node.outputs)) or scope.constants.is_constant(node.outputs[0]):
+        if not is_standard(node) or not any(map(is_read, node.outputs)) or scope.constants.is_constant(node.outputs[0]):
             continue
         movable = as_movable(scope, node)
         if movable or trees.perm_of(node) is not None or node.op_type in sinks.RANK_CHANGERS:
