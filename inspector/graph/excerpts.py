@@ -4,6 +4,7 @@ from collections.abc import Container, Sequence
 
 import onnx_ir as ir
 
+from inspector.graph.functions import drop_unused_functions
 from inspector.graph.nodes import dependencies
 
 
@@ -34,4 +35,6 @@ def excerpt(model: ir.Model, outputs: Sequence[ir.Value], cuts: Container[ir.Val
         opset_imports=dict(model.opset_imports),
         name="excerpt",
     )
-    return ir.Model(view.clone(), ir_version=max(model.ir_version, 4), functions=list(model.functions.values()))
+    part = ir.Model(view.clone(), ir_version=max(model.ir_version, 4), functions=list(model.functions.values()))
+    drop_unused_functions(part)
+    return part

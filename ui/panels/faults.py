@@ -53,4 +53,5 @@ class FaultsPanel(QWidget):
 def _text(fault: Layer) -> str:
     error = error_text(fault.error if fault.local_error is None else fault.local_error)
     extent = "accumulated" if fault.local_error is None else "local"
-    return f"✕ {fault.source}\n{fault.note or f'Its {extent} error is {error}'}"
+    other = f" → {fault.converted}" if fault.converted not in ("", fault.source) else ""
+    return f"✕ {fault.source}{other}\n{fault.note or f'Its {extent} error is {error}'}"

@@ -18,6 +18,7 @@ from inspector.graph.nodes import Dims, all_nodes, name_of, optional_input, shap
 from inspector.graph.origins import origin_of, sources_of
 from inspector.graph.shapes import shape_problem
 from inspector.lowering import DIALECTS
+from inspector.passes.recognising import recognised_as
 from inspector.progress import Progress
 from ui.canvas.groups import op_counts
 from ui.canvas.last_run import LastRun
@@ -121,6 +122,8 @@ def _page(
     change = view.drawing.diff.changed.get(selected or "", _UNCHANGED) if view.shows_changes else _UNCHANGED
     if problem := shape_problem(shown):
         remarks = [*remarks, (f"Invalid: {problem}", theme.BAD)]
+    if (what := recognised_as(shown)) and not any(what in text for text, _ in remarks):
+        remarks = [*remarks, (f"Recognised: {what}.", theme.TEXT)]
     old = earlier if node is not None and earlier is not None else shown
     source = view.step.history[0].nodes
     sources = [

@@ -9,6 +9,8 @@ from inspector.backends.onnx.runtime import ONNX_RUNTIME
 from inspector.backends.onnx.writing import write_onnx
 from inspector.backends.subject import Subject
 from inspector.backends.target import Target, Written
+from inspector.graph.fused import lacking_in
+from inspector.graph.onnx_ops import FUSED_SINCE
 from inspector.passes import fuse_activation, plan_memory
 from inspector.passes.half_precision import half_precision
 from inspector.progress import Progress
@@ -17,7 +19,9 @@ from inspector.workers.runner import Runner
 
 def _write(model: ir.Model, path: Path, progress: Progress, opset: int | None = None) -> Written:
     write_onnx(model, path, opset, progress)
-    return Written(path)
+    lacking = sorted({node.op_type for node in lacking_in(model, opset or model.opset_imports.get("", 1))})
+    note = f"Its opset has no {' or '.join(lacking)}, so each is spelled out. Opset {{}} keeps them"
+    return Written(path, notes=(note.format(max(map(FUSED_SINCE.__getitem__, lacking))),) if lacking else ())
 
 
 TARGET = Target(

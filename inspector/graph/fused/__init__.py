@@ -4,7 +4,9 @@ Where the opset lacks one, its node is in our own domain, with the standard inpu
 standard op in an export whose opset has it, and is spelled out in any other.
 """
 
+import contextlib
 import hashlib
+import math
 from typing import Any
 
 import onnx_ir as ir
@@ -41,32 +43,34 @@ def spelled_out(builder: Builder, node: ir.Node) -> ir.Value:
     return SPELLINGS[node.op_type](builder, node)
 
 
-def spell_out_lacking(editor: Editor, opset: int) -> None:
-    """Those that an opset lacks. One that cannot be spelled out stays."""
-    for node in [node for node in all_nodes(editor.model.graph) if _is_lacking(node, editor.opset, opset)]:
-        builder = Builder(editor, node)
-        try:
-            editor.stand_in(node.outputs[0], spelled_out(builder, node))
-        except Refused:
-            builder.undo()
-        else:
-            builder.take_identity(builder.created[-1], node)
-            editor.remove(node)
-
-
-def _is_lacking(node: ir.Node, has: int, wanted: int) -> bool:
-    return is_fused(node) and wanted < (since := FUSED_SINCE[node.op_type]) and (bool(node.domain) or since <= has)
+def lacking_in(model: ir.Model, opset: int) -> list[ir.Node]:
+    """The fused ops that this opset lacks. One that the model has although its own opset lacks it is left alone."""
+    has, fused = model.opset_imports.get("", 1), filter(is_fused, all_nodes(model.graph))
+    return [node for node in fused if opset < FUSED_SINCE[node.op_type] <= (math.inf if node.domain else has)]
 
 
 def without_lacking(model: ir.Model, opset: int) -> None:
-    """Before a model moves to `opset`. Those that stay are left without their functions."""
-    has, nodes = model.opset_imports.get("", 1), list(filter(is_fused, all_nodes(model.graph)))
-    if any(_is_lacking(node, has, opset) for node in nodes):
-        spell_out_lacking(editor := Editor(Scope(model)), opset)
-        editor.finish()
-    for node in filter(is_ahead_of_opset, nodes):
+    """Before a model moves to `opset`. One that cannot be spelled out stays. All are left without their functions."""
+    for node in filter(is_ahead_of_opset, all_nodes(model.graph)):
         model.functions.pop(node.op_identifier(), None)
         node.overload = ""
+    if nodes := lacking_in(model, opset):
+        editor = Editor(Scope(model))
+        for node in nodes:
+            with contextlib.suppress(Refused):
+                spell_out(editor, node)
+        editor.finish()
+
+
+def spell_out(editor: Editor, node: ir.Node) -> None:
+    builder = Builder(editor, node)
+    try:
+        editor.stand_in(node.outputs[0], spelled_out(builder, node))
+    except Refused:
+        builder.undo()
+        raise
+    builder.take_identity(builder.created[-1], node)
+    editor.remove(node)
 
 
 def make_standard(model: ir.Model) -> None:

@@ -66,7 +66,8 @@ def _by_head(b: Builder, node: ir.Node, index: int) -> ir.Value:
 
 def _transposed_further(b: Builder, keys: ir.Value) -> ir.Value:
     """One Transpose in the place of two."""
-    assert (first := keys.producer()) is not None
+    first = keys.producer()
+    assert first is not None
     b.editor.release(keys)
     return b.transpose(input_of(first), (0, 2, 3, 1))
 

@@ -126,7 +126,7 @@ def _constant_sides(numbers: np.ndarray | None, scores: ir.Value) -> np.ndarray 
     if numbers.shape[-2:] != (dims(scores) or ())[-2:]:
         return None
     sides = numbers.ravel()[[0, numbers.shape[-1] - 1]]
-    return sides if (numbers == np.where(np.tri(*numbers.shape[-2:], dtype=bool), *sides)).all() else None
+    return sides if (numbers == np.where(np.tri(numbers.shape[-2], numbers.shape[-1]), *sides)).all() else None
 
 
 def _counts_along(value: ir.Value, constants: Constants) -> int | None:

@@ -1,5 +1,6 @@
 """From a Softmax, find the product before it and the product after it."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -100,7 +101,7 @@ def _way_down(softmax: ir.Node, constants: Constants) -> list[ir.Node]:
 
 def _scale_and_terms(way: list[ir.Node], constants: Constants) -> tuple[float, list[Term]]:
     scale, terms = 1.0, list[Term]()
-    for node, before in zip(way, way[1:], strict=False):
+    for node, before in itertools.pairwise(way):
         others = [each for each in present_inputs(node) if each is not before.outputs[0]]
         if scaled := scaling(constants, node):
             scale *= scaled[1]

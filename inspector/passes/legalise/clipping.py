@@ -31,16 +31,15 @@ def clip(b: Builder, node: ir.Node) -> ir.Value:
 
 
 def ramp(b: Builder, node: ir.Node) -> ir.Value:
-    """The line that a HardSigmoid or a HardSwish clips to [0, 1]."""
+    """The line that a HardSigmoid clips to [0, 1]."""
     x = input_of(node)
-    slope = b.like(x, 1 / 6 if node.op_type == "HardSwish" else attribute(node, "alpha", 0.2))
+    slope = b.like(x, attribute(node, "alpha", 0.2))
     return b.op("Add", b.op("Mul", x, slope), b.like(x, attribute(node, "beta", 0.5)))
 
 
-@spelling("HardSigmoid HardSwish", "Its ramp becomes a product, a sum and two ReLUs.")
+@spelling("HardSigmoid", "Its ramp becomes a product, a sum and two ReLUs.")
 def hard_sigmoid(b: Builder, node: ir.Node) -> ir.Value:
-    gate = _clipped(b, ramp(b, node), 0, 1)
-    return b.op("Mul", input_of(node), gate) if node.op_type == "HardSwish" else gate
+    return _clipped(b, ramp(b, node), 0, 1)
 
 
 @spelling("Max Min", "max(a, b) becomes a + relu(b - a), and min(a, b) becomes a - relu(a - b).")

@@ -12,8 +12,10 @@ from inspector.errors import Refused
 from inspector.graph.builder import Builder
 from inspector.graph.constants import Constants
 from inspector.graph.editor import Editor, Scope
-from inspector.graph.nodes import dims, element_type, is_op, is_read, present_inputs, static_shape, static_size
-from inspector.graph.onnx_ops import CHANNELS_FIRST
+from inspector.graph.functions import is_standard
+from inspector.graph.fused import spelled_out
+from inspector.graph.nodes import dims, element_type, is_read, present_inputs, static_shape, static_size
+from inspector.graph.onnx_ops import CHANNELS_FIRST, FUSED_SINCE
 from inspector.passes.base import Findings, Match
 
 Build = Callable[[Builder, ir.Node], ir.Value]
@@ -32,6 +34,9 @@ class Spelling:
 
 def spelling(ops: str, explanation: str, when: Condition = lambda constants, node: True) -> Callable[[Build], Spelling]:
     return partial(Spelling, tuple(ops.split()), explanation, when)
+
+
+FUSED_OPS = spelling(" ".join(FUSED_SINCE), "It is spelled out by its definition.")(spelled_out)
 
 
 def sizes(value: ir.Value) -> list[int]:
@@ -53,7 +58,7 @@ def find_spellings(spellings: Sequence[Spelling], scope: Scope) -> Findings:
 
 
 def _first(spellings: Sequence[Spelling], constants: Constants, node: ir.Node) -> Spelling | None:
-    offered = [each for each in spellings if is_op(node, *each.ops)]
+    offered = [each for each in spellings if node.op_type in each.ops and is_standard(node)]
     if not offered or element_type(node.outputs[0]) != ir.DataType.FLOAT or any(map(is_read, node.outputs[1:])):
         return None
     data = [value for value in present_inputs(node) if not constants.is_constant(value)]

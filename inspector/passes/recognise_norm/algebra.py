@@ -1,4 +1,4 @@
-"""Multiply out the arithmetic on a tensor x, into sums of products of x, its mean, its mean square and its deviation."""
+"""Multiply out the arithmetic on a tensor x, into products of x, its mean, its mean square and its deviation."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -194,7 +194,7 @@ class Algebra:
         if _MEAN_SQUARE not in a or a.keys() - {_MEAN_SQUARE, _SQUARED_MEAN, _ONE} or any(c.ndim for c in a.values()):
             raise _NotANorm
         factor, epsilon = float(a[_MEAN_SQUARE]), float(a.get(_ONE, 0))
-        if factor <= 0 or epsilon < 0 or abs(a.get(_SQUARED_MEAN, -factor) / factor + 1) > _ROUNDING:
+        if factor <= 0 or epsilon < 0 or abs(float(a.get(_SQUARED_MEAN, -factor)) / factor + 1) > _ROUNDING:
             raise _NotANorm
         return factor, epsilon / factor, _SQUARED_MEAN in a
 

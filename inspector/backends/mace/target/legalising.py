@@ -24,7 +24,7 @@ from inspector.passes.legalise.explicit_padding import PAD_FIRST, counted_paddin
 from inspector.passes.legalise.groups import SPLIT_GROUPS, split_groups
 from inspector.passes.legalise.outputs import find_read_outputs
 from inspector.passes.legalise.sliding import is_padded, slides
-from inspector.passes.legalise.spelling import Spelling, find_spellings, settings_of, sizes, spelling
+from inspector.passes.legalise.spelling import FUSED_OPS, Spelling, find_spellings, settings_of, sizes, spelling
 from inspector.passes.linear_layers import constant_or_refuse
 
 
@@ -91,11 +91,6 @@ def _fully_connected(b: Builder, node: ir.Node) -> ir.Value:
     return b.op("Gemm", *node.inputs, bias if b.editor.opset < 11 else None)
 
 
-@spelling("HardSwish", "It becomes x · hard sigmoid(x).")
-def _hard_swish(b: Builder, node: ir.Node) -> ir.Value:
-    return b.op("Mul", input_of(node), b.op("HardSigmoid", input_of(node), alpha=1 / 6, beta=0.5))
-
-
 @spelling("HardSigmoid", "It becomes a product, a sum and a Clip.")
 def _hard_sigmoid(b: Builder, node: ir.Node) -> ir.Value:
     x = input_of(node)
@@ -117,7 +112,7 @@ def legalise(is_gpu: bool) -> Pass:
         spelling("Conv ConvTranspose", SPLIT_GROUPS, partial(_has_groups, is_gpu))(split_groups),
         _scale_and_offset,
         _fully_connected,
-        _hard_swish,
+        FUSED_OPS,
     ]
     summary = "Rewrites what MACE lacks in ops that it has, with the same results."
     return Pass("legalise", "Legalise", summary, partial(_find, spellings))

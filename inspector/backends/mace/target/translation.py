@@ -22,7 +22,8 @@ from inspector.backends.mace.target.registry import LEGALISE, RULES
 from inspector.errors import Refused
 from inspector.graph.constants import Constants
 from inspector.graph.functions import OWN_DOMAIN, standard_op
-from inspector.graph.nodes import is_op, is_read, name_of, upstream
+from inspector.graph.fused import is_fused
+from inspector.graph.nodes import is_read, name_of, upstream
 from inspector.graph.precision import half_of, widened
 from inspector.lowering import is_channels_last
 from inspector.passes.gpu.undo import without_gpu_steps
@@ -63,7 +64,7 @@ def _judging(b: NetBuilder, node: ir.Node) -> Iterator[None]:
 def _translate(b: NetBuilder, node: ir.Node) -> None:
     op = standard_op(node)
     if node.domain not in ("", OWN_DOMAIN) or op not in RULES:
-        hint = f"; {LEGALISE}" if is_op(node, "HardSwish") else ""
+        hint = f"; {LEGALISE}" if is_fused(node) else ""
         raise Refused(f"no op that is known to work in MACE computes {node.op_type}{hint}")
     for value in filter(is_read, node.outputs):
         shape_of(value)

@@ -17,8 +17,9 @@ from inspector.backends.subject import Subject
 from inspector.backends.target import Target, Written
 from inspector.errors import InspectorError
 from inspector.graph.editor import make_weight
+from inspector.graph.functions import drop_unused_functions, is_ahead_of_opset, schema_for
 from inspector.graph.nodes import all_nodes, attribute, graph_of, input_of, name_of, numpy_type
-from inspector.graph.onnx_ops import UNARY, names, schema_of
+from inspector.graph.onnx_ops import UNARY, names
 from inspector.graph.origins import set_origin
 from inspector.graph.precision import half_of
 from inspector.leftovers import scratch_prefix
@@ -34,6 +35,9 @@ def write(step: ir.Model, path: Path, progress: Progress) -> Written:
     model = step.clone()
     for node in all_nodes(model.graph):
         _spell_out_defaults(node, model.opset_imports.get("", 1))
+        if is_ahead_of_opset(node):  # MNN's converter reads an op in any opset
+            node.domain = node.overload = ""
+    drop_unused_functions(model)
     halved = sum(half_of(node) is not None for node in model.graph)
     with tempfile.TemporaryDirectory(prefix=scratch_prefix(), ignore_cleanup_errors=True) as folder:
         write_onnx(model, Path(folder, "step.onnx"), progress=progress)
@@ -52,7 +56,7 @@ def write(step: ir.Model, path: Path, progress: Progress) -> Written:
 
 def _spell_out_defaults(node: ir.Node, opset: int) -> None:
     """Where these are left out, MNN takes another epsilon, axis or grid than ONNX does, and a stride of 0."""
-    if node.op_type in _OTHER_DEFAULTS and (schema := schema_of(node.op_type, opset)):
+    if node.op_type in _OTHER_DEFAULTS and (schema := schema_for(node, opset)):
         for name, formal in schema.attributes.items():
             if formal.default_value.type and name not in node.attributes:
                 node.attributes[name] = ir.serde.deserialize_attribute(formal.default_value)

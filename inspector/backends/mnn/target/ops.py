@@ -5,7 +5,7 @@ import onnx_ir as ir
 
 from inspector.backends.mnn.target.legalise import flaw_of
 from inspector.graph.editor import Scope
-from inspector.graph.functions import OWN_DOMAIN
+from inspector.graph.functions import OWN_DOMAIN, is_standard
 from inspector.graph.nodes import all_nodes, attribute, element_type, is_read, name_of, present_inputs
 from inspector.graph.onnx_ops import QUANTISERS
 
@@ -38,7 +38,7 @@ def problems(model: ir.Model) -> dict[str, str]:
 
 
 def _why_refused(scope: Scope, node: ir.Node) -> str | None:
-    if node.domain == OWN_DOMAIN:
+    if node.domain == OWN_DOMAIN and not is_standard(node):
         return None
     try:
         flaw = flaw_of(scope, node)
@@ -46,7 +46,7 @@ def _why_refused(scope: Scope, node: ir.Node) -> str | None:
         return "its inputs and attributes do not fit together"
     if flaw:
         return f"{flaw.reason}, so it needs the legalise pass" if flaw.rewrite else flaw.reason
-    if node.domain or node.op_type not in ONNX_OPS:
+    if not is_standard(node) or node.op_type not in ONNX_OPS:
         return f"MNN's converter has no {node.op_type}"
     return _why_wrong(node) or _why_too_wide(node)
 

@@ -7,10 +7,12 @@ import onnx_ir as ir
 
 from inspector.backends.mnn.target.legalise import broadcasts, convolutions, formulas, padding, resizing, windows
 from inspector.backends.mnn.target.legalise.flaw import Flaw
+from inspector.errors import Refused
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor, Scope
-from inspector.graph.nodes import all_nodes, element_type, is_op
-from inspector.graph.onnx_ops import CONVOLUTIONS
+from inspector.graph.functions import is_standard
+from inspector.graph.nodes import all_nodes, element_type
+from inspector.graph.onnx_ops import CONVOLUTIONS, FUSED_SINCE
 from inspector.passes.base import Findings, Match, Pass
 from inspector.passes.legalise.outputs import find_read_outputs
 
@@ -23,11 +25,9 @@ _CHECKS: list[tuple[Collection[str], Callable[[Scope, ir.Node], Flaw | None]]] =
     (("Add",), convolutions.false_bias),
     (("Concat",), formulas.lone_concat),
     (("BatchNormalization",), formulas.batch_norm),
-    (("Gelu",), formulas.gelu),
+    (FUSED_SINCE, formulas.fused),
     (("Gemm",), formulas.gemm),
-    (("GroupNormalization",), formulas.group_norm),
     (("LogSoftmax", "Softmax"), formulas.softmax),
-    (("Mish",), formulas.mish),
     (("PRelu",), formulas.prelu),
     (("Pad",), padding.pad),
     (("Resize", "Upsample"), resizing.resize),
@@ -37,12 +37,17 @@ _CHECKS: list[tuple[Collection[str], Callable[[Scope, ir.Node], Flaw | None]]] =
 
 def flaw_of(scope: Scope, node: ir.Node) -> Flaw | None:
     """The first one. What its rewrite leaves is looked at again."""
-    return next((flaw for ops, check in _CHECKS if is_op(node, *ops) and (flaw := check(scope, node))), None)
+    checks = (check for ops, check in _CHECKS if node.op_type in ops and is_standard(node))
+    return next((flaw for check in checks if (flaw := check(scope, node))), None)
 
 
 def _apply(node: ir.Node, rewrite: Callable[[Builder, ir.Node], ir.Value], editor: Editor) -> None:
     builder = Builder(editor, node)
-    editor.stand_in(node.outputs[0], rewrite(builder, node))
+    try:
+        editor.stand_in(node.outputs[0], rewrite(builder, node))
+    except Refused:
+        builder.undo()
+        raise
     for each in builder.created:  # they may have flaws of their own
         if (flaw := flaw_of(editor.scope, each)) and flaw.rewrite:
             _apply(each, flaw.rewrite, editor)

@@ -8,10 +8,10 @@ import onnx_ir as ir
 from inspector.backends.mnn.target.legalise.flaw import OPEN_SIZE, Flaw
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Scope
+from inspector.graph.fused import spelled_out
 from inspector.graph.nodes import attribute, dims, input_of, optional_input, present_inputs, rank, static_size
 
 _LAST_OPSET_THAT_FLATTENS = 12
-_FIRST_OPSET_WITH_SCALES_BY_CHANNEL = 21
 
 
 def softmax(scope: Scope, node: ir.Node) -> Flaw | None:
@@ -81,21 +81,12 @@ def lone_concat(scope: Scope, node: ir.Node) -> Flaw | None:
     return Flaw("MNN's converter loses an output that joins one tensor", "It is copied.", rewrite) if is_lost else None
 
 
-def mish(scope: Scope, node: ir.Node) -> Flaw:
-    def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
-        return builder.op("Mul", input_of(node), builder.op("Tanh", builder.op("Softplus", input_of(node))))
-
-    return Flaw("MNN's converter has no Mish", "It is spelled out.", rewrite)
-
-
-def gelu(scope: Scope, node: ir.Node) -> Flaw | None:
-    def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
-        x = input_of(node)
-        half, erf = builder.like(x, 0.5), builder.op("Erf", builder.op("Mul", x, builder.like(x, math.sqrt(0.5))))
-        return builder.op("Mul", x, builder.op("Add", builder.op("Mul", erf, half), half))
-
-    is_exact = attribute(node, "approximate", "none") == "none"
-    return Flaw("MNN approximates Gelu", "It is spelled out with Erf.", rewrite) if is_exact else None
+def fused(scope: Scope, node: ir.Node) -> Flaw | None:
+    if node.op_type == "Gelu":
+        is_exact = attribute(node, "approximate", "none") == "none"
+        return Flaw("MNN approximates Gelu", "It is spelled out with Erf.", spelled_out) if is_exact else None
+    is_known = node.op_type in ("HardSwish", "InstanceNormalization", "LayerNormalization")
+    return None if is_known else Flaw(f"MNN's converter has no {node.op_type}", "It is spelled out.", spelled_out)
 
 
 def prelu(scope: Scope, node: ir.Node) -> Flaw | None:
@@ -133,18 +124,3 @@ def batch_norm(scope: Scope, node: ir.Node) -> Flaw | None:
         return builder.op("Add", builder.op("Mul", builder.op("Sub", x, mean), builder.op("Div", gamma, spread)), beta)
 
     return Flaw(reason, "It is spelled out.", rewrite)
-
-
-def group_norm(scope: Scope, node: ir.Node) -> Flaw:
-    groups = attribute(node, "num_groups")
-
-    def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
-        x, neutral = input_of(node), [builder.like(input_of(node), [number] * groups) for number in (1, 0)]
-        grouped, shape = builder.op("Reshape", x, [0, groups, -1]), builder.op("Shape", x)
-        rows = builder.op("InstanceNormalization", grouped, *neutral, epsilon=attribute(node, "epsilon", 1e-5))
-        if scope.opset >= _FIRST_OPSET_WITH_SCALES_BY_CHANNEL:
-            rows = builder.op("Reshape", builder.op("Reshape", rows, shape), [0, 0, -1])
-        scale, bias = (builder.op("Reshape", input_of(node, index), [-1, 1]) for index in (1, 2))
-        return builder.op("Reshape", builder.op("Add", builder.op("Mul", rows, scale), bias), shape)
-
-    return Flaw("MNN's converter has no GroupNormalization", "Each group is normalised as an instance.", rewrite)

@@ -10,7 +10,7 @@ from inspector.passes.base import Pass
 from inspector.passes.legalise import clipping
 from inspector.passes.legalise.average_as_conv import average_as_conv
 from inspector.passes.legalise.prelu import prelu
-from inspector.passes.legalise.spelling import find_spellings
+from inspector.passes.legalise.spelling import FUSED_OPS, find_spellings
 from inspector.passes.legalise.tanh import tanh
 
 _fine_slope = replace(
@@ -33,6 +33,7 @@ _SPELLINGS = (
     *arithmetic.SPELLINGS,
     *moving.SPELLINGS,
     resizing.resize,
+    FUSED_OPS,
 )
 
 PASS = Pass(
