@@ -20,7 +20,7 @@ from inspector.workers.runner import Runner
 def _write(model: ir.Model, path: Path, progress: Progress, opset: int | None = None) -> Written:
     write_onnx(model, path, opset, progress)
     lacking = sorted({node.op_type for node in lacking_in(model, opset or model.opset_imports.get("", 1))})
-    note = f"Its opset has no {' or '.join(lacking)}, so each is spelled out. Opset {{}} keeps them"
+    note = f"Spelled out, since its opset lacks them: {', '.join(lacking)}. Opset {{}} keeps them whole"
     return Written(path, notes=(note.format(max(map(FUSED_SINCE.__getitem__, lacking))),) if lacking else ())
 
 

@@ -77,16 +77,16 @@ def _rotation(x: ir.Value, end: ir.Value, lanes: np.ndarray, constants: Constant
             if any(labels[one.table_lane] != labels[other.table_lane] for one, other in uses):
                 raise Refused(f"{table.name} is not known to give both features of a pair the same angle")
             tables.append((table, tuple(one.table_lane for one, _ in uses)))
-        return _Rotation(x, tables[0], tables[1], is_interleaved, _head_axis(x, [table for table, _ in tables]))
+        return _Rotation(x, tables[0], tables[1], is_interleaved, _head_axis(x, end, [table for table, _ in tables]))
     return None
 
 
-def _head_axis(x: ir.Value, tables: list[ir.Value]) -> int:
+def _head_axis(x: ir.Value, end: ir.Value, tables: list[ir.Value]) -> int:
     shape, sizes = dims(x) or (), [(1, 1, 1, *(dims(table) or ()))[-4:] for table in tables]
     if any(own == 1 != size for each in sizes for own, size in zip(shape, each, strict=True)):
         raise Refused("its tables are larger than the tensor that it turns")
     for axis in (1, 2):
-        if all(each[axis] == 1 for each in sizes) and (axis == 1 or isinstance(shape[axis], int)):
+        if all(each[axis] == 1 for each in sizes) and (axis == 1 or isinstance((dims(end) or shape)[axis], int)):
             return axis
     raise Refused("its angles differ from head to head, or the number of heads is not fixed")
 
@@ -108,7 +108,7 @@ def _rewrite(rotation: _Rotation, nodes: list[ir.Node], editor: Editor) -> None:
         b.once((table, lanes, axis), partial(_table, b, editor.current(table), lanes, axis))
         for table, lanes in (rotation.cos, rotation.sin)
     ]
-    heads, size = (dims(x) or ())[2:]
+    heads, size = (dims(nodes[0].outputs[0]) or ())[2:]
     packed = x if axis == 1 else b.op("Reshape", x, [0, 0, int(heads) * int(size)])
     settings = {"interleaved": int(rotation.is_interleaved), "num_heads": None if axis == 1 else heads}
     node = add_op(b, "RotaryEmbedding", packed, *tables, **settings)

@@ -13,6 +13,7 @@ from inspector.graph.nodes import attribute, dims, input_of, present_inputs, ran
 from inspector.graph.onnx_ops import RESHAPES, UNARY
 
 PICKS = ("Slice", "Split", "Gather")
+_STRETCHES = ("Expand", "Tile")
 _MOST_STEPS = 24
 
 
@@ -54,11 +55,11 @@ def _moved(node: ir.Node, arrays: list[np.ndarray], leading: int, constants: Con
     op, count, shapes = node.op_type, rank(input_of(node)) or 0, [_tail(each, leading) for each in node.outputs]
     if shapes[0] is None or not count:
         return []
-    if op in RESHAPES or op in ("Expand", "Tile"):
-        if (dims(input_of(node)) or ())[:leading] != (dims(node.outputs[0]) or ())[:leading]:
-            return []
-        if op in RESHAPES:
-            return [arrays[0].reshape(shapes[0])] if arrays[0].size == np.prod(shapes[0]) else []
+    if op in RESHAPES:  # one size that cannot be told to be the same is what the others leave
+        sizes = zip(*((dims(each) or ())[:leading] for each in (input_of(node), node.outputs[0])), strict=False)
+        is_kept = arrays[0].size == np.prod(shapes[0]) and sum(before != after for before, after in sizes) <= 1
+        return [arrays[0].reshape(shapes[0])] if is_kept else []
+    if op in _STRETCHES:
         return [np.tile(arrays[0], np.floor_divide(shapes[0], arrays[0].shape))] if len(shapes[0]) == count else []
     if op not in (*PICKS, "Concat"):
         return []
@@ -83,7 +84,7 @@ def follow(constants: Constants, node: ir.Node, known: Mapping[ir.Value, np.ndar
     if op == "Mul":
         data, tables = [each for each in inputs if each in known], [each for each in inputs if each not in known]
         return _times(known[data[0]], tables[0], node.outputs[0]) if tables else ()
-    if any(each not in known for each in data):
+    if op in _STRETCHES or any(each not in known for each in data):
         return ()
     arrays = [known[each] for each in data]
     if op == "Neg":
@@ -147,4 +148,4 @@ def _keeps_lanes(node: ir.Node, count: int, constants: Constants) -> bool:
     if op in PICKS:
         axes = constants.argument(node, "axes") if op == "Slice" else [attribute(node, "axis", 0)]
         return axes is not None and all(axis % given < given - count for axis in axes or [0])
-    return op in UNARY or op in RESHAPES or op in ("Expand", "Tile", "Mul", "Div")
+    return op in UNARY or op in RESHAPES or op in (*_STRETCHES, "Mul", "Div")
