@@ -61,6 +61,8 @@ class Backend:
     """Runs a graph of its ops that is in no file. Causes, repairs and edits need that."""
     export_target: str | None = None
     """The target that writes such a graph."""
+    advice: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """By the id of a cause, the setting of an exporter that avoids it."""
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,8 @@ class Subject:
     """If not, a row names the source's node."""
     run_edited: Callable[[ir.Model], Runner] | None = None
     """Runs a changed part of it. With that, causes can be tried."""
+    advice: Mapping[str, str] = field(default_factory=dict)
+    """By the id of a cause, how to avoid it."""
     runtime_faults: tuple[str, ...] = ()
     """What the real runtime is known to get wrong in it, and `runner` cannot show. Each is a doubt."""
     found: dict[object, Any] = field(default_factory=dict, init=False)

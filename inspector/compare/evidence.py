@@ -98,7 +98,7 @@ class Evidence:
             reordered=self._reordered(),
             output_costs=self.ledger.output_costs,
             layer_costs=self.ledger.ranked({} if about_ranges else costs, first.pairing, trial_on),
-            fixes=tuple({fix.node: fix for each in reversed(self.examined) for fix in each.fixes}.values()),
+            fixes=tuple({fix.layer: fix for each in reversed(self.examined) for fix in each.fixes}.values()),
             part=self.source.part_of(subject.model),
         )
 

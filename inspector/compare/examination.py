@@ -6,7 +6,7 @@ import numpy as np
 
 from inspector.compare.causes import Fix
 from inspector.compare.causes.ceilings import unseen_ceilings
-from inspector.compare.causes.diagnosis import Diagnosis
+from inspector.compare.causes.diagnosis import diagnose
 from inspector.compare.coverage import doubts_about_the_sample, unshown_layers
 from inspector.compare.drift import judge_drift
 from inspector.compare.pairing.finding import pairing_of
@@ -69,8 +69,7 @@ def examine(trial: Trial) -> Examination:
         drifted, drift_doubts = judge_drift(trial, pairing, rows, whole)
         rows, doubts = rows | drifted, doubts + drift_doubts
     elif wrong and trial.subject.is_searched and trial.subject.run_edited:
-        diagnosis = Diagnosis(trial, pairing)
-        rows, fixes = diagnosis.explain(rows), tuple(diagnosis.fixes.values())
+        rows, fixes = diagnose(trial, pairing, rows)
     unshown = unshown_layers(trial, pairing, local.differences)
     doubts += doubts_about_the_sample(trial, unshown)
     if trial.subject.is_searched and not wrong:
@@ -114,7 +113,9 @@ def _row(
     row = Layer(pair.source, name, "unchecked", node=drawn.name if drawn else None, is_output=pair.is_output)
     row = replace(row, is_unsure=pair.origin.is_unsure, sample=reference.sample.name)
     if pair.is_output and name not in whole.run.outputs:
-        return replace(row, converted="", status="fault", note="The converted model lacks this output")
+        return replace(
+            row, converted="", status="fault", cause="output-missing", note="The converted model lacks this output"
+        )
     if pair.source not in reference.files:
         return replace(row, note=reference.why_missing(pair.source) if pair.source or not pair.gap else pair.gap.reason)
     if not has_reference(pair.origin, reference):

@@ -9,7 +9,7 @@ from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.errors import Refused
 from inspector.graph.excerpts import nodes_between
 from inspector.graph.kinds import WEIGHTED, kind_of
-from inspector.graph.nodes import all_nodes, dependencies
+from inspector.graph.nodes import all_nodes, dependencies, name_of
 from inspector.graph.origins import Origin, origin_of
 from inspector.lowering import is_foreign
 
@@ -35,12 +35,13 @@ class Scion(NamedTuple):
     model: ir.Model
     result: ir.Value
     starts: dict[ir.Value, tuple[str, Origin]]
+    """The name is empty for an input that the conversion lacks."""
     nodes: list[ir.Node]
 
 
 def _cuts_not_below(pair: Pair, pairing: Pairing) -> dict[str, tuple[str, Origin]]:
     """By source tensor. Of several that hold one, the layer's own input counts."""
-    below = {pair.converted}
+    below = {pair.converted} - {""}
     for each in pairing.pairs:
         if not below.isdisjoint(each.layer.above):
             below.add(each.converted)
@@ -53,12 +54,12 @@ def smallest_scion(pair: Pair, pairing: Pairing, stages: Sequence[Stage]) -> Sci
     """The other tool may have fused more than we do, or less."""
     cuts, scions = _cuts_not_below(pair, pairing), []
     for model, holding in stages:
-        starts = {value: cut for tensor, cut in cuts.items() for value in holding.get(tensor, ())}
+        starts = {value: ("", Origin(name_of(value))) for value in model.graph.inputs}
+        starts |= {value: cut for tensor, cut in cuts.items() for value in holding.get(tensor, ())}
         for result in holding.get(pair.source, ())[:1]:
             nodes = [] if result in starts else nodes_between([result], starts)
             read = {value for node in nodes for value in dependencies(node)} if nodes else {result}
-            is_fed = all(value in starts for value in read if value.is_graph_input())
-            if is_fed and not any(is_foreign(node, model) for node in all_nodes(nodes)):
+            if not any(is_foreign(node, model) for node in all_nodes(nodes)):
                 scions.append(Scion(model, result, {each: starts[each] for each in starts if each in read}, nodes))
     if not scions:
         raise Refused(f"we cannot compute the source's {pair.source} in ONNX ops either")

@@ -5,9 +5,17 @@ from collections.abc import Iterator
 import onnx_ir as ir
 
 from inspector.backends.base import ModelFile
+from inspector.passes import fold_constants, prune, simplify
 from inspector.passes.base import run_pass
-from inspector.passes.recipe import recipe_for
+from inspector.passes.recipe import RECOGNISING, recipe_for
 from inspector.progress import Progress
+
+
+def recognised(model: ir.Model, progress: Progress) -> ir.Model:
+    """With its norms, activations and attention as one op each, and with no weight changed."""
+    for each in (prune.PASS, *(fold_constants.PASS, simplify.PASS) * 2, *RECOGNISING):
+        model = run_pass(each, model, (), progress).model
+    return model
 
 
 class OurStages:
@@ -17,6 +25,7 @@ class OurStages:
         recipe = recipe_for(source.backend.lowering)
         self._lowering = source.backend.lowering
         self._passes, self._models = recipe.opening + recipe.repeated, {0: source.model}
+        self._recognised: ir.Model | None = None
 
     def before(self, name: str, progress: Progress) -> ir.Model:
         return self._after([each.name for each in self._passes].index(name), progress)
@@ -24,6 +33,12 @@ class OurStages:
     def lowered(self, progress: Progress) -> ir.Model:
         """In ONNX's ops, with nothing fused."""
         return self._after(self._passes.index(self._lowering[-1]) + 1, progress)
+
+    def recognised(self, progress: Progress) -> ir.Model:
+        """Before a fold can move a scale into weights."""
+        if self._recognised is None:
+            self._recognised = recognised(self.before("fuse-bias", progress), progress)
+        return self._recognised
 
     def unfolded_and_folded(self, progress: Progress) -> list[ir.Model]:
         first = self.before("fold-batch-norm", progress)

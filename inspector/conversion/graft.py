@@ -1,54 +1,95 @@
 """Put our own lowering of the source in the place of one layer of another tool's conversion."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import onnx_ir as ir
 
 from inspector.backends.onnx.opsets import with_opset
 from inspector.backends.onnx.precision.quantisers import as_floats, codes_of, quantiser_of, unquantise
 from inspector.compare.pairing.pairs import Pair, Pairing
-from inspector.compare.scions import Stage, smallest_scion
+from inspector.compare.scions import Scion, Stage, smallest_scion
 from inspector.errors import InspectorError, Refused
-from inspector.graph.boundary import tensors_by_name
+from inspector.graph.boundary import declared_shapes, tensors_by_name
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor
 from inspector.graph.excerpts import excerpt
 from inspector.graph.kinds import Kind, kind_of
-from inspector.graph.nodes import attribute, element_type, graph_of, input_of, is_op, name_of
+from inspector.graph.nodes import attribute, element_type, input_of, is_op, name_of
 from inspector.graph.origins import origin_of
 from inspector.graph.permutations import Perm, inverse, permute
-from inspector.graph.splice import inline_call
+from inspector.graph.splice import splice_in
 
 
 def graft(editor: Editor, pair: Pair, pairing: Pairing, stages: Sequence[Stage], stays_float: bool) -> None:
     """With `stays_float`, the result is not quantised either. Raises `Refused` if we cannot compute the layer."""
-    scion = smallest_scion(pair, pairing, stages)
+    graph, left = editor.model.graph, tensors_by_name(editor.model.graph)
+    if pair.converted and pair.converted not in left:
+        raise Refused("another repair has replaced it")
+    scion = smallest_scion(
+        pair, replace(pairing, pairs=[each for each in pairing.pairs if each.converted in left]), stages
+    )
     part = excerpt(scion.model, [scion.result], scion.starts) if scion.nodes else None
     try:
         part = part and with_opset(part, editor.opset)
     except InspectorError as error:
         raise Refused(" ".join(str(error).split())) from error
-    quantiser = quantiser_of(editor, tensors_by_name(editor.model.graph)[pair.converted])
-    tensors = tensors_by_name(editor.model.graph)
-    old = tensors[pair.converted]
-    builder, given = Builder(editor, quantiser or _maker(old)), {}
-    for ours, (name, origin) in scion.starts.items():
-        is_its_own = quantiser is not None and codes_of(editor, tensors[name]) is quantiser.outputs[0]
-        value = tensors[name] if is_its_own else as_floats(builder, tensors[name])
-        given[name_of(ours)] = ours, value, origin
-    inputs = [
-        builder.cast(_turned(builder, value, origin.axes, _axes(ours)), element_type(ours))
-        for ours, value, origin in (given[name_of(each)] for each in (part.graph.inputs if part else [scion.result]))
-    ]
-    result = _spliced(builder, part, inputs) if part else builder.op("Identity", inputs[0])
-    result = _turned(builder, result, _axes(scion.result), pair.origin.axes)
-    if pair.origin.shape:
-        result = builder.op("Reshape", result, [-1, *pair.origin.shape[1:]])
+    if not pair.converted:
+        _add_output(editor, pair, scion, _computed(Builder(editor, graph[-1]), scion, part, pair, None))
+        return
+    quantiser = quantiser_of(editor, left[pair.converted])
+    old = tensors_by_name(graph)[pair.converted]
+    result = _computed(builder := Builder(editor, quantiser or _maker(old)), scion, part, pair, quantiser)
     if quantiser is None:
         _stand_in(builder, old, result)
     else:
         _quantise_instead(editor, quantiser, old, builder.cast(result, element_type(input_of(quantiser))), stays_float)
     editor.sweep()
+    editor.shapes_are_stale = True
+
+
+def _computed(builder: Builder, scion: Scion, part: ir.Model | None, pair: Pair, quantiser: ir.Node | None) -> ir.Value:
+    """In the conversion's axis order."""
+    editor, tensors, given = builder.editor, tensors_by_name(builder.editor.model.graph), {}
+    for ours, (name, origin) in scion.starts.items():
+        value = tensors[name] if name else _source_input(editor, scion.model, ours)
+        is_its_own = quantiser is not None and codes_of(editor, value) is quantiser.outputs[0]
+        value = _turned(builder, value if is_its_own else as_floats(builder, value), origin.axes, _axes(ours))
+        given[name_of(ours)] = builder.cast(value, element_type(ours))
+    inputs = [given[name_of(each)] for each in (part.graph.inputs if part else [scion.result])]
+    result = splice_in(builder, part, inputs) if part else builder.op("Identity", inputs[0])
+    result = _turned(builder, result, _axes(scion.result), pair.origin.axes)
+    return builder.op("Reshape", result, [-1, *pair.origin.shape[1:]]) if pair.origin.shape else result
+
+
+def _source_input(editor: Editor, model: ir.Model, ours: ir.Value) -> ir.Value:
+    """An exporter drops an input that nothing reads, as it does a mask that was lost."""
+    graph, name = editor.model.graph, name_of(ours)
+    if (added := next((each for each in graph.inputs if each.meta.get("stands_for") == name), None)) is None:
+        graph.inputs.append(added := ir.Value(name=editor.value_names.claim(name), type=ours.type, shape=ours.shape))
+        added.meta["stands_for"] = name
+        _declare_as_in(model, name, added)
+    return added
+
+
+def _declare_as_in(model: ir.Model, name: str, value: ir.Value) -> None:
+    if value.graph is not None and (shape := declared_shapes(model.graph).get(name)) is not None:
+        value.graph.meta["declared"] = declared_shapes(value.graph) | {
+            name_of(value): shape
+        }  # clones share the old one
+
+
+def _add_output(editor: Editor, pair: Pair, scion: Scion, result: ir.Value) -> None:
+    """In the source's place, and under its name."""
+    graph = editor.model.graph
+    if (namesake := tensors_by_name(graph).get(pair.source)) is None:
+        editor.value_names.taken.add(pair.source)
+        result.name = pair.source
+    elif not (namesake.is_graph_input() or namesake.is_graph_output()):
+        editor.hand_over_name(namesake, result)
+    result.type = result.type or scion.result.type
+    graph.outputs.insert([each.name for each in scion.model.graph.outputs].index(pair.source), result)
+    _declare_as_in(scion.model, pair.source, result)
     editor.shapes_are_stale = True
 
 
@@ -89,19 +130,3 @@ def _turned(builder: Builder, value: ir.Value, has: Perm | None, wanted: Perm | 
         return value
     back = inverse(has) if has else tuple(range(len(wanted or ())))
     return builder.transpose(value, permute(back, wanted) if wanted else back)
-
-
-def _spliced(builder: Builder, part: ir.Model, inputs: Sequence[ir.Value]) -> ir.Value:
-    editor, anchor = builder.editor, builder.anchor
-    used = {"", *(node.domain for node in part.graph)}
-    for domain in [each for each in part.opset_imports if each not in used]:
-        del part.opset_imports[domain]
-    name = editor.node_names.claim(f"{anchor.name}/graft")
-    call = ir.Node("", "Graft", inputs, outputs=[ir.Value(name=editor.value_names.claim(name))], name=name)
-    graph_of(anchor).insert_before(anchor, call)
-    holder = builder.node("Identity", call.outputs[0])
-    inline_call(editor, call, ir.Function("", "Graft", graph=part.graph, attributes=()), inputs)
-    result = input_of(holder)
-    holder.resize_inputs(0)  # not through the editor, which would sweep the graft away before it is read
-    graph_of(holder).remove(holder)
-    return result

@@ -39,11 +39,11 @@ def repair_pass(model: ir.Model, report: Report, trial_on: Callable[[str | None]
     trial, nodes = trial_on(None), {node.name: node for node in model.graph}
     pairing, costs = pairing_of(trial), {each.converted: each for each in report.layer_costs}
     fixes: list[Fix] = [fix for fix in report.fixes if _suits_the_real_node(trial, fix, nodes.get(fix.node))]
-    mends = [_Mend(fix.node, f"{fix.sentence}.", fix.apply) for fix in fixes]
+    mends = list({fix.sentence + fix.node: _Mend(fix.node, f"{fix.sentence}.", fix.apply) for fix in fixes}.values())
     in_float, grafts, refusals = {name for name, each in costs.items() if each.cause == "overflow"}, [], []
     for row in (row for row in report.faults if row.converted not in {fix.layer for fix in fixes}):
         cost = costs.get(row.converted)
-        found = _pair_in(pairing, row) or _pair_in(pairing_of(trial_on(row.sample)), row)
+        found = _pair_in(pairing_of(trial_on(row.sample)), row) or _pair_in(pairing, row)
         if found is None:
             refusals.append(Refusal(row.source, (), "the converted model has no layer that stands for it"))
             continue
@@ -100,7 +100,7 @@ def _suits_the_real_node(trial: Trial, fix: Fix, real: ir.Node | None) -> bool:
 
 def _pair_in(pairing: Pairing, row: Layer) -> tuple[Pair, Pairing] | None:
     alike = (pair for pair in pairing.pairs if (pair.source, pair.converted) == (row.source, row.converted))
-    return next(((pair, pairing) for pair in alike if pair.node is not None), None)
+    return next(((pair, pairing) for pair in alike if pair.node is not None or not pair.converted), None)
 
 
 def _better_range(held: Format | None, cost: LayerCost) -> Format | None:
@@ -132,11 +132,13 @@ def _grafts(trial: Trial, wanted: Sequence[tuple[Pair, Pairing, bool]]) -> list[
         else []
     )
     order = {name: index for index, name in enumerate(trial.tensors)}
-    chosen = {pair.converted: (pair, pairing, stays_float) for pair, pairing, stays_float in wanted}
+    chosen = {pair.converted or (pair.source,): (pair, pairing, stays_float) for pair, pairing, stays_float in wanted}
     mends = []
-    for pair, pairing, stays_float in sorted(chosen.values(), key=lambda each: order[each[0].converted]):
-        assert pair.node is not None
-        what = "It stays in float" if stays_float else f"It is replaced by our own conversion of {pair.source}"
+    for pair, pairing, stays_float in sorted(
+        chosen.values(), key=lambda each: order.get(each[0].converted, len(order))
+    ):
+        what = "It stays in float" if stays_float else f"Graft: it is replaced by our own conversion of {pair.source}"
+        what = what if pair.converted else f"Graft: the output {pair.source} is added, as we convert it"
         rewrite = partial(graft, pair=pair, pairing=pairing, stages=stages, stays_float=stays_float)
-        mends.append(_Mend(name_of(pair.node), f"{what}.", rewrite))
+        mends.append(_Mend(name_of(pair.node or trial.subject.model.graph[-1]), f"{what}.", rewrite))
     return mends

@@ -63,6 +63,7 @@ class Theirs:
                 precision=file.precision,
                 is_drawn=file.backend.is_drawn,
                 run_edited=run_edited,
+                advice=file.backend.advice,
             )
         return subject
 

@@ -1,12 +1,13 @@
-"""Replace a node by a graph: a function's body, or the branch that an If takes."""
+"""Replace a node by a graph: a function's body, the branch that an If takes, or a part of another model."""
 
 from collections.abc import Sequence
 
 import onnx_ir as ir
 
 from inspector.errors import Refused
+from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor
-from inspector.graph.nodes import all_graphs, all_nodes, graph_of, is_read, name_of
+from inspector.graph.nodes import all_graphs, all_nodes, graph_of, input_of, is_read, name_of
 from inspector.graph.origins import add_sources
 
 
@@ -38,6 +39,23 @@ def inline_call(
         for node, index in list(formal.uses()):
             node.replace_input_with(index, argument)
     return _splice(editor, call, body, [bound.get(value) or value for value in body.outputs])
+
+
+def splice_in(builder: Builder, part: ir.Model, inputs: Sequence[ir.Value]) -> ir.Value:
+    """Add the nodes of a model with one output ahead of the builder's anchor, and return that output."""
+    editor, anchor = builder.editor, builder.anchor
+    used = {"", *(node.domain for node in part.graph)}
+    for domain in [each for each in part.opset_imports if each not in used]:
+        del part.opset_imports[domain]
+    name = editor.node_names.claim(f"{anchor.name}/graft")
+    call = ir.Node("", "Graft", inputs, outputs=[ir.Value(name=editor.value_names.claim(name))], name=name)
+    graph_of(anchor).insert_before(anchor, call)
+    holder = builder.node("Identity", call.outputs[0])
+    inline_call(editor, call, ir.Function("", "Graft", graph=part.graph, attributes=()), inputs)
+    result = input_of(holder)
+    holder.resize_inputs(0)  # not through the editor, which would sweep the nodes away before they are read
+    graph_of(holder).remove(holder)
+    return result
 
 
 def inline_branch(editor: Editor, node: ir.Node, branch: ir.Graph) -> list[ir.Node]:

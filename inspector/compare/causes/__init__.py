@@ -1,6 +1,15 @@
 """The known ways in which a conversion goes wrong, one function each."""
 
-from inspector.compare.causes import activations, batch_norms, norms, weight_orders, windows
-from inspector.compare.causes.registry import Fix, Suspect, fixes_for
+from inspector.compare.causes import (  # noqa: F401 (they register their causes)
+    activations,
+    batch_norms,
+    omissions,
+    shapes,
+    side_by_side,
+    swaps,
+    weight_orders,
+    windows,
+)
+from inspector.compare.causes.registry import Fix
 
-__all__ = ["Fix", "Suspect", "activations", "batch_norms", "fixes_for", "norms", "weight_orders", "windows"]
+__all__ = ["Fix"]

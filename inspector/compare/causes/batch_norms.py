@@ -38,13 +38,14 @@ def folded_epsilon(suspect: Suspect) -> Proposals:
 
 def _measured_epsilon(suspect: Suspect, value: ir.Value, norm: BatchNorm) -> list[float]:
     """A wrong epsilon stretches each channel about β, by a factor that gives it away."""
-    expected, order = suspect.facts.reference.load(name_of(value)), suspect.order
-    if expected is None or suspect.actual is None or len(order or expected.shape) != expected.ndim:
+    expected, order = suspect.facts.reference.load(name_of(value)), suspect.fault.pair.origin.axes
+    actual = suspect.fault.run(name_of(suspect.node.outputs[0]))
+    if expected is None or actual is None or len(order or expected.shape) != expected.ndim:
         return []
-    if (permute(expected.shape, order) if order else expected.shape) != suspect.actual.shape:
+    if (permute(expected.shape, order) if order else expected.shape) != actual.shape:
         return []
     statistics = norm.statistics
-    arrays = (expected.transpose(order), suspect.actual)
+    arrays = (expected.transpose(order), actual)
     a, b = (np.moveaxis(each, 1, 0).reshape(len(statistics.beta), -1) - statistics.beta[:, None] for each in arrays)
     with np.errstate(all="ignore"):
         squared_ratio = (a * a).sum(1) / (b * b).sum(1)

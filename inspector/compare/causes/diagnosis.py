@@ -2,75 +2,67 @@
 
 from dataclasses import replace
 
-import numpy as np
-import onnx_ir as ir
-
-from inspector.compare.causes import Fix, Suspect, fixes_for
+from inspector.compare.causes import Fix
 from inspector.compare.causes.descriptions import describe_error
 from inspector.compare.causes.facts import SourceFacts
-from inspector.compare.excerpts import compute
+from inspector.compare.causes.fault import Fault, Setting
+from inspector.compare.causes.registry import Attempts, Suspect, attempts_on, fixes_for
+from inspector.compare.causes.spelled_out import attempts_on_recognised
 from inspector.compare.pairing.pairs import Pair, Pairing, has_reference
 from inspector.compare.reports.report import Layer
 from inspector.compare.trial import Trial
 from inspector.graph.data_flow import data_dependent
 from inspector.graph.editor import Scope
-from inspector.graph.excerpts import nodes_between
-from inspector.graph.nodes import dependencies, name_of
-from inspector.workers.measure import as_dtype_of, measure
 
 _MOST_SUSPECTS, _MOST_FAULTS = 8, 40
-_SOURCE_OPS_PER_LAYER = 6
+_EXACT = 1e-6
 _CLEARLY_BETTER = 0.5  # among fixes that all pass, a later and less simple one must beat the first by this much
 
 
-class Diagnosis:
-    """Tries each cause's changes on the nodes of each faulty layer."""
-
-    def __init__(self, trial: Trial, pairing: Pairing) -> None:
-        self._trial, self._cuts, self._facts = trial, pairing.cuts, SourceFacts(trial.reference, trial.progress)
-        self._scope, self._varying = Scope(trial.subject.model), data_dependent(trial.subject.model)
-        self.fixes: dict[str, Fix] = {}
-        """By the node that each one changes."""
-
-    def explain(self, rows: dict[Pair, Layer]) -> dict[Pair, Layer]:
-        faults = [pair for pair, row in rows.items() if row.status == "fault" and pair.node is not None]
-        faults = [pair for pair in faults if has_reference(pair.origin, self._trial.reference)]
-        return rows | {pair: self._explain(pair, rows[pair]) for pair in faults[:_MOST_FAULTS]}
-
-    def _explain(self, pair: Pair, layer: Layer) -> Layer:
-        reference, tensors, tolerance = self._trial.reference, self._trial.tensors, layer.tolerance or 1e-4
-        self._trial.progress.report(f"Looking for the cause at {layer.source}")
-        expected, actual = reference.stored(pair.origin).load(), self._run(pair.converted)
-        if actual is not None and not measure(expected, as_dtype_of(expected, actual)).exceeds(tolerance):
-            return replace(layer, note="Only its small values are wrong, and its largest hide that")
-        best, lowest = None, tolerance
-        candidates = [
-            each for each in _leading_to(reference.source.tensors[pair.source]) if each.name in reference.files
-        ]
-        nodes = nodes_between([tensors[pair.converted]], {tensors[name] for name in self._cuts})
-        for node in [node for node in nodes if node.outputs[0] in self._varying][: -_MOST_SUSPECTS - 1 : -1]:
-            own = actual if node is pair.node else self._run(name_of(node.outputs[0]))
-            for fix in fixes_for(Suspect(self._scope, node, own, candidates, pair.origin.axes, self._facts)):
-                if (fixed := self._run(pair.converted, fix)) is not None:
-                    difference = measure(expected, as_dtype_of(expected, fixed))
-                    error = difference.error or 0.0
-                    if not difference.exceeds(tolerance) and (best is None or 1e-6 < lowest > error / _CLEARLY_BETTER):
-                        best, lowest = fix, error
-        if best is not None:
-            self.fixes.setdefault(best.node, replace(best, layer=pair.converted))
-            return replace(layer, cause=best.cause, note=best.sentence, is_unsure=False)
-        if actual is None or actual.shape != expected.shape:
-            return layer
-        return replace(layer, note=describe_error(expected, actual, tolerance))
-
-    def _run(self, name: str, fix: Fix | None = None) -> np.ndarray | None:
-        return compute(self._trial, name, self._cuts, fix.apply if fix else None)
+def diagnose(trial: Trial, pairing: Pairing, rows: dict[Pair, Layer]) -> tuple[dict[Pair, Layer], tuple[Fix, ...]]:
+    """The rows with their causes, and the changes that mend them."""
+    model, tolerances = trial.subject.model, {row.converted: row.tolerance for row in rows.values() if row.tolerance}
+    facts = SourceFacts(trial.reference, trial.progress)
+    setting, cuts = Setting(trial, pairing, Scope(model), data_dependent(model), tolerances, facts), pairing.cuts
+    faults = [pair for pair, row in rows.items() if row.status == "fault" and pair.node is not None]
+    rows, fixes = dict(rows), list[Fix]()
+    for pair in [pair for pair in faults if has_reference(pair.origin, trial.reference)][:_MOST_FAULTS]:
+        trial.progress.report(f"Looking for the cause at {pair.source}")
+        fault, row = Fault(setting, pair, cuts), rows[pair]
+        if not fault.difference(fault.actual).exceeds(fault.tolerance):
+            rows[pair] = replace(row, note="Only its small values are wrong, and its largest hide that")
+        elif fix := _proven_fix(fault):
+            rows[pair] = replace(row, cause=fix.cause, note=fix.sentence, is_unsure=False)
+            fixes += [replace(fix, layer=pair.converted)] if fix.change and not fix.is_for_this_sample else []
+        elif fault.actual is not None and not fault.is_misshapen:
+            rows[pair] = replace(row, note=describe_error(fault.expected, fault.actual, fault.tolerance))
+    return {pair: _with_advice(trial, row) for pair, row in rows.items()}, tuple(fixes)
 
 
-def _leading_to(value: ir.Value) -> list[ir.Value]:
-    """A source tensor and the few before it, since one converted layer may stand for several of the source's."""
-    found = [value]
-    for each in found:
-        if len(found) < _SOURCE_OPS_PER_LAYER * 2 and (node := each.producer()) is not None:
-            found += [v for v in dependencies(node)[:2] if v not in found and not v.is_initializer()]
-    return found
+def _with_advice(trial: Trial, row: Layer) -> Layer:
+    advice = trial.subject.advice.get(row.cause or "")
+    return replace(row, note=f"{row.note}. {advice}") if advice else row
+
+
+def _proven_fix(fault: Fault) -> Fix | None:
+    groups = (each(fault, are_plain) for are_plain in (False, True) for each in _WAYS)
+    return next(filter(None, map(_best, groups)), None)
+
+
+def _attempts_on_nodes(fault: Fault, are_plain: bool) -> Attempts:
+    suspects = (Suspect(fault.setting.scope, node, fault) for node in fault.nodes[:_MOST_SUSPECTS])
+    return ((fault, fix) for suspect in suspects for fix in fixes_for(suspect, are_plain))
+
+
+_WAYS = (_attempts_on_nodes, attempts_on, attempts_on_recognised)
+
+
+def _best(attempts: Attempts) -> Fix | None:
+    best, lowest = None, 0.0
+    for fault, fix in attempts:
+        error = fault.error_after(fix.apply) if fix.change else 0.0
+        if error is not None and (best is None or error < lowest * _CLEARLY_BETTER):
+            best, lowest = fix, error
+            if lowest <= _EXACT:
+                break
+    return best

@@ -16,12 +16,12 @@ _DENSE = ("MatMul", "Gemm")
 
 
 def _kernel(suspect: Suspect) -> np.ndarray | None:
-    return suspect.weights if suspect.node.op_type in CONVOLUTIONS else None
+    return suspect.weights if suspect.op in CONVOLUTIONS else None
 
 
 @cause("kernel-transposed")
 def kernel_transposed(suspect: Suspect) -> Proposals:
-    weights, kernel = suspect.weights if suspect.node.op_type in _DENSE else None, _kernel(suspect)
+    weights, kernel = suspect.weights if suspect.op in _DENSE else None, _kernel(suspect)
     if kernel is not None and kernel.ndim > 3 and kernel.shape[-1] == kernel.shape[-2] > 1:
         size = shape_text(kernel.shape[2:])
         yield f"The height and width of its {size} kernel are swapped", new_weights(kernel.swapaxes(-1, -2))
@@ -48,16 +48,16 @@ def kernel_flipped(suspect: Suspect) -> Proposals:
 def channel_order(suspect: Suspect) -> Proposals:
     node, kernel = suspect.node, _kernel(suspect)
     if kernel is not None and attribute(node, "group", 1) == 1:
-        axis = 1 if node.op_type == "Conv" else 0
+        axis = 1 if suspect.op == "Conv" else 0
         example = ", as BGR for RGB" if kernel.shape[axis] == 3 else ""
         yield (
             f"It takes its {kernel.shape[axis]} input channels in reverse{example}",
             new_weights(np.flip(kernel, axis)),
         )
-    if node.op_type == "Concat" and len(node.inputs) <= 4:
+    if suspect.op == "Concat" and len(node.inputs) <= 4:
         for order in list(itertools.permutations(range(len(node.inputs))))[1:]:
             yield f"It should join its inputs in the order {list(order)}", partial(_reorder_inputs, order)
-    if node.op_type == "DepthToSpace" and suspect.scope.opset >= 11:
+    if suspect.op == "DepthToSpace" and suspect.scope.opset >= 11:
         used = attribute(node, "mode", "DCR")
         right = "CRD" if used == "DCR" else "DCR"
         yield f"It unpacks its channels as {used}; the source has {right}", new_attributes(mode=right)
@@ -71,7 +71,7 @@ def _reorder_inputs(order: tuple[int, ...], editor: Editor, node: ir.Node) -> No
 @cause("flatten-order")
 def flatten_order(suspect: Suspect) -> Proposals:
     node, weights = suspect.node, suspect.weights
-    if node.op_type not in _DENSE or weights is None or weights.ndim != 2:
+    if suspect.op not in _DENSE or weights is None or weights.ndim != 2:
         return
     axis = attribute(node, "transB", 0)
     flatten = produced_by(input_of(node), "Flatten", "Reshape")

@@ -3,17 +3,15 @@
 import itertools
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any
 
 import onnx_ir as ir
 
 from inspector.compare.causes.registry import Change, Proposals, Suspect, cause, new_attributes
+from inspector.compare.causes.side_by_side import alike, verdict_on
 from inspector.graph.editor import Editor
-from inspector.graph.nodes import attribute, graph_of
+from inspector.graph.nodes import attribute
 from inspector.graph.onnx_ops import CONVOLUTIONS
-
-Settings = dict[str, Any]
-"""Attributes by name. "pads" also stands for `auto_pad`."""
+from inspector.graph.settings import Settings
 
 _GRID = "coordinate_transformation_mode"
 _GRIDS = ("half_pixel", "asymmetric", "align_corners", "pytorch_half_pixel")
@@ -32,23 +30,18 @@ def _other_settings(suspect: Suspect, defaults: Settings, guesses: Iterable[Sett
             tried.append(changed)
             has = " and ".join(f"{name} {used[name]}" for name in changed)
             other, is_held = " and ".join(map(str, changed.values())), changed.items() <= held.items()
-            yield f"It has {has}; {f'the source has {other}' if is_held else _gives(other)}", _change(changed)
-
-
-def _gives(other: object) -> str:
-    return f"with {other} it gives the source's result"
+            yield f"It has {has}; {verdict_on(other, is_held)}", _change(changed)
 
 
 def _twin(suspect: Suspect) -> ir.Node | None:
     """The source's nearest node of the same op. Another framework's has no settings that can be set beside these."""
-    for node in filter(None, (value.producer() for value in suspect.candidates)):
-        if (node.domain, node.op_type) == ("", suspect.node.op_type):
-            is_old = node.op_type == "Resize" and graph_of(node).opset_imports.get("", 0) < _SETTLED_OPSET
-            return None if is_old else node
-    return None
+    twin = next((each for each in alike(suspect) if each.is_in_the_file), None)
+    is_old = twin is not None and suspect.op == "Resize" and twin.constants.opset < _SETTLED_OPSET
+    return None if twin is None or is_old else twin.node
 
 
 def _settings_of(node: ir.Node, defaults: Settings) -> Settings:
+    """Here "pads" also stands for `auto_pad`."""
     settings = {name: attribute(node, name, default) for name, default in defaults.items()}
     if "pads" in settings:
         mode = attribute(node, "auto_pad", "NOTSET")
@@ -81,13 +74,13 @@ def _usual_pads(node: ir.Node, kernel: list[int]) -> Iterator[Settings]:
 @cause("padding")
 def padding(suspect: Suspect) -> Proposals:
     node = suspect.node
-    if node.op_type in CONVOLUTIONS and suspect.weights is not None:
+    if suspect.op in CONVOLUTIONS and suspect.weights is not None:
         kernel = list(suspect.weights.shape[2:])
         yield from _other_settings(suspect, {"pads": [0] * 2 * len(kernel)}, _usual_pads(node, kernel))
-    if node.op_type == "Pad" and (pads := suspect.scope.constants.argument(node, "pads")):
+    if suspect.op == "Pad" and (pads := suspect.scope.constants.argument(node, "pads")):
         half = len(pads) // 2
         for other in _splits([a + b for a, b in zip(pads[:half], pads[half:], strict=True)]):
-            yield f"It has pads {pads}; {_gives(other)}", partial(_set_pads, other)
+            yield f"It has pads {pads}; {verdict_on(str(other), False)}", partial(_set_pads, other)
         modes = ({"mode": mode} for mode in ("constant", "reflect", "edge"))
         yield from _other_settings(suspect, {"mode": "constant"}, modes)
 
@@ -99,16 +92,16 @@ def _set_pads(pads: list[int], editor: Editor, node: ir.Node) -> None:
 @cause("pool-padding")
 def pool_padding(suspect: Suspect) -> Proposals:
     node = suspect.node
-    if node.op_type in ("AveragePool", "MaxPool"):
+    if suspect.op in ("AveragePool", "MaxPool"):
         kernel = list(attribute(node, "kernel_shape"))
-        flags = ["count_include_pad", "ceil_mode"] if node.op_type == "AveragePool" else ["ceil_mode"]
+        flags = ["count_include_pad", "ceil_mode"] if suspect.op == "AveragePool" else ["ceil_mode"]
         guesses = [*({flag: 1 - attribute(node, flag, 0)} for flag in flags), *_usual_pads(node, kernel)]
         yield from _other_settings(suspect, {**dict.fromkeys(flags, 0), "pads": [0] * 2 * len(kernel)}, guesses)
 
 
 @cause("resize-mode")
 def resize_mode(suspect: Suspect) -> Proposals:
-    if suspect.node.op_type != "Resize" or suspect.scope.opset < _SETTLED_OPSET:
+    if suspect.op != "Resize" or suspect.scope.opset < _SETTLED_OPSET:
         return
     defaults = {"mode": "nearest", _GRID: "half_pixel", "nearest_mode": "round_prefer_floor"}
     used = _settings_of(suspect.node, defaults)

@@ -1,0 +1,113 @@
+"""Where the conversion spells an op out, the causes are tried on the one op that our passes make of those nodes.
+
+The changed op is then spelled out again, and takes their place.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import onnx_ir as ir
+
+from inspector.compare.causes.fault import Fault
+from inspector.compare.causes.registry import Attempts, Fix, Suspect, fixes_for
+from inspector.compare.pairing.pairs import Pair, has_reference
+from inspector.compare.stages import recognised
+from inspector.compare.trial import Trial
+from inspector.errors import Refused
+from inspector.graph.boundary import tensors_by_name
+from inspector.graph.builder import Builder
+from inspector.graph.cloning import clone_model
+from inspector.graph.editor import Editor, Scope
+from inspector.graph.excerpts import excerpt, nodes_between
+from inspector.graph.fused import is_fused, spell_out
+from inspector.graph.nodes import dependencies, name_of, upstream
+from inspector.graph.origins import mark_as_source, origin_of, sources_of
+from inspector.graph.splice import splice_in
+from inspector.passes.recognising import recognised_as
+
+
+class _Piece(NamedTuple):
+    """The recognised model around one op, between tensors that the conversion has too. The names are the latter's."""
+
+    model: ir.Model
+    starts: dict[ir.Value, str]
+    result: ir.Value
+    end: str
+
+
+def attempts_on_recognised(fault: Fault, are_plain: bool) -> Attempts:
+    trial, own = fault.setting.trial, set(map(name_of, fault.nodes))
+    model = _recognised_model(trial)
+    for node in (node for node in reversed(model.graph) if recognised_as(node) and own.intersection(sources_of(node))):
+        piece = _piece_around(trial, model, node)
+        if piece is None or (pair := _first_pair_from(fault, trial.tensors[piece.end])) is None:
+            continue
+        stops = {trial.tensors[name] for name in piece.starts.values()}
+        stops.update(value for value in trial.tensors.values() if value not in fault.setting.varying)
+        inside = nodes_between([trial.tensors[piece.end]], stops)
+        wider = fault.taking_in(inside, pair)
+        for fix in fixes_for(Suspect(Scope(model), node, wider), are_plain):
+            # In a quantised model, the new nodes would lack their quantisers.
+            changes = {"change": partial(_replace, piece, fix), "is_for_this_sample": trial.subject.real is not None}
+            yield wider, replace(fix, node=name_of(inside[-1]), **changes)  # type: ignore[arg-type]
+
+
+def _recognised_model(trial: Trial) -> ir.Model:
+    """Its origins are the conversion's own tensors."""
+    found = trial.subject.found
+    if "recognised" not in found:
+        mark_as_source((model := clone_model(trial.subject.model, trial.progress)).graph)
+        found["recognised"] = recognised(model, trial.progress)
+    return found["recognised"]
+
+
+def _kept_as(value: ir.Value) -> str | None:
+    origin = origin_of(value)
+    return origin.tensor if origin and not origin.axes else None
+
+
+def _onward(start: ir.Value) -> Iterator[ir.Value]:
+    """A tensor and those computed from it, the nearest first."""
+    seen = {start}
+    for value in (pending := [start]):
+        yield value
+        later = [each for node in value.consumers() for each in node.outputs if each not in seen]
+        seen.update(later)
+        pending += later
+
+
+def _piece_around(trial: Trial, model: ir.Model, node: ir.Node) -> _Piece | None:
+    result = next(filter(_kept_as, _onward(node.outputs[0])), None)
+    if result is None or (end := _kept_as(result)) is None:
+        return None
+    above = {name_of(value) for each in upstream([trial.tensors[end]]) for value in dependencies(each)}
+    values = (value for value in tensors_by_name(model.graph).values() if not value.is_initializer())
+    kept = {value: name for value in values if (name := _kept_as(value)) and name in above}
+    read = {value for each in nodes_between([result], kept) for value in dependencies(each)}
+    return _Piece(model, {value: name for value, name in kept.items() if value in read}, result, end)
+
+
+def _first_pair_from(fault: Fault, end: ir.Value) -> Pair | None:
+    if end.producer() in fault.nodes:
+        return fault.pair
+    reference = fault.setting.trial.reference
+    pairs = {each.converted: each for each in fault.setting.pairing.pairs if has_reference(each.origin, reference)}
+    return next((pairs[name_of(value)] for value in _onward(end) if value.name in pairs), None)
+
+
+def _replace(piece: _Piece, fix: Fix, editor: Editor, last: ir.Node) -> None:
+    tensors, names = tensors_by_name(editor.model.graph), {name_of(each): name for each, name in piece.starts.items()}
+    part = excerpt(piece.model, [piece.result], piece.starts)
+    if any(names.get(name_of(value)) not in tensors for value in part.graph.inputs):
+        raise Refused("a tensor that it reads has been replaced")
+    fix.apply(inner := Editor(Scope(part)))
+    inner.sweep()
+    for node in list(filter(is_fused, part.graph)):
+        spell_out(inner, node)
+    inner.finish()
+    builder = Builder(editor, last)
+    result = splice_in(builder, part, [tensors[names[name_of(value)]] for value in part.graph.inputs])
+    editor.stand_in(tensors[piece.end], result)
+    builder.take_identity(result.producer() or last, last)
