@@ -21,6 +21,8 @@ from inspector.graph.shapes import shape_problem
 from inspector.passes.base import counted
 from inspector.progress import Progress
 
+_MOST_REPAIRS = 4
+
 
 def _open(arguments: Namespace, learns_shapes: bool = False) -> Work:
     for path in arguments.report:
@@ -152,9 +154,15 @@ def compare(arguments: Namespace) -> int:
     for path in arguments.report:
         report.save(path)
     if arguments.repair is not None:
-        step, kept = work.repair(progress), _reach(work, arguments.reach)
-        after = export_model(work, arguments.repair, work.current, progress)
-        say(f"Wrote {arguments.repair} with {counted(len(step.sites), 'repair')}.{kept} {after.summary()}.")
+        count, known = 0, {each.source for each in report.faults}
+        for _ in range(_MOST_REPAIRS):  # a layer that cannot run may hide a later fault
+            step, kept = work.repair(progress), _reach(work, arguments.reach)
+            after = export_model(work, arguments.repair, work.current, progress)
+            count += len(step.sites)
+            if known >= (left := {each.source for each in after.faults}):
+                break
+            known |= left
+        say(f"Wrote {arguments.repair} with {counted(count, 'repair')}.{kept} {after.summary()}.")
         for problem in filter(None, [*(f"{each.title}: {each.reason}" for each in step.refusals), step.failure]):
             say(f"Not repaired: {problem}.")
         print_outputs(after)

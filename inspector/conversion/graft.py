@@ -40,12 +40,21 @@ def graft(editor: Editor, pair: Pair, pairing: Pairing, stages: Sequence[Stage],
     quantiser = quantiser_of(editor, left[pair.converted])
     old = tensors_by_name(graph)[pair.converted]
     result = _computed(builder := Builder(editor, quantiser or _maker(old)), scion, part, pair, quantiser)
-    if quantiser is None:
+    if is_also_inner(pair, pairing):
+        editor.hand_over_name(old, result := builder.cast(result, element_type(old)))
+        graph.outputs[list(graph.outputs).index(old)] = result
+    elif quantiser is None:
         _stand_in(builder, old, result)
     else:
         _quantise_instead(editor, quantiser, old, builder.cast(result, element_type(input_of(quantiser))), stays_float)
     editor.sweep()
     editor.shapes_are_stale = True
+
+
+def is_also_inner(pair: Pair, pairing: Pairing) -> bool:
+    """Whether it is the wrong tensor for an output, and the right one for the nodes that read it."""
+    inner = (each for each in pairing.pairs if each.converted == pair.converted and not each.is_output)
+    return pair.is_output and any(each.is_cut and each.node and each.node.successors() for each in inner)
 
 
 def _computed(builder: Builder, scion: Scion, part: ir.Model | None, pair: Pair, quantiser: ir.Node | None) -> ir.Value:

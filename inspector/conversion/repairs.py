@@ -14,7 +14,7 @@ from inspector.compare.precision.costs import LayerCost
 from inspector.compare.reports.report import Layer, Report
 from inspector.compare.scions import Stage
 from inspector.compare.trial import Trial
-from inspector.conversion.graft import graft
+from inspector.conversion.graft import graft, is_also_inner
 from inspector.errors import InspectorError
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.editor import Editor, Scope
@@ -134,9 +134,11 @@ def _grafts(trial: Trial, wanted: Sequence[tuple[Pair, Pairing, bool]]) -> list[
     order = {name: index for index, name in enumerate(trial.tensors)}
     chosen = {pair.converted or (pair.source,): (pair, pairing, stays_float) for pair, pairing, stays_float in wanted}
     mends = []
-    for pair, pairing, stays_float in sorted(
-        chosen.values(), key=lambda each: order.get(each[0].converted, len(order))
-    ):
+
+    def turn(pair: Pair, pairing: Pairing) -> int:
+        return len(order) if not pair.converted or is_also_inner(pair, pairing) else order[pair.converted]
+
+    for pair, pairing, stays_float in sorted(chosen.values(), key=lambda each: turn(*each[:2])):
         what = "It stays in float" if stays_float else f"Graft: it is replaced by our own conversion of {pair.source}"
         what = what if pair.converted else f"Graft: the output {pair.source} is added, as we convert it"
         rewrite = partial(graft, pair=pair, pairing=pairing, stages=stages, stays_float=stays_float)

@@ -139,6 +139,16 @@ def upstream(values: Iterable[ir.Value]) -> set[ir.Node]:
     return found
 
 
+def onward_from(start: ir.Value) -> Iterator[ir.Value]:
+    """A tensor and those that are computed from it, the nearest first."""
+    seen = {start}
+    for value in (pending := [start]):
+        yield value
+        later = [each for node in value.consumers() for each in node.outputs if each not in seen]
+        seen.update(later)
+        pending += later
+
+
 def dims(value: ir.Value) -> Dims | None:
     shape = value.shape
     if shape is None:

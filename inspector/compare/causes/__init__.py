@@ -4,6 +4,7 @@ from inspector.compare.causes import (  # noqa: F401 (they register their causes
     activations,
     batch_norms,
     omissions,
+    rotary,
     shapes,
     side_by_side,
     swaps,

@@ -11,10 +11,12 @@ from inspector.compare.causes.spelled_out import attempts_on_recognised
 from inspector.compare.pairing.pairs import Pair, Pairing, has_reference
 from inspector.compare.reports.report import Layer
 from inspector.compare.trial import Trial
+from inspector.errors import first_line
 from inspector.graph.data_flow import data_dependent
 from inspector.graph.editor import Scope
 
 _MOST_SUSPECTS, _MOST_FAULTS = 8, 40
+SEARCH_FAILED = "The search for its cause failed"
 _EXACT = 1e-6
 _CLEARLY_BETTER = 0.5  # among fixes that all pass, a later and less simple one must beat the first by this much
 
@@ -28,25 +30,28 @@ def diagnose(trial: Trial, pairing: Pairing, rows: dict[Pair, Layer]) -> tuple[d
     rows, fixes = dict(rows), list[Fix]()
     for pair in [pair for pair in faults if has_reference(pair.origin, trial.reference)][:_MOST_FAULTS]:
         trial.progress.report(f"Looking for the cause at {pair.source}")
-        fault, row = Fault(setting, pair, cuts), rows[pair]
-        if not fault.difference(fault.actual).exceeds(fault.tolerance):
-            rows[pair] = replace(row, note="Only its small values are wrong, and its largest hide that")
-        elif fix := _proven_fix(fault):
-            rows[pair] = replace(row, cause=fix.cause, note=fix.sentence, is_unsure=False)
-            fixes += [replace(fix, layer=pair.converted)] if fix.change and not fix.is_for_this_sample else []
-        elif fault.actual is not None and not fault.is_misshapen:
-            rows[pair] = replace(row, note=describe_error(fault.expected, fault.actual, fault.tolerance))
+        rows[pair], fix = _explained(Fault(setting, pair, cuts), rows[pair])
+        fixes += [replace(fix, layer=pair.converted)] if fix and fix.change and not fix.is_for_this_sample else []
     return {pair: _with_advice(trial, row) for pair, row in rows.items()}, tuple(fixes)
+
+
+def _explained(fault: Fault, row: Layer) -> tuple[Layer, Fix | None]:
+    if not fault.difference(fault.actual).exceeds(fault.tolerance):
+        return replace(row, note="Only its small values are wrong, and its largest hide that"), None
+    if fault.actual is not None and not fault.is_misshapen:
+        row = replace(row, note=describe_error(fault.expected, fault.actual, fault.tolerance))
+    try:
+        groups = (each(fault, are_plain) for are_plain in (False, True) for each in _WAYS)
+        fix = next(filter(None, map(_best, groups)), None)
+    except (ValueError, IndexError, KeyError, TypeError) as error:  # the fault stands, whatever its cause
+        is_invalid = fault.actual is None
+        return row if is_invalid else replace(row, note=f"{row.note}. {SEARCH_FAILED}: {first_line(error)}"), None
+    return replace(row, cause=fix.cause, note=fix.sentence, is_unsure=False) if fix else row, fix
 
 
 def _with_advice(trial: Trial, row: Layer) -> Layer:
     advice = trial.subject.advice.get(row.cause or "")
     return replace(row, note=f"{row.note}. {advice}") if advice else row
-
-
-def _proven_fix(fault: Fault) -> Fix | None:
-    groups = (each(fault, are_plain) for are_plain in (False, True) for each in _WAYS)
-    return next(filter(None, map(_best, groups)), None)
 
 
 def _attempts_on_nodes(fault: Fault, are_plain: bool) -> Attempts:

@@ -9,12 +9,12 @@ import onnx_ir as ir
 
 from inspector.compare.causes.facts import SourceFacts
 from inspector.compare.excerpts import Edit, compute
-from inspector.compare.pairing.pairs import Pair, Pairing
+from inspector.compare.pairing.pairs import Pair, Pairing, has_reference
 from inspector.compare.trial import Trial
 from inspector.graph.editor import Scope
 from inspector.graph.excerpts import nodes_between
 from inspector.graph.kinds import depth_of
-from inspector.graph.nodes import dependencies, name_of
+from inspector.graph.nodes import dependencies, name_of, onward_from
 from inspector.graph.origins import Origin
 from inspector.workers.measure import Difference, as_dtype_of, measure
 
@@ -75,6 +75,14 @@ class Fault:
         after, before = self.difference(self.run(self.pair.converted, change)), self.difference(self.actual)
         is_better = before.exceeds(self.tolerance) or (after.error or 0) * _CLEARLY_LESS < (before.error or 0)
         return (after.error or 0.0) if is_better and not after.exceeds(self.tolerance) else None
+
+    def first_pair_from(self, start: ir.Value) -> Pair | None:
+        """Where a change to this tensor can be judged."""
+        if start.producer() in self.nodes:
+            return self.pair
+        reference = self.setting.trial.reference
+        pairs = {each.converted: each for each in self.setting.pairing.pairs if has_reference(each.origin, reference)}
+        return next((pairs[name_of(value)] for value in onward_from(start) if value.name in pairs), None)
 
     def taking_in(self, nodes: Iterable[ir.Node], pair: Pair | None = None) -> "Fault":
         """With no cut between these nodes and the pair, which may be a later one."""

@@ -9,13 +9,27 @@ import onnx_ir as ir
 from inspector.compare.causes.fault import Fault
 from inspector.compare.causes.registry import Attempts, Fix, layer_cause
 from inspector.compare.excerpts import compute_ours
+from inspector.graph.builder import Builder
 from inspector.graph.data_flow import data_dependent
 from inspector.graph.editor import Editor
 from inspector.graph.kinds import Kind, kind_of
-from inspector.graph.nodes import dependencies, is_op, name_of, present_inputs, shape_text, static_shape, upstream
+from inspector.graph.nodes import (
+    dependencies,
+    input_of,
+    is_op,
+    name_of,
+    present_inputs,
+    shape_text,
+    static_shape,
+    upstream,
+)
 from inspector.graph.origins import origin_of
 
 _MOST_COMPUTED = 8
+_LEADING = ((0,), (1,), (0, 1))
+
+Sizes = list[int | None]
+"""None for one that is computed."""
 
 
 @layer_cause()
@@ -29,34 +43,49 @@ def baked_shape(fault: Fault) -> Attempts:
 
 def _reshapes(fault: Fault) -> Attempts:
     """Each alone. Then all of them alike, as those of queries, keys and values must be."""
-    nodes = [node for node in fault.nearby if is_op(node, "Reshape")]
-    fixed = {node: sizes for node in nodes if (sizes := fault.setting.scope.constants.ints(node.inputs[1]))}
+    entries = {
+        node: fault.setting.scope.constants.entries(input_of(node, 1))
+        for node in fault.nearby
+        if is_op(node, "Reshape")
+    }
+    fixed = {node: [size if isinstance(size, int) else None for size in each] for node, each in entries.items() if each}
     options = [{node: other} for node, sizes in fixed.items() for other in _freed(sizes)]
-    for axes in ((0,), (1,), (0, 1)):
+    for axes in _LEADING:
         options.append({node: _copying(sizes, axes) for node, sizes in fixed.items() if _copying(sizes, axes) != sizes})
     for shapes in (each for index, each in enumerate(options) if each and each not in options[:index]):
         first, others = next(iter(shapes)), len(shapes) - 1
-        baked = dict.fromkeys(str(old) for old, new in zip(fixed[first], shapes[first], strict=True) if old != new)
-        sentence = f"{first.name} reshapes to {fixed[first]}, and so fixes at {' and '.join(baked)} what the source "
-        sentence += "leaves open" + f". So {'does 1' if others == 1 else f'do {others}'} more beside it" * bool(others)
-        change = partial(_set_shapes, {name_of(node): shape for node, shape in shapes.items()})
+        baked = " and ".join(str(old) for old, new in zip(fixed[first], shapes[first], strict=True) if old != new)
+        shape = ", ".join("?" if size is None else str(size) for size in fixed[first])
+        sentence = f"{first.name} reshapes to [{shape}], and so fixes at {baked} what the source leaves open"
+        sentence += f", as {'does 1' if others == 1 else f'do {others}'} more beside it" * bool(others)
+        change = partial(_set_shapes, {name_of(node): sizes for node, sizes in shapes.items()})
         yield fault.taking_in(shapes), Fix("baked-shape", name_of(first), sentence, change)
 
 
-def _copying(sizes: list[int], axes: tuple[int, ...]) -> list[int]:
+def _copying(sizes: Sizes, axes: tuple[int, ...]) -> Sizes:
     """A 0 takes the input's size. The last axis holds features, and stays."""
-    return [0 if axis in axes and size > 0 and axis < len(sizes) - 1 else size for axis, size in enumerate(sizes)]
+    return [
+        0 if axis in axes and (size or 0) > 0 and axis < len(sizes) - 1 else size for axis, size in enumerate(sizes)
+    ]
 
 
-def _freed(sizes: list[int]) -> Iterator[list[int]]:
-    for axis in range(len(sizes)) if -1 not in sizes else ():
+def _freed(sizes: Sizes) -> Iterator[Sizes]:
+    for axis in (axis for axis, size in enumerate(sizes) if size and -1 not in sizes):
         yield [-1 if index == axis else size for index, size in enumerate(sizes)]
-    yield from (other for axes in ((0,), (1,), (0, 1)) if (other := _copying(sizes, axes)) != sizes)
+    yield from (other for axes in _LEADING if (other := _copying(sizes, axes)) != sizes)
 
 
-def _set_shapes(shapes: Mapping[str, list[int]], editor: Editor, _: ir.Node) -> None:
+def _set_shapes(shapes: Mapping[str, Sizes], editor: Editor, _: ir.Node) -> None:
     for node in [node for node in editor.model.graph if node.name in shapes]:
-        editor.set_input(node, 1, np.array(shapes[name_of(node)], np.int64), "shape")
+        sizes = shapes[name_of(node)]
+        numbers, are_computed = (
+            np.array([size or 0 for size in sizes], np.int64),
+            np.array([size is None for size in sizes]),
+        )
+        shape = (
+            Builder(editor, node).op("Where", are_computed, input_of(node, 1), numbers) if None in sizes else numbers
+        )
+        editor.set_input(node, 1, shape, "shape")
         editor.set_attributes(node, allowzero=None)
     editor.shapes_are_stale = True
 

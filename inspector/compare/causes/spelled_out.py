@@ -3,7 +3,6 @@
 The changed op is then spelled out again, and takes their place.
 """
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -12,7 +11,6 @@ import onnx_ir as ir
 
 from inspector.compare.causes.fault import Fault
 from inspector.compare.causes.registry import Attempts, Fix, Suspect, fixes_for
-from inspector.compare.pairing.pairs import Pair, has_reference
 from inspector.compare.stages import recognised
 from inspector.compare.trial import Trial
 from inspector.errors import Refused
@@ -22,7 +20,7 @@ from inspector.graph.cloning import clone_model
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.excerpts import excerpt, nodes_between
 from inspector.graph.fused import is_fused, spell_out
-from inspector.graph.nodes import dependencies, name_of, upstream
+from inspector.graph.nodes import dependencies, name_of, onward_from, upstream
 from inspector.graph.origins import mark_as_source, origin_of, sources_of
 from inspector.graph.splice import splice_in
 from inspector.passes.recognising import recognised_as
@@ -38,17 +36,18 @@ class _Piece(NamedTuple):
 
 
 def attempts_on_recognised(fault: Fault, are_plain: bool) -> Attempts:
-    trial, own = fault.setting.trial, set(map(name_of, fault.nodes))
-    model = _recognised_model(trial)
-    for node in (node for node in reversed(model.graph) if recognised_as(node) and own.intersection(sources_of(node))):
+    trial, model = fault.setting.trial, _recognised_model(fault.setting.trial)
+    # A node that does nothing, such as a product with 1, is gone before the rest is recognised.
+    near = {each.name for node in fault.nodes for each in (node, *node.successors())}
+    for node in (node for node in reversed(model.graph) if recognised_as(node) and near.intersection(sources_of(node))):
         piece = _piece_around(trial, model, node)
-        if piece is None or (pair := _first_pair_from(fault, trial.tensors[piece.end])) is None:
+        if piece is None or (pair := fault.first_pair_from(trial.tensors[piece.end])) is None:
             continue
         stops = {trial.tensors[name] for name in piece.starts.values()}
         stops.update(value for value in trial.tensors.values() if value not in fault.setting.varying)
         inside = nodes_between([trial.tensors[piece.end]], stops)
         wider = fault.taking_in(inside, pair)
-        for fix in fixes_for(Suspect(Scope(model), node, wider), are_plain):
+        for fix in fixes_for(Suspect(Scope(model), node, wider), are_plain) if set(inside) & set(fault.nodes) else ():
             # In a quantised model, the new nodes would lack their quantisers.
             changes = {"change": partial(_replace, piece, fix), "is_for_this_sample": trial.subject.real is not None}
             yield wider, replace(fix, node=name_of(inside[-1]), **changes)  # type: ignore[arg-type]
@@ -68,18 +67,8 @@ def _kept_as(value: ir.Value) -> str | None:
     return origin.tensor if origin and not origin.axes else None
 
 
-def _onward(start: ir.Value) -> Iterator[ir.Value]:
-    """A tensor and those computed from it, the nearest first."""
-    seen = {start}
-    for value in (pending := [start]):
-        yield value
-        later = [each for node in value.consumers() for each in node.outputs if each not in seen]
-        seen.update(later)
-        pending += later
-
-
 def _piece_around(trial: Trial, model: ir.Model, node: ir.Node) -> _Piece | None:
-    result = next(filter(_kept_as, _onward(node.outputs[0])), None)
+    result = next(filter(_kept_as, onward_from(node.outputs[0])), None)
     if result is None or (end := _kept_as(result)) is None:
         return None
     above = {name_of(value) for each in upstream([trial.tensors[end]]) for value in dependencies(each)}
@@ -87,14 +76,6 @@ def _piece_around(trial: Trial, model: ir.Model, node: ir.Node) -> _Piece | None
     kept = {value: name for value in values if (name := _kept_as(value)) and name in above}
     read = {value for each in nodes_between([result], kept) for value in dependencies(each)}
     return _Piece(model, {value: name for value, name in kept.items() if value in read}, result, end)
-
-
-def _first_pair_from(fault: Fault, end: ir.Value) -> Pair | None:
-    if end.producer() in fault.nodes:
-        return fault.pair
-    reference = fault.setting.trial.reference
-    pairs = {each.converted: each for each in fault.setting.pairing.pairs if has_reference(each.origin, reference)}
-    return next((pairs[name_of(value)] for value in _onward(end) if value.name in pairs), None)
 
 
 def _replace(piece: _Piece, fix: Fix, editor: Editor, last: ir.Node) -> None:

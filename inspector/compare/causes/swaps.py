@@ -32,7 +32,11 @@ def _set_weights(slots: Slots, editor: Editor, _: ir.Node) -> None:
 
 def _slots(constants: Constants, node: ir.Node) -> Slots:
     arrays = {(name_of(node), index): constants.get(value) for index, value in enumerate(node.inputs)}
-    return {slot: array for slot, array in arrays.items() if array is not None and array.size > 1}
+    return {
+        slot: array
+        for slot, array in arrays.items()
+        if array is not None and array.size > 1 and array.dtype.kind == "f"
+    }
 
 
 @cause("gate-order")
@@ -59,7 +63,7 @@ def weights_swapped(fault: Fault) -> Attempts:
         for array in _slots(each.constants, each.node).values()
     }
     tried = set[frozenset[ir.Node]]()
-    for one in (node for node in fault.nearby if kind_of(node) & (WEIGHTED | Kind.NORM | Kind.LOOKUP)):
+    for one in fault.nearby:
         for other in _with_weights_like(one, fault) if _slots(constants, one) else ():
             is_beside = kind_of(one) & WEIGHTED and other.inputs[0] is one.inputs[0]
             if frozenset([one, other]) in tried or not (is_beside or one in fault.nodes):
@@ -98,7 +102,7 @@ def _exchanges(constants: Constants, one: ir.Node, other: ir.Node) -> Iterator[t
         )
 
     both = [(a, b) for a, b in zip(with_bias(one), with_bias(other), strict=False) if a[1].shape == b[1].shape]
-    for what, chosen in (("weights and biases", both if len(both) > 1 else []), ("weights", both[:1])):
+    for what, chosen in (("weights", both[:1]), ("weights and biases", both if len(both) > 1 else [])):
         if chosen:
             yield what, {a[0]: b[1] for a, b in chosen} | {b[0]: a[1] for a, b in chosen}
 

@@ -84,7 +84,7 @@ class Culprits:
     def _may_lack_an_op(self, value: ir.Value, stalled: Stalled) -> bool:
         """If an activation reads it, that one is to blame, unless its own op does nothing, as with a bias of zeros."""
         board, readers = self._board, self._board.readers[value]
-        if board.is_open(value) or value in board.fixed or value.is_graph_output() or not readers:
+        if board.is_open(value) or value in board.fixed or not readers:
             return False
         if any(each in stalled for each in readers):  # beside that reader, a copy may lead to another
             readers = list(self._past_copies(readers, stalled))

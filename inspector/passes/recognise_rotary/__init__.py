@@ -3,6 +3,7 @@
 The pairs are the two halves of the head, or neighbours.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,24 +15,26 @@ from inspector.graph.builder import Builder
 from inspector.graph.constants import Constants
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.fused import add_op
-from inspector.graph.nodes import dims, input_of, is_float
+from inspector.graph.nodes import dims, is_float
 from inspector.passes.base import Findings, Match, Pass, refuse
 from inspector.passes.recognise_rotary.lanes import PICKS, follow, lanes_of, twins
 from inspector.passes.recognising import nodes_from, spread, take_place, why_not_float32, why_seen_inside
 
 _MOST_LANES = 1024
 
-Table = tuple[ir.Value, tuple[int, ...]]
-"""With its lane for each pair."""
+Table = tuple[ir.Value, tuple[tuple[int, int], ...]]
+"""With its lanes for each pair."""
 
 
 @dataclass(frozen=True)
-class _Rotation:
+class Turn:
+    """Nodes that turn pairs of lanes. Their tables may yet give the two lanes of a pair different angles."""
+
     x: ir.Value
+    nodes: list[ir.Node]
     cos: Table
     sin: Table
     is_interleaved: bool
-    head_axis: int
 
     def __str__(self) -> str:
         pairs = "neighbours" if self.is_interleaved else "its two halves"
@@ -39,45 +42,53 @@ class _Rotation:
 
 
 def find(scope: Scope) -> Findings:
-    for x in dict.fromkeys(input_of(node) for node in scope.nodes(*PICKS, "Reshape")):
-        shape = dims(x) or ()
-        size = shape[3] if len(shape) == 4 and is_float(x) and not scope.constants.is_constant(x) else None
-        if not isinstance(size, int) or size % 2 or size > _MOST_LANES:
+    for turn in turns_at(scope.nodes(*PICKS, "Reshape"), scope.constants):
+        try:
+            for table, lanes in (turn.cos, turn.sin):
+                labels = twins(table, scope.constants)
+                if any(labels[one] != labels[other] for one, other in lanes):
+                    raise Refused(f"{table.name} is not known to give both features of a pair the same angle")
+            head_axis = _head_axis(turn.x, turn.nodes[0].outputs[0], [turn.cos[0], turn.sin[0]])
+            if reason := why_not_float32(turn.x) or why_seen_inside(turn.nodes):
+                raise Refused(reason)
+            yield Match(turn.nodes, f"These {len(turn.nodes)} ops are {turn}.", partial(_rewrite, turn, head_axis))
+        except Refused as refusal:
+            yield refuse(turn.nodes[0], str(refusal))
+
+
+def turns_at(readers: Iterable[ir.Node], constants: Constants) -> Iterator[Turn]:
+    """Of the tensors that these nodes take apart."""
+    for x in dict.fromkeys(node.inputs[0] for node in readers if node.inputs):
+        shape = (dims(x) if x is not None else None) or ()
+        size = shape[3] if x is not None and len(shape) == 4 and is_float(x) and not constants.is_constant(x) else None
+        if x is None or not isinstance(size, int) or size % 2 or size > _MOST_LANES:
             continue
-        known = spread(x, lanes_of(size), partial(follow, scope.constants))
+        known = spread(x, lanes_of(size), partial(follow, constants))
         for end, lanes in known.items():
-            if lanes.shape != (1, 1, 1, size) or any(len(lane.terms) != 2 for lane in lanes.flat):
-                continue
-            nodes = nodes_from(x, end, known)
-            try:
-                if rotation := _rotation(x, end, lanes.ravel(), scope.constants):
-                    if reason := why_not_float32(x) or why_seen_inside(nodes):
-                        raise Refused(reason)
-                    yield Match(nodes, f"These {len(nodes)} ops are {rotation}.", partial(_rewrite, rotation, nodes))
-                    break
-            except Refused as refusal:
-                yield refuse(nodes[0], str(refusal))
+            is_sums = lanes.shape == (1, 1, 1, size) and all(len(lane.terms) == 2 for lane in lanes.flat)
+            if is_sums and (turn := _turn(x, nodes_from(x, end, known), lanes.ravel())):
+                yield turn
                 break
 
 
-def _rotation(x: ir.Value, end: ir.Value, lanes: np.ndarray, constants: Constants) -> _Rotation | None:
-    size = len(lanes)
-    for is_interleaved, pairs in ((False, np.arange(size).reshape(2, -1).T), (True, np.arange(size).reshape(-1, 2))):
-        terms = [{(term.sign, term.lane): term for term in lane.terms} for lane in lanes]
+def pairs_of(size: int, is_interleaved: bool) -> np.ndarray:
+    return np.arange(size).reshape(-1, 2) if is_interleaved else np.arange(size).reshape(2, -1).T
+
+
+def _turn(x: ir.Value, nodes: list[ir.Node], lanes: np.ndarray) -> Turn | None:
+    terms = [{(term.sign, term.lane): term for term in lane.terms} for lane in lanes]
+    for is_interleaved in (False, True):
+        pairs, tables = pairs_of(len(lanes), is_interleaved), []
         if any(terms[a].keys() != {(1, a), (-1, b)} or terms[b].keys() != {(1, b), (1, a)} for a, b in pairs):
             continue
         cos = [(terms[a][1, a], terms[b][1, b]) for a, b in pairs]
         sin = [(terms[a][-1, b], terms[b][1, a]) for a, b in pairs]
-        tables = []
         for uses in (cos, sin):
             table, *others = {term.table for both in uses for term in both}
             if table is None or others:
                 return None
-            labels = twins(table, constants)
-            if any(labels[one.table_lane] != labels[other.table_lane] for one, other in uses):
-                raise Refused(f"{table.name} is not known to give both features of a pair the same angle")
-            tables.append((table, tuple(one.table_lane for one, _ in uses)))
-        return _Rotation(x, tables[0], tables[1], is_interleaved, _head_axis(x, end, [table for table, _ in tables]))
+            tables.append((table, tuple((one.table_lane, other.table_lane) for one, other in uses)))
+        return Turn(x, nodes, tables[0], tables[1], is_interleaved)
     return None
 
 
@@ -102,18 +113,18 @@ def _table(b: Builder, table: ir.Value, lanes: tuple[int, ...], head_axis: int) 
     return b.op("Squeeze", table, axes=[head_axis])
 
 
-def _rewrite(rotation: _Rotation, nodes: list[ir.Node], editor: Editor) -> None:
-    b, x, axis = Builder(editor, nodes[0]), editor.current(rotation.x), rotation.head_axis
+def _rewrite(turn: Turn, axis: int, editor: Editor) -> None:
+    nodes, b, x = turn.nodes, Builder(editor, turn.nodes[0]), editor.current(turn.x)
     tables = [
-        b.once((table, lanes, axis), partial(_table, b, editor.current(table), lanes, axis))
-        for table, lanes in (rotation.cos, rotation.sin)
+        b.once((table, lanes, axis), partial(_table, b, editor.current(table), tuple(one for one, _ in lanes), axis))
+        for table, lanes in (turn.cos, turn.sin)
     ]
     heads, size = (dims(nodes[0].outputs[0]) or ())[2:]
     packed = x if axis == 1 else b.op("Reshape", x, [0, 0, int(heads) * int(size)])
-    settings = {"interleaved": int(rotation.is_interleaved), "num_heads": None if axis == 1 else heads}
+    settings = {"interleaved": int(turn.is_interleaved), "num_heads": None if axis == 1 else heads}
     node = add_op(b, "RotaryEmbedding", packed, *tables, **settings)
     result = node.outputs[0] if axis == 1 else b.op("Reshape", node.outputs[0], [0, 0, heads, size])
-    take_place(b, node, result, nodes, str(rotation))
+    take_place(b, node, result, nodes, str(turn))
     editor.shapes_are_stale = True
 
 
