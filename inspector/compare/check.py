@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from inspector.backends.subject import Subject
 from inspector.compare.bodies import locate_in_body
-from inspector.compare.coverage import is_blank
+from inspector.compare.coverage import has_full_masks, is_blank, may_lack_a_condition
 from inspector.compare.evidence import Evidence
 from inspector.compare.examination import examine
 from inspector.compare.precision.ledger import Ledger
@@ -54,9 +54,7 @@ def check(
         run.examine(samples[0])
         run.screen([each for each in samples[1:] if not each.is_spare])
         for spare in (each for each in samples if each.is_spare):
-            # The user's inputs are varied only to reach another branch. If they are blank, the user should know.
-            wanted = [doubt for doubt in evidence.open_doubts if not spare.file or doubt.reason is Reason.BRANCH]
-            if wanted and not evidence.has_faults:
+            if not evidence.has_faults and run.needs(spare):
                 run.screen([spare])
         return evidence.report(unsupported, doubts, run.trial_on)
     finally:
@@ -73,6 +71,16 @@ class _Check:
         self._examined, self._ledger = evidence.examined, evidence.ledger
         self._blanks: dict[str, bool] = {}
         """For each tensor that a doubt is about, whether it was blank on the first sample."""
+        self._are_masks_full, self._may_lack_a_condition = True, self._subject.is_searched
+
+    def needs(self, spare: Sample) -> bool:
+        """The user's inputs are varied only to reach a branch or a mask. If they are blank, the user should know."""
+        doubts = self._evidence.open_doubts
+        if not spare.file:
+            return bool(doubts) or self._may_lack_a_condition
+        if spare.is_padded:  # what reduced precision costs is judged on the user's samples alone
+            return self._are_masks_full and not self._subject.reduced_to
+        return any(doubt.reason is Reason.BRANCH for doubt in doubts)
 
     def examine(self, sample: Sample) -> None:
         reference = self._source.reference(sample, self._progress)
@@ -85,6 +93,8 @@ class _Check:
         for pair in faults[:_MOST_BODIES] if self._subject.run_edited and not self._evidence.has_faults else ():
             found.rows[pair] = locate_in_body(trial, found.pairing, pair, found.rows[pair], self._check_flat)
         self._examined.append(found)
+        self._are_masks_full = self._are_masks_full and has_full_masks(reference)
+        self._may_lack_a_condition = self._may_lack_a_condition and may_lack_a_condition(trial)
         self._ledger.note_outputs(reference.sample, found.outputs)
         self._ledger.note_fits(trial, found.pairing, is_local=True)
         self._evidence.note(reference)
@@ -109,6 +119,7 @@ class _Check:
                 self._progress.report(f"Running sample {number + 1:,} of {len(samples) + 1:,} end to end")
                 if self._is_left_out(reference):
                     continue
+                self._are_masks_full = self._are_masks_full and has_full_masks(reference)
                 errors[reference.sample] = self._disagreement(reference)
                 changed = (name for name in watched if is_blank(reference.load(name)) != self._blanks[name])
                 new.setdefault(frozenset(changed), reference.sample)

@@ -1,10 +1,14 @@
 """What a sample could not have shown to be wrong."""
 
 import numpy as np
+import onnx_ir as ir
 
 from inspector.compare.pairing.pairs import Pair, Pairing
+from inspector.compare.reference import Reference
+from inspector.compare.samples.values import masks_for
 from inspector.compare.trial import Trial
 from inspector.compare.verdict import Doubt, Reason
+from inspector.graph.data_flow import data_dependent
 from inspector.graph.kinds import Kind, kind_of
 from inspector.graph.nodes import input_of, name_of
 from inspector.workers.measure import SMALLEST_SCALE, Difference
@@ -53,3 +57,18 @@ def doubts_about_the_sample(trial: Trial, unshown: dict[Pair, tuple[str, str]]) 
             text = f"No sample takes the {'else' if taken.any() else 'then'} branch of {node.name}. Feed one that does"
             doubts.append(Doubt(Reason.BRANCH, text, condition.name))
     return doubts
+
+
+def has_full_masks(reference: Reference) -> bool:
+    """Whether it has masks among its inputs, and they hide nothing. A conversion that ignores them then agrees."""
+    full = masks_for(reference.source.graph, reference.shapes, is_padded=False)
+    return bool(full) and all(np.array_equal(np.asarray(reference.load(name)), mask) for name, mask in full.items())
+
+
+def may_lack_a_condition(trial: Trial) -> bool:
+    """The source tests its data and finds one answer throughout, and the conversion tests nothing."""
+    if any(value.dtype == ir.DataType.BOOL for value in data_dependent(trial.subject.model)):
+        return False
+    reference = trial.reference
+    tests = (reference.load(name) for name, dtype in reference.dtypes.items() if dtype.kind == "b")
+    return any(each is not None and each.all() == each.any() for each in tests)

@@ -15,7 +15,7 @@ from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor
 from inspector.graph.excerpts import excerpt
 from inspector.graph.kinds import Kind, kind_of
-from inspector.graph.nodes import attribute, element_type, input_of, is_op, name_of
+from inspector.graph.nodes import attribute, element_type, input_of, is_op, name_of, onward_from
 from inspector.graph.origins import origin_of
 from inspector.graph.permutations import Perm, inverse, permute
 from inspector.graph.splice import splice_in
@@ -26,9 +26,10 @@ def graft(editor: Editor, pair: Pair, pairing: Pairing, stages: Sequence[Stage],
     graph, left = editor.model.graph, tensors_by_name(editor.model.graph)
     if pair.converted and pair.converted not in left:
         raise Refused("another repair has replaced it")
-    scion = smallest_scion(
-        pair, replace(pairing, pairs=[each for each in pairing.pairs if each.converted in left]), stages
-    )
+    # An earlier graft may have come to read this layer.
+    below = set(onward_from(left[pair.converted])) if pair.converted else set()
+    usable = [each for each in pairing.pairs if each.converted in left and left[each.converted] not in below]
+    scion = smallest_scion(pair, replace(pairing, pairs=usable), stages)
     part = excerpt(scion.model, [scion.result], scion.starts) if scion.nodes else None
     try:
         part = part and with_opset(part, editor.opset)
@@ -40,7 +41,7 @@ def graft(editor: Editor, pair: Pair, pairing: Pairing, stages: Sequence[Stage],
     quantiser = quantiser_of(editor, left[pair.converted])
     old = tensors_by_name(graph)[pair.converted]
     result = _computed(builder := Builder(editor, quantiser or _maker(old)), scion, part, pair, quantiser)
-    if is_also_inner(pair, pairing):
+    if pairing.is_also_inner(pair):
         editor.hand_over_name(old, result := builder.cast(result, element_type(old)))
         graph.outputs[list(graph.outputs).index(old)] = result
     elif quantiser is None:
@@ -49,12 +50,6 @@ def graft(editor: Editor, pair: Pair, pairing: Pairing, stages: Sequence[Stage],
         _quantise_instead(editor, quantiser, old, builder.cast(result, element_type(input_of(quantiser))), stays_float)
     editor.sweep()
     editor.shapes_are_stale = True
-
-
-def is_also_inner(pair: Pair, pairing: Pairing) -> bool:
-    """Whether it is the wrong tensor for an output, and the right one for the nodes that read it."""
-    inner = (each for each in pairing.pairs if each.converted == pair.converted and not each.is_output)
-    return pair.is_output and any(each.is_cut and each.node and each.node.successors() for each in inner)
 
 
 def _computed(builder: Builder, scion: Scion, part: ir.Model | None, pair: Pair, quantiser: ir.Node | None) -> ir.Value:

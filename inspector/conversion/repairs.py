@@ -14,7 +14,7 @@ from inspector.compare.precision.costs import LayerCost
 from inspector.compare.reports.report import Layer, Report
 from inspector.compare.scions import Stage
 from inspector.compare.trial import Trial
-from inspector.conversion.graft import graft, is_also_inner
+from inspector.conversion.graft import graft
 from inspector.errors import InspectorError
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.editor import Editor, Scope
@@ -136,7 +136,7 @@ def _grafts(trial: Trial, wanted: Sequence[tuple[Pair, Pairing, bool]]) -> list[
     mends = []
 
     def turn(pair: Pair, pairing: Pairing) -> int:
-        return len(order) if not pair.converted or is_also_inner(pair, pairing) else order[pair.converted]
+        return len(order) if not pair.converted or pairing.is_also_inner(pair) else order[pair.converted]
 
     for pair, pairing, stays_float in sorted(chosen.values(), key=lambda each: turn(*each[:2])):
         what = "It stays in float" if stays_float else f"Graft: it is replaced by our own conversion of {pair.source}"

@@ -12,7 +12,7 @@ from inspector.graph.editor import Editor
 from inspector.graph.functions import is_standard, schema_for
 from inspector.graph.fused.attention import head_size
 from inspector.graph.kinds import WEIGHTED, Kind, kind_of
-from inspector.graph.nodes import dims, input_of, is_float, rank, static_size
+from inspector.graph.nodes import dims, input_of, is_float, is_op, rank, static_size
 
 Settings = dict[str, Any]
 """Numbers, texts and lists of them. None stands for one that is not set, and has no default."""
@@ -80,14 +80,19 @@ def _small_constants(constants: Constants, node: ir.Node) -> Iterator[tuple[str,
         is_small = value is not None and size and size <= (_MOST_FLOATS if is_float(value) else _MOST_INTEGERS)
         if schema and is_small and (array := constants.get(value)) is not None and array.dtype.kind in "fiub":
             formal = schema.inputs[index].name if index < len(schema.inputs) else f"input {index}"
-            yield "constant" if node.op_type in _EITHER_WAY_ROUND else formal, index, array
+            yield _role(node) if node.op_type in _EITHER_WAY_ROUND else formal, index, array
+
+
+def _role(node: ir.Node) -> str:
+    is_under_a_root = any(is_op(each, "Sqrt", "Pow") for each in node.successors())
+    return "epsilon" if is_under_a_root and node.op_type in ("Add", "Max") else "constant"
 
 
 def change_settings(settings: Settings, editor: Editor, node: ir.Node) -> None:
     inputs = {name: (index, array) for name, index, array in _small_constants(editor.constants, node)}
     for name, value in settings.items():
-        if name in inputs:
-            (index, old), new = inputs[name], np.asarray(value)
+        if name in inputs or node.op_type in _EITHER_WAY_ROUND:
+            (index, old), new = inputs.get(name) or next(iter(inputs.values())), np.asarray(value)
             editor.set_input(
                 node, index, new.astype(old.dtype).reshape(old.shape if old.size == new.size else -1), name
             )

@@ -349,7 +349,7 @@ def test_a_wrong_stride_is_blamed_where_it_is(tmp_path):
         y = net.op("Relu", net.conv(net.input(1, 3, 15, 16), name="first", strides=[2 if is_source else 1] * 2))
         return [net.conv(net.conv(y, 4), 4)]
 
-    assert causes(compared(tmp_path, build)) == [("first", None)]
+    assert causes(compared(tmp_path, build)) == [("first", "attribute")]
 
 
 def test_renamed_inputs_that_changed_places(tmp_path):

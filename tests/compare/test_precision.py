@@ -192,7 +192,7 @@ def test_a_rounded_layer_does_not_pardon_a_small_float_fault_just_above_it(tmp_p
     text = "main (float[9,64] x) => (float[9,64] y) { s = Sin(x)  scaled = Mul(s, gain)  y = MatMul(scaled, w) }"
     source = save_text(tmp_path / "source.onnx", text, gain=3, w=array(64, 64))
     theirs = models.dynamic(save_text(tmp_path / "wrong.onnx", text, gain=3 * gain, w=array(64, 64)))
-    assert causes(Comparison(source, scrambled(theirs)).compare()) == [("scaled", None)]
+    assert causes(Comparison(source, scrambled(theirs)).compare()) == [("scaled", "constant")]
 
 
 def test_weights_whose_steps_are_far_too_coarse(tmp_path):
@@ -226,8 +226,9 @@ def test_weights_that_underflow(tmp_path):
 
 def test_our_own_overflow_is_the_same_fault_in_compare_and_can_be_kept_in_float(tmp_path):
     source = encoder(tmp_path, is_spelled_out=True, gain=300)
-    conversion = Conversion(source, fp16=True)
-    conversion.run_all()
+    (conversion := Conversion(source, fp16=True)).run_all()
+    assert conversion.export(tmp_path / "half.onnx").verdict == "match"  # one op takes its statistics in float32
+    (conversion := Conversion(source, fp16=True)).run_all(skip=["recognise-norm"])
     ours = conversion.export(tmp_path / "half.onnx")
     assert causes(ours) == causes(Comparison(source, tmp_path / "half.onnx").compare()) == [("b_square", "overflow")]
     step = conversion.keep_in_float()

@@ -213,7 +213,7 @@ def test_a_fused_layer_passes_its_attributes_to_shape_inference(net):
 @pytest.mark.parametrize("axes", [{}, {"axes": ints(0)}])
 def test_a_slice_of_a_dynamic_axis_is_not_taken_for_a_no_op(tmp_path, opset, axes):
     net, bounds = Net(tmp_path, opset), {"starts": ints(0), "ends": ints(-1), **axes}
-    cut = RandomNet.op_with(net, 10, "Slice", net.input(5, 3, declared=["rows", "columns"]), bounds)
+    cut = net.op_with(10, "Slice", net.input(5, 3, declared=["rows", "columns"]), bounds)
     trial = Trial(net, net.op("Relu", cut))
     assert trial.apply(recipe_for((prune.PASS,)).named("simplify")) == 0
     assert dims(trial.step.nodes[cut].outputs[0])[1] == "columns"

@@ -53,6 +53,12 @@ class Net:
         self.nodes.append(helper.make_node(op_type, operands, names, name, **attributes))
         return name if outputs == 1 else names
 
+    def op_with(self, since, op_type, x, arguments, **attributes):
+        """`arguments` are attributes before the opset `since`, and inputs from then on."""
+        if self.opset < since:
+            return self.op(op_type, x, **attributes, **{k: v.tolist() for k, v in arguments.items() if v is not None})
+        return self.op(op_type, x, *("" if each is None else each for each in arguments.values()), **attributes)
+
     def conv(self, x, inward=3, outward=4, bias=True, **attributes):
         extra = [self.array(outward)] if bias else []
         return self.op("Conv", x, self.array(outward, inward // attributes.get("group", 1), 3, 2), *extra, **attributes)

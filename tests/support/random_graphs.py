@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import onnx
+import spelled_ops
 from onnx import helper
 from onnx_models import Net, float_tensor
 from oracle import run_onnx
@@ -69,12 +70,6 @@ class RandomNet(Net):
             return self.op("Transpose", array.T) if shape and self.chance() else self.op("Neg", -array)
         self.shared[key] = self.weight(array)
         return self.shared[key]
-
-    def op_with(self, since, op_type, x, arguments, **attributes):
-        """`arguments` are attributes before the opset `since`, and inputs from then on."""
-        if self.opset < since:
-            return self.op(op_type, x, **attributes, **{k: v.tolist() for k, v in arguments.items() if v is not None})
-        return self.op(op_type, x, *("" if each is None else each for each in arguments.values()), **attributes)
 
     def grow(self):
         x = list(self.arrays)[-1] if self.chance(0.8) else self.pick(*self.arrays)
@@ -428,3 +423,33 @@ def recurrent(net, x, shape):
         shape = (shape[1], shape[0], math.prod(shape[2:]))
         steps = net.op("Reshape", x, ints(*shape))
         recurrent_loop(net, steps, (net.pick(shape[0], 1), *shape[1:]), net.pick("RNN", "GRU", "LSTM"))
+
+
+@move(2, (2, 3, 4))
+def spelled_norm(net, x, shape):
+    axes = net.pick([len(shape) - 1], [len(shape) - 1], [1], list(range(2, len(shape))) or [1])
+    if len(shape) > 2 and shape[1] % 2 == 0 and net.chance(0.25):
+        return spelled_ops.group_norm(net, x, shape, 2, net.pick(*spelled_ops.GROUP_NORMS))
+    weights = [size if axis == net.pick(1, axes[-1]) else 1 for axis, size in enumerate(shape)]
+    return spelled_ops.norm(net, x, axes, weights, net.pick(*spelled_ops.NORMS, "epsilon outside"), 0.01)
+
+
+@move(2)
+def spelled_activation(net, x, shape):
+    return spelled_ops.activation(net, x, net.pick(*spelled_ops.ACTIVATIONS, *spelled_ops.NEAR_ACTIVATIONS))
+
+
+@move(2, (4,))
+def rotary(net, x, shape):
+    if shape[3] % 2:
+        x, shape = net.op("Concat", x, net.op("Tanh", x), axis=3), (*shape[:3], 2 * shape[3])
+    return spelled_ops.rotary(net, x, shape, net.chance(), has_right_tables=net.chance(0.85))
+
+
+@move(2, (3, 4))
+def attention(net, x, shape):
+    if len(shape) == 4:
+        x = net.op("Reshape", x, ints(0, 0, -1))
+    shape, heads = (*shape[:2], math.prod(shape[2:])), net.pick((1, 1), (2, 2), (4, 2), (3, 1))
+    settings = {"scale": net.pick(*spelled_ops.SCALES), "mask": net.pick(*spelled_ops.MASKS)}
+    return spelled_ops.attention(net, x, shape, *heads, **settings, axis=net.pick(3, 3, 3, 3, 2))

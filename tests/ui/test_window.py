@@ -82,7 +82,8 @@ def test_skip_undo_redo_and_earlier_steps(opened):
     assert "dropout" in window.canvas.scene.index and not marks(window)
     last = conversion.current
     opened.do("undo")
-    assert (conversion.current, window.workspace.is_previewing) == (last.previous.previous, True)  # Simplify is empty
+    changing = [step for step in last.history if step.sites][-1]  # the passes after it are empty
+    assert (conversion.current, window.workspace.is_previewing) == (changing.previous, True)
     opened.do("redo")
     assert conversion.current is last
     opened.click_row(window.timeline.table, [step.name for step in conversion.steps].index("fuse-padding"))

@@ -69,6 +69,8 @@ def test_our_own_overflow_comes_ticked(user, tmp_path):
     user.do("open", encoder(tmp_path, is_spelled_out=True, gain=300))
     user.qtbot.mouseClick(window.target_picker.half, LEFT)
     user.wait()
+    passes = window.workspace.work.passes
+    passes.plan(passes.planned, ["recognise-norm"])
     user.do("run_all")
     user.do("compare")
     assert "b_square" in window.precision.ticked and "Mismatch" in window.layers.verdict.text()

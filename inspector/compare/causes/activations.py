@@ -5,12 +5,11 @@ from functools import partial
 import onnx_ir as ir
 
 from inspector.compare.causes.facts import Activation, as_activation
-from inspector.compare.causes.registry import Proposals, Suspect, cause
+from inspector.compare.causes.registry import Proposals, Suspect, add_after, cause
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor
 from inspector.graph.fused import add_op, spell_out
-from inspector.graph.nodes import attribute, graph_of, input_of, optional_input
-from inspector.graph.origins import set_origin
+from inspector.graph.nodes import attribute, input_of, optional_input
 
 
 @cause("activation")
@@ -50,12 +49,7 @@ def _replace(right: Activation | None, editor: Editor, node: ir.Node) -> None:
 
 
 def _append(right: Activation, editor: Editor, node: ir.Node) -> None:
-    before = node.outputs[0]
     editor.set_attributes(node, activation=None, activation_params=None)
-    new = _build(Builder(editor, node), right, before)
-    graph_of(node).insert_after(node, new)
-    editor.stand_in(before, new.outputs[0])
-    editor.set_input(new, 0, before)
-    set_origin(before, None)
+    new = add_after(editor, node, lambda builder, x: _build(builder, right, x))
     if new.domain:
         spell_out(editor, new)

@@ -1,6 +1,9 @@
 """Name the cause of each fault, or else describe its error."""
 
 from dataclasses import replace
+from functools import partial, reduce
+
+import onnx_ir as ir
 
 from inspector.compare.causes import Fix
 from inspector.compare.causes.descriptions import describe_error
@@ -13,12 +16,14 @@ from inspector.compare.reports.report import Layer
 from inspector.compare.trial import Trial
 from inspector.errors import first_line
 from inspector.graph.data_flow import data_dependent
-from inspector.graph.editor import Scope
+from inspector.graph.editor import Editor, Scope
 
 _MOST_SUSPECTS, _MOST_FAULTS = 8, 40
 SEARCH_FAILED = "The search for its cause failed"
 _EXACT = 1e-6
 _CLEARLY_BETTER = 0.5  # among fixes that all pass, a later and less simple one must beat the first by this much
+
+Proof = tuple[Fault, Fix]
 
 
 def diagnose(trial: Trial, pairing: Pairing, rows: dict[Pair, Layer]) -> tuple[dict[Pair, Layer], tuple[Fix, ...]]:
@@ -27,26 +32,34 @@ def diagnose(trial: Trial, pairing: Pairing, rows: dict[Pair, Layer]) -> tuple[d
     facts = SourceFacts(trial.reference, trial.progress)
     setting, cuts = Setting(trial, pairing, Scope(model), data_dependent(model), tolerances, facts), pairing.cuts
     faults = [pair for pair, row in rows.items() if row.status == "fault" and pair.node is not None]
-    rows, fixes = dict(rows), list[Fix]()
-    for pair in [pair for pair in faults if has_reference(pair.origin, trial.reference)][:_MOST_FAULTS]:
+    rows, proofs = dict(rows), dict[Pair, Proof]()
+    # From the last on, since the proof for one row may take in rows above it.
+    for pair in reversed([pair for pair in faults if has_reference(pair.origin, trial.reference)][:_MOST_FAULTS]):
         trial.progress.report(f"Looking for the cause at {pair.source}")
-        rows[pair], fix = _explained(Fault(setting, pair, cuts), rows[pair])
-        fixes += [replace(fix, layer=pair.converted)] if fix and fix.change and not fix.is_for_this_sample else []
-    return {pair: _with_advice(trial, row) for pair, row in rows.items()}, tuple(fixes)
+        proof = next((each for each in proofs.values() if pair.is_cut and each[0].has_taken_in(pair)), None)
+        if proof is None:
+            rows[pair], proof = _searched(Fault(setting, pair, cuts), rows[pair])
+        if proof is not None:
+            proofs[pair] = proof
+            rows[pair] = replace(rows[pair], cause=proof[1].cause, note=proof[1].sentence, is_unsure=False)
+    lasting = {pair: fix for pair, (_, fix) in reversed(proofs.items()) if fix.change and not fix.is_for_this_sample}
+    fixes = tuple(
+        replace(fix, layer=pair.converted) for pair, fix in lasting.items() if not pairing.is_also_inner(pair)
+    )
+    return {pair: _with_advice(trial, row) for pair, row in rows.items()}, fixes
 
 
-def _explained(fault: Fault, row: Layer) -> tuple[Layer, Fix | None]:
+def _searched(fault: Fault, row: Layer) -> tuple[Layer, Proof | None]:
     if not fault.difference(fault.actual).exceeds(fault.tolerance):
         return replace(row, note="Only its small values are wrong, and its largest hide that"), None
     if fault.actual is not None and not fault.is_misshapen:
         row = replace(row, note=describe_error(fault.expected, fault.actual, fault.tolerance))
     try:
         groups = (each(fault, are_plain) for are_plain in (False, True) for each in _WAYS)
-        fix = next(filter(None, map(_best, groups)), None)
+        return row, next(filter(None, map(_best, map(_alone_and_together, groups))), None)
     except (ValueError, IndexError, KeyError, TypeError) as error:  # the fault stands, whatever its cause
         is_invalid = fault.actual is None
         return row if is_invalid else replace(row, note=f"{row.note}. {SEARCH_FAILED}: {first_line(error)}"), None
-    return replace(row, cause=fix.cause, note=fix.sentence, is_unsure=False) if fix else row, fix
 
 
 def _with_advice(trial: Trial, row: Layer) -> Layer:
@@ -62,12 +75,28 @@ def _attempts_on_nodes(fault: Fault, are_plain: bool) -> Attempts:
 _WAYS = (_attempts_on_nodes, attempts_on, attempts_on_recognised)
 
 
-def _best(attempts: Attempts) -> Fix | None:
+def _alone_and_together(attempts: Attempts) -> Attempts:
+    """A layer may have one mistake twice, as in the rotary embeddings of its queries and its keys."""
+    alike: dict[tuple[Pair, str], dict[str, Proof]] = {}
+    for fault, fix in attempts:
+        yield fault, fix
+        alike.setdefault((fault.pair, fix.sentence), {}).setdefault(fix.node, (fault, fix))
+    for proofs in (list(each.values()) for each in alike.values() if len(each) > 1):
+        faults, fixes = [fault for fault, _ in proofs], [fix for _, fix in proofs]
+        yield reduce(Fault.joined, faults), replace(fixes[0], change=partial(_apply_all, fixes))
+
+
+def _apply_all(fixes: list[Fix], editor: Editor, _: ir.Node) -> None:
+    for fix in fixes:
+        fix.apply(editor)
+
+
+def _best(attempts: Attempts) -> Proof | None:
     best, lowest = None, 0.0
     for fault, fix in attempts:
         error = fault.error_after(fix.apply) if fix.change else 0.0
         if error is not None and (best is None or error < lowest * _CLEARLY_BETTER):
-            best, lowest = fix, error
+            best, lowest = (fault, fix), error
             if lowest <= _EXACT:
                 break
     return best

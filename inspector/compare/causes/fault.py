@@ -18,7 +18,7 @@ from inspector.graph.nodes import dependencies, name_of, onward_from
 from inspector.graph.origins import Origin
 from inspector.workers.measure import Difference, as_dtype_of, measure
 
-_MOST_ABOVE, _WEIGHTED_ABOVE, _MOST_SOURCE_NODES = 40, 2, 64
+_MOST_ABOVE, _WEIGHTED_ABOVE, _MOST_SOURCE_NODES = 64, 2, 64
 _USUAL_TOLERANCE = 1e-4
 _CLEARLY_LESS = 4
 
@@ -96,6 +96,14 @@ class Fault:
         slack = sum(self.setting.tolerances.get(name, 0) for name in gone)
         return replace(self, pair=pair, cuts={k: v for k, v in self.cuts.items() if k not in gone}, slack=slack)
 
+    def has_taken_in(self, pair: Pair) -> bool:
+        return pair.converted not in self.cuts and pair.node in self.nodes
+
+    def joined(self, other: "Fault") -> "Fault":
+        """For two that end at one pair."""
+        cuts = {name: origin for name, origin in self.cuts.items() if name in other.cuts}
+        return self if len(cuts) == len(self.cuts) else replace(self, cuts=cuts, slack=self.slack + other.slack)
+
     @cached_property
     def nodes(self) -> list[ir.Node]:
         """Those that work on data, the last first."""
@@ -107,16 +115,15 @@ class Fault:
     def nearby(self) -> list[ir.Node]:
         """Those, and the ones just above them. Right numbers in a wrong place or shape pair with some tensor, so that
         their fault shows only further on."""
-        found = {self.pair.node: 0} if self.pair.node else {}
+        found = dict.fromkeys(self.nodes[:_MOST_ABOVE], 0)
         for node in (pending := list(found)):
+            depth = found[node] + (bool(depth_of(node)) and node not in self.nodes)
             makers = (each.producer() for each in dependencies(node) if each in self.setting.varying)
-            for maker in (
-                filter(None, makers) if (depth := found[node] + bool(depth_of(node))) < _WEIGHTED_ABOVE else ()
-            ):
+            for maker in filter(None, makers) if depth < _WEIGHTED_ABOVE else ():
                 if maker not in found and len(found) < _MOST_ABOVE:
                     found[maker] = depth
                     pending.append(maker)
-        return list(dict.fromkeys([*self.nodes[:_MOST_ABOVE], *found]))
+        return list(found)
 
     @cached_property
     def source_nodes(self) -> list[ir.Node]:

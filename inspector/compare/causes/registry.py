@@ -11,8 +11,10 @@ import onnx_ir as ir
 from inspector.compare.causes.facts import Counterpart, SourceFacts
 from inspector.compare.causes.fault import Fault
 from inspector.errors import Refused
+from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor, Scope
-from inspector.graph.nodes import dependencies, name_of, optional_input
+from inspector.graph.nodes import dependencies, graph_of, name_of, optional_input
+from inspector.graph.origins import set_origin
 from inspector.graph.settings import does_the_work_of
 
 Change = Callable[[Editor, ir.Node], None]
@@ -128,3 +130,14 @@ def new_weights(array: np.ndarray) -> Change:
 
 def new_attributes(**values: Any) -> Change:
     return lambda editor, node: editor.set_attributes(node, **values)
+
+
+def add_after(editor: Editor, node: ir.Node, build: Callable[[Builder, ir.Value], ir.Node]) -> ir.Node:
+    """A node of one input, through which all that read the result of `node` then get it."""
+    before = node.outputs[0]
+    new = build(Builder(editor, node), before)
+    graph_of(node).insert_after(node, new)
+    editor.stand_in(before, new.outputs[0])
+    editor.set_input(new, 0, before)
+    set_origin(before, None)
+    return new

@@ -44,9 +44,11 @@ _KNOWN = {
 
 def alike(suspect: Suspect) -> Iterator[Counterpart]:
     """One norm is often written as another."""
-    ops, is_norm = set(does_the_work_of(suspect.node)), Kind.NORM in kind_of(suspect.node)
+    ops, is_norm = set(does_the_work_of(suspect.node)), "epsilon" in settings_of(suspect.scope.constants, suspect.node)
     for each in suspect.counterparts:
-        if ops.intersection(does_the_work_of(each.node)) or (is_norm and Kind.NORM in kind_of(each.node)):
+        if ops.intersection(does_the_work_of(each.node)) or (
+            is_norm and "epsilon" in settings_of(each.constants, each.node)
+        ):
             yield each
 
 

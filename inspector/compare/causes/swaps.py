@@ -8,7 +8,7 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.causes.fault import Fault
-from inspector.compare.causes.registry import Attempts, Fix, Proposals, Suspect, cause, layer_cause
+from inspector.compare.causes.registry import Attempts, Fix, Proposals, Suspect, add_after, cause, layer_cause
 from inspector.graph.builder import Builder
 from inspector.graph.constants import Constants
 from inspector.graph.editor import Editor
@@ -112,6 +112,12 @@ def mask_inverted(suspect: Suspect) -> Proposals:
     for index, value in enumerate(suspect.node.inputs):
         if value is not None and _is_mask(suspect, value):
             yield f"It hides what {value.name} should keep, and keeps what it should hide", partial(_invert, index)
+    if (result := suspect.node.outputs[0]).dtype == ir.DataType.BOOL:
+        yield f"{result.name} hides what it should keep, and keeps what it should hide", _negate
+
+
+def _negate(editor: Editor, node: ir.Node) -> None:
+    add_after(editor, node, lambda builder, mask: builder.node("Not", mask))
 
 
 def _is_mask(suspect: Suspect, value: ir.Value) -> bool:

@@ -91,6 +91,11 @@ class Pairing:
         """The source tensors at which layers end."""
         return frozenset(pair.source for pair in self.pairs)
 
+    def is_also_inner(self, pair: Pair) -> bool:
+        """Whether it is the wrong tensor for an output, and the right one for the nodes that read it."""
+        inner = (each for each in self.pairs if each.converted == pair.converted and not each.is_output)
+        return pair.is_output and any(each.is_cut and each.node and each.node.successors() for each in inner)
+
     @property
     def cuts(self) -> dict[str, Origin]:
         return self.inputs | {pair.converted: pair.origin for pair in self.pairs if pair.is_cut}

@@ -13,7 +13,7 @@ from inspector.compare.samples.files import Reading, files_at, read_sample, samp
 from inspector.compare.samples.images import is_image
 from inspector.compare.samples.preprocessing import ImageSettings
 from inspector.compare.samples.sizes import FixedSizes, Shapes, shapes_at
-from inspector.compare.samples.values import Values, random_arrays, varied
+from inspector.compare.samples.values import Values, random_arrays, varied, with_padding
 from inspector.errors import InspectorError
 from inspector.files import PathLike, Stamps, stamps_of
 from inspector.graph.nodes import is_float, shape_text
@@ -44,7 +44,11 @@ class Sample:
         if self.file is None:
             return Reading(random_arrays(graph, dict(self.shapes), self.seed, self.values, self.is_padded))
         reading = read_sample(self.file, graph, dict(self.shapes), self.image)
-        return Reading(varied(graph, reading.arrays, self.values)) if self.is_spare else reading
+        if not self.is_spare:
+            return reading
+        return Reading(
+            with_padding(graph, reading.arrays) if self.is_padded else varied(graph, reading.arrays, self.values)
+        )
 
     def arrays(self, graph: ir.Graph) -> dict[str, np.ndarray]:
         return self.read(graph).arrays
@@ -130,7 +134,12 @@ class Feed:
         ]
         given = [replace(each, stamp=tuple(_stamps(each.file).values())) for each in given if each.file]
         variations = ((f"{given[0].name}, varied ({values.value})", values) for values in Values)
-        return given + [replace(given[0], name=name, values=values, is_spare=True) for name, values in variations]
+        padded = replace(given[0], name=f"{given[0].name}, with its mask padded", is_padded=True, is_spare=True)
+        return [
+            *given,
+            padded,
+            *(replace(given[0], name=name, values=each, is_spare=True) for name, each in variations),
+        ]
 
     def _random_samples(self, graph: ir.Graph, fixed: FixedSizes, chosen: Shapes) -> Iterator[Sample]:
         def at(*choices: sizes.Sizes) -> list[Shapes]:

@@ -34,7 +34,7 @@ def random_arrays(
 ) -> dict[str, np.ndarray]:
     """In a padded sample, the rows of masks and of token ids end in zeros, each at another place."""
     random, arrays, settings = np.random.default_rng(seed), {}, _settings_of_loops(graph, shapes)
-    tokens = {tuple(shapes.get(name_of(value), ())) for value in graph.inputs if _table_length(value)}
+    masks = masks_for(graph, shapes, is_padded)
     for value in graph.inputs:
         dtype, shape = numpy_type(value), shapes.get(name_of(value))
         if dtype is None:
@@ -44,11 +44,10 @@ def random_arrays(
         if np.prod(shape, dtype=float) > MAX_RANDOM_ELEMENTS:
             raise InspectorError(f"The input {value.name} is {shape_text(shape)}; random data stops at 2^28 elements.")
         rows = _table_length(value) if dtype.kind != "b" else None
-        is_beside_tokens = dtype.kind in "biu" and tuple(shape) in tokens and rows is None
         if dtype.kind == "O":
             array = np.full(shape, "")
-        elif len(shape) == 2 and ("mask" in name_of(value).lower() or is_beside_tokens):
-            array = _unpadded(shape, is_padded) ^ ("padding_mask" in name_of(value).lower() and dtype.kind == "b")
+        elif value.name in masks:
+            array = masks[name_of(value)]
         elif rows is not None:
             high = min(rows, np.iinfo(dtype).max + 1) if dtype.kind in "iu" else rows
             array = np.asarray(random.integers(int(high > 2), high, shape))  # 0 is for padding
@@ -61,6 +60,28 @@ def random_arrays(
             array = values.draw(random, shape)
         arrays[name_of(value)] = array if dtype.kind == "O" else np.asarray(array).astype(dtype)
     return arrays
+
+
+def masks_for(graph: ir.Graph, shapes: Mapping[str, Sequence[int]], is_padded: bool) -> dict[str, np.ndarray]:
+    """For the inputs that are masks by their names, or by lying beside token ids."""
+    tokens, masks = {tuple(shapes.get(name_of(value), ())) for value in graph.inputs if _table_length(value)}, {}
+    for value in graph.inputs:
+        name, dtype, shape = name_of(value), numpy_type(value), tuple(shapes.get(name_of(value), ()))
+        if dtype is not None and dtype.kind != "O" and len(shape) == 2:
+            is_beside_tokens = shape in tokens and (
+                dtype.kind == "b" or (dtype.kind in "iu" and not _table_length(value))
+            )
+            if "mask" in name.lower() or is_beside_tokens:
+                is_inverted = "padding_mask" in name.lower() and dtype.kind == "b"
+                masks[name] = (_unpadded(shape, is_padded) ^ is_inverted).astype(dtype)
+    return masks
+
+
+def with_padding(graph: ir.Graph, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The masks that hide nothing then hide the ends of the rows."""
+    shapes = {name: array.shape for name, array in arrays.items()}
+    full, padded = masks_for(graph, shapes, False), masks_for(graph, shapes, True)
+    return {**arrays, **{name: padded[name] for name in full if np.array_equal(arrays[name], full[name])}}
 
 
 def varied(graph: ir.Graph, arrays: Mapping[str, np.ndarray], values: Values) -> dict[str, np.ndarray]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
 import onnx_ir as ir
 
 from inspector.errors import Refused
@@ -53,9 +54,11 @@ def _normalised(b: Builder, node: ir.Node, first_axis: int, is_centred: bool = T
 
 
 def _scaled_and_shifted(b: Builder, node: ir.Node, x: ir.Value, unit_axes: int = 0) -> ir.Value:
-    for op_type, value in (("Mul", input_of(node, 1)), ("Add", optional_input(node, 2))):
-        if value is not None and unit_axes:
-            shape, numbers = [-1] + [1] * unit_axes, b.constants.get(value)
+    for op_type, neutral, value in (("Mul", 1, input_of(node, 1)), ("Add", 0, optional_input(node, 2))):
+        numbers, shape = b.constants.get(value), [-1] + [1] * unit_axes
+        if numbers is not None and numbers.size and (numbers == numbers.flat[0]).all():
+            x = x if numbers.flat[0] == neutral else b.op(op_type, x, np.asarray(numbers.flat[0]))
+        elif value is not None and unit_axes:
             x = b.op(op_type, x, b.op("Reshape", value, shape) if numbers is None else numbers.reshape(shape))
         elif value is not None:
             x = b.op(op_type, x, value)
