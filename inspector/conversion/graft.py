@@ -1,5 +1,6 @@
 """Put our own lowering of the source in the place of one layer of another tool's conversion."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,7 +16,7 @@ from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor
 from inspector.graph.excerpts import excerpt
 from inspector.graph.kinds import Kind, kind_of
-from inspector.graph.nodes import attribute, element_type, input_of, is_op, name_of, onward_from
+from inspector.graph.nodes import attribute, dims, element_type, input_of, is_op, name_of, onward_from, static_size
 from inspector.graph.origins import origin_of
 from inspector.graph.permutations import Perm, inverse, permute
 from inspector.graph.splice import splice_in
@@ -63,7 +64,15 @@ def _computed(builder: Builder, scion: Scion, part: ir.Model | None, pair: Pair,
     inputs = [given[name_of(each)] for each in (part.graph.inputs if part else [scion.result])]
     result = splice_in(builder, part, inputs) if part else builder.op("Identity", inputs[0])
     result = _turned(builder, result, _axes(scion.result), pair.origin.axes)
-    return builder.op("Reshape", result, [-1, *pair.origin.shape[1:]]) if pair.origin.shape else result
+    return builder.op("Reshape", result, _open_sizes(result, pair.origin.shape)) if pair.origin.shape else result
+
+
+def _open_sizes(value: ir.Value, shape: tuple[int, ...]) -> list[int]:
+    """`shape` holds for one sample. The leading axes that a reshape to it keeps may be of any size."""
+    own = dims(value) or ()
+    kept = (count for count in range(1, len(shape)) if static_size(own[count:]) == math.prod(shape[count:]))
+    count = next(kept, None) if len(own) > 1 else None
+    return [-1, *shape[1:]] if count is None else [0] * count + list(shape[count:])
 
 
 def _source_input(editor: Editor, model: ir.Model, ours: ir.Value) -> ir.Value:

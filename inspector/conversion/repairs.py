@@ -99,7 +99,11 @@ def _suits_the_real_node(trial: Trial, fix: Fix, real: ir.Node | None) -> bool:
 
 
 def _pair_in(pairing: Pairing, row: Layer) -> tuple[Pair, Pairing] | None:
-    alike = (pair for pair in pairing.pairs if (pair.source, pair.converted) == (row.source, row.converted))
+    alike = (
+        pair
+        for pair in pairing.pairs
+        if (pair.source, pair.converted, pair.is_output) == (row.source, row.converted, row.is_output)
+    )
     return next(((pair, pairing) for pair in alike if pair.node is not None or not pair.converted), None)
 
 

@@ -46,18 +46,18 @@ def nodes_from(root: ir.Value, end: ir.Value, known: Collection[ir.Value]) -> li
     return list(nodes)
 
 
-def why_seen_inside(nodes: Sequence[ir.Node]) -> str | None:
+def why_seen_inside(nodes: Sequence[ir.Node], but_by: Collection[ir.Node] = ()) -> str | None:
     """Why nodes cannot become one, whose result is that of the first."""
-    return next(_outside_readers(nodes), None)
+    return next(_outside_readers(nodes, {*nodes, *but_by}), None)
 
 
-def _outside_readers(nodes: Sequence[ir.Node]) -> Iterator[str]:
+def _outside_readers(nodes: Sequence[ir.Node], inside: Collection[ir.Node]) -> Iterator[str]:
     for node in nodes[1:]:
         for value in node.outputs:
             if value.is_graph_output():
                 yield f"{node.name} is also a graph output"
             yield from (
-                f"{node.name} is also read by {name_of(each)}" for each in value.consumers() if each not in nodes
+                f"{node.name} is also read by {name_of(each)}" for each in value.consumers() if each not in inside
             )
 
 

@@ -129,3 +129,12 @@ def test_tensorflow_inputs_that_must_share_a_size_and_its_own_error(tmp_path):
     conversion.run_all()
     report = conversion.compare()
     assert report.verdict == "incomplete" and "Incompatible shapes" in " ".join(report.notes)
+
+
+def test_ids_that_are_wrapped_around_first_still_cover_their_table(tmp_path):
+    text = """main (int64[1,40] ids) => (float[1,40,2] y) <int64 zero = {0}, int64 rows = {30}> {
+        is_negative = Less(ids, zero)  wrapped = Add(ids, rows)  places = Where(is_negative, wrapped, ids)
+        y = Gather(table, places) }"""
+    table = np.arange(60).reshape(30, 2)
+    report = compare_texts(tmp_path, text, text, table=(table, np.where(table < 4, table, 0)))
+    assert report.verdict == "mismatch"

@@ -249,3 +249,13 @@ def test_a_node_that_lacks_its_input_is_blamed_with_no_cause(tmp_path):
     text = "main (float[3,8] x) => (float[3,8] y) { h = MatMul(x, w)  y = Clip(%s) }"
     report = Comparison(*texts(tmp_path, text, 'h, "", top', '"", h, top', w=random(8, 8), top=0.5)).compare()
     assert [(fault.converted, fault.cause) for fault in report.faults] == [("y", None)]
+
+
+def test_a_graft_in_another_rank_keeps_the_length_open(tmp_path):
+    text = """main (float[n,m,8] x) => (float[n,m,8] y) <int64[4] heads = {0,0,2,4}> { %s }"""
+    right = 'h = Reshape(x, heads)  p = MatMul(h, small)  y = Einsum <equation = "nmhd,hdf->nmf"> (p, big)'
+    wrong = "p = MatMul(x, other)  y = MatMul(p, flat)"
+    weights = {"small": random(4, 4), "big": random(2, 4, 8), "flat": random(2, 4, 8).reshape(8, 8)}
+    files = texts(tmp_path, text, right, wrong, other=random(8, 8), **weights)
+    found, step = found_and_repaired(*files, *inputs((2, 5, 8), (1, 3, 8)))
+    assert list(found) == [None] and step.sites[0].explanation.startswith("Graft")

@@ -104,7 +104,9 @@ def test_tables_for_the_other_pairing_are_refused(net):
     ("scale", "mask", "heads"),
     list(
         zip(
-            itertools.cycle(spelled.SCALES), spelled.MASKS * 2, itertools.cycle([(2, 2), (4, 2), (3, 1)] * 2 + [(1, 1)])
+            itertools.cycle([*spelled.SCALES, "both"]),
+            spelled.MASKS * 2,
+            itertools.cycle([(2, 2), (4, 2), (3, 1)] * 2 + [(1, 1)]),
         )
     ),
 )

@@ -112,7 +112,7 @@ def rotary(net, x, shape, is_interleaved, has_right_tables=True):
 
 
 SCALES = ("scores", "queries", "both")
-MASKS = (None, "added", "chosen", "guarded", "causal")
+MASKS = (None, "added", "chosen", "guarded", "causal", "stretched")
 
 
 def attention(net, x, shape, heads=2, shared=2, scale="scores", mask=None, **twists):
@@ -144,6 +144,7 @@ def attention(net, x, shape, heads=2, shared=2, scale="scores", mask=None, **twi
     elif mask:
         keeps = op("Greater", op("Reshape", op("Gather", x, ints(0), axis=2), ints(0, 1, 1, -1)), F(-0.5))
         keeps = op("Not", keeps) if twists.get("is_inverted") else keeps
+        keeps = op("Expand", keeps, op("Shape", scores)) if mask == "stretched" else keeps
         hidden = F(twists.get("fill", -np.inf if mask == "guarded" else -1e9))
         is_chosen = mask == "chosen"
         scores = (

@@ -139,6 +139,7 @@ class Culprits:
             likeness = (lookup.likeness(sketch, origin) if sketch else 0) + (origin.axes in place.orders)
             # A branch that passes its input on holds the same numbers as that, but only on this sample.
             likeness += Kind.BRANCH in kind_of(lookup.producer(origin.tensor))
+            likeness -= 0.1 * bool(origin.shape)  # the source may go on to that shape itself
             return likeness + self._resemblance(value, origin.tensor) - abs(lookup.depth[origin.tensor] - place.depth)
 
         return sorted(origins, key=score, reverse=True)

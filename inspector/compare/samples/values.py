@@ -8,10 +8,20 @@ import onnx_ir as ir
 
 from inspector.errors import InspectorError
 from inspector.graph.kinds import Kind, kind_of
-from inspector.graph.nodes import attribute, input_of, name_of, numpy_type, optional_input, shape_text
+from inspector.graph.nodes import (
+    attribute,
+    input_of,
+    is_float,
+    name_of,
+    numpy_type,
+    optional_input,
+    present_inputs,
+    shape_text,
+)
 
 MAX_RANDOM_ELEMENTS = 2**28
 _KEEPS_INDICES = Kind.COPY | Kind.CAST | Kind.RESHAPE
+_MOST_STEPS = 12
 
 
 class Values(Enum):
@@ -118,13 +128,20 @@ def _integers(random: np.random.Generator, dtype: np.dtype, shape: Sequence[int]
     return np.asarray(random.integers(0 if np.prod(shape) > 1 else 1, high, shape))
 
 
+def _may_choose(node: ir.Node) -> bool:
+    """Keras wraps negative ids around before it looks them up: by a select, or by products that stand for one."""
+    given = present_inputs(node)
+    is_data = all(each.const_value is None and Kind.CONSTANT not in kind_of(each.producer()) for each in given)
+    return not kind_of(node) and len(given) > 1 and is_data and not any(map(is_float, (*given, *node.outputs)))
+
+
 def _table_length(ids: ir.Value) -> int | None:
     """The rows of the smallest table that these numbers are looked up in."""
     lengths, pending = [], [ids]
-    while pending:
-        for node, index in pending.pop().uses():
-            if index == 0 and kind_of(node) & _KEEPS_INDICES:
-                pending.append(node.outputs[0])
+    for value in pending:
+        for node, index in value.uses():
+            if (index == 0 and kind_of(node) & _KEEPS_INDICES) or (len(pending) < _MOST_STEPS and _may_choose(node)):
+                pending += [] if node.outputs[0] in pending else [node.outputs[0]]
             elif index < 2 and Kind.LOOKUP in kind_of(node) and (table := optional_input(node, 1 - index)):
                 while (copy := table.producer()) is not None and Kind.COPY in kind_of(copy):
                     table = input_of(copy)

@@ -11,7 +11,7 @@ from inspector.graph.constants import Constants
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.fused import add_op
 from inspector.graph.fused.attention import set_guarded
-from inspector.graph.nodes import rank, static_size
+from inspector.graph.nodes import is_op, rank, static_size
 from inspector.graph.permutations import Perm
 from inspector.passes.base import Findings, Match, Pass, counted, refuse
 from inspector.passes.fuse_attention.reading import Core, core_at
@@ -50,13 +50,21 @@ def find(scope: Scope) -> Findings:
     for softmax in scope.nodes("Softmax"):
         try:
             if core := core_at(softmax, scope.constants):
-                if reason := why_not_float32(softmax.outputs[0]) or why_seen_inside(core.nodes):
+                if reason := why_not_float32(softmax.outputs[0]) or why_seen_inside(core.nodes, _measures(core)):
                     raise Refused(reason)
                 found = _widest(core, scope.constants)
                 text = f"These {len(found.nodes)} ops are one attention: {found}."
                 yield Match(found.nodes, text, partial(_rewrite, found))
         except Refused as refusal:
             yield refuse(softmax, str(refusal))
+
+
+def _measures(core: Core) -> list[ir.Node]:
+    """Keras stretches its mask to the shape of the scores, which the queries and the keys can tell too."""
+    readers = (each for node in core.nodes[1:] for each in node.successors())
+    return [
+        each for each in readers if is_op(each, "Shape") and not each.attributes and each.graph is core.nodes[0].graph
+    ]
 
 
 def _widest(core: Core, constants: Constants) -> _Attention:
@@ -110,8 +118,24 @@ def _operand(b: Builder, view: View, is_packed: bool) -> ir.Value:
     return b.transpose(value, _perm(view.axes, PACKED if is_packed else BY_HEAD))
 
 
+def _shape_of_scores(b: Builder, found: _Attention) -> ir.Value:
+    q, k, _ = found.inputs
+    wanted = (
+        [(q, "B"), (q, "H"), (q, "S"), (k, "S")]
+        if rank(found.core.result.value) == 4
+        else [(q, "B"), (q, "S"), (k, "S")]
+    )
+    sizes = (
+        b.size(b.editor.current(view.value), view.axes.index(axis)) if axis in view.axes else [view.sizes[axis]]
+        for view, axis in wanted
+    )
+    return b.op("Concat", *sizes, axis=0)
+
+
 def _rewrite(found: _Attention, editor: Editor) -> None:
     b, core, end = Builder(editor, found.nodes[0]), found.core, found.result
+    for measure in _measures(core):
+        editor.stand_in(measure.outputs[0], _shape_of_scores(Builder(editor, measure), found))
     q, k, v = (_operand(b, view, found.is_packed) for view in found.inputs)
     mask = core.masking.build(b, q)
     if mask is not None and rank(core.result.value) == rank(mask) == 3:

@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import onnx
 import pytest
-from onnx_models import Net
+from onnx_models import Net, save_text
 
 from inspector import Conversion, InspectorError
 from inspector.backends.mnn import format as mnn
@@ -197,3 +197,12 @@ def test_half_precision_halves_the_file(net, tmp_path):
     for name, fp16 in (("wide", False), ("half", True)):
         assert converted(net, y, fp16=fp16).export(tmp_path / name).verdict == "match"
     assert (tmp_path / "half").stat().st_size < 0.6 * (tmp_path / "wide").stat().st_size
+
+
+def test_an_old_softmax_of_unknown_rank_is_flattened_once(tmp_path):
+    text = """main (float[2,3,4] x, int64[n] s) => (float[2,3,4] y) {
+        h = Reshape(x, s)  p = Softmax <axis = 1> (h)  y = Add(p, x) }"""
+    conversion = Conversion(save_text(tmp_path / "model.onnx", text, 11), target="mnn")
+    step = conversion.run_all()
+    assert not any(each.failure for each in conversion.steps)
+    assert [node.op_type for node in step.model.graph].count("Flatten") == 1

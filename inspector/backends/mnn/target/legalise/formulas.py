@@ -10,6 +10,7 @@ from inspector.graph.builder import Builder
 from inspector.graph.editor import Scope
 from inspector.graph.fused import spelled_out
 from inspector.graph.nodes import attribute, dims, input_of, optional_input, present_inputs, rank, static_size
+from inspector.graph.shapes import set_shape
 
 _LAST_OPSET_THAT_FLATTENS = 12
 
@@ -20,7 +21,9 @@ def softmax(scope: Scope, node: ir.Node) -> Flaw | None:
         return None
 
     def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
-        rows = builder.op(node.op_type, builder.op("Flatten", input_of(node), axis=axis), axis=1)
+        flat = builder.op("Flatten", input_of(node), axis=axis)
+        set_shape(flat, dims(flat) or [None, None])  # or the new node would seem to have the same flaw
+        rows = builder.op(node.op_type, flat, axis=1)
         return builder.op("Reshape", rows, builder.op("Shape", input_of(node)))
 
     return Flaw(f"MNN does not flatten the input of an old {node.op_type}", "It is flattened first.", rewrite)
