@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 import benchmark_check
+import benchmark_fusion
 import benchmark_precision
 import benchmark_recurrent
 import benchmark_scale
@@ -28,6 +29,7 @@ PARTS = [
     "disk",
     "precision",
     "recurrent",
+    "fusion",
     "window",
     "growth",
     "real",
@@ -105,7 +107,7 @@ def main() -> None:
         compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     arguments.folder.mkdir(parents=True, exist_ok=True)
     files = [arguments.folder / f"{name}.pb" for name in arguments.models]
-    if arguments.parts != ["recurrent"] and (missing := [file for file in files if not file.exists()]):
+    if set(arguments.parts) - {"recurrent", "fusion"} and (missing := [file for file in files if not file.exists()]):
         subprocess.run([sys.executable, Path(__file__).with_name("benchmark_models.py"), *missing], check=True)
     with tempfile.TemporaryDirectory() as scratch:
         if "convert" in arguments.parts:
@@ -120,6 +122,10 @@ def main() -> None:
             benchmark_precision.spoilt_ranges(arguments.folder, Path(scratch))
         if "recurrent" in arguments.parts:
             benchmark_recurrent.beside_tf2onnx(
+                arguments.folder, arguments.peer_python, arguments.repeats, Path(scratch)
+            )
+        if "fusion" in arguments.parts:
+            benchmark_fusion.beside_optimisers(
                 arguments.folder, arguments.peer_python, arguments.repeats, Path(scratch)
             )
         if "window" in arguments.parts:

@@ -1,21 +1,17 @@
 """A two-layer bidirectional LSTM beside tf2onnx: the time to convert it, and the exports' time in ONNX Runtime."""
 
 import collections
-import os
-import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
 import onnx
-from measuring import INSPECTOR, measure
+from measuring import INSPECTOR, measure, run_times
 
 FEATURES, UNITS = 80, 256
 SIZES = ((1, 200), (16, 100))
 """Batch and length."""
-_RUNS = 15
 _LIBRARIES = {"Keras 2": "tf_keras", "Keras 3": "keras"}
 
 
@@ -27,26 +23,6 @@ def save_model(library: str, folder: str) -> None:
     for _ in range(2):
         y = keras.layers.Bidirectional(keras.layers.LSTM(UNITS, return_sequences=True))(y)
     keras.Model(x, y).export(folder)
-
-
-def run_times(files: list[Path], batch: int, length: int) -> list[float]:
-    """Median milliseconds on one thread. The files take turns, so that a busy moment costs each alike."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    sessions = [onnxruntime.InferenceSession(str(file), options) for file in files]
-    x = np.random.default_rng(0).standard_normal((batch, length, FEATURES)).astype(np.float32)
-    ours, theirs = (session.run(None, {session.get_inputs()[0].name: x})[0] for session in sessions)
-    np.testing.assert_allclose(ours, theirs, atol=1e-5)
-    times: list[list[float]] = [[] for _ in files]
-    for _ in range(_RUNS):
-        for session, taken in zip(sessions, times, strict=True):
-            start = time.perf_counter()
-            session.run(None, {session.get_inputs()[0].name: x})
-            taken.append(1000 * (time.perf_counter() - start))
-    return [statistics.median(taken) for taken in times]
 
 
 def _nodes(file: Path) -> str:
@@ -67,7 +43,8 @@ def beside_tf2onnx(folder: Path, peer_python: str, repeats: int, scratch: Path) 
         print(f"| Converting | {plain:.1f} s; {checked:.1f} s with the check | {peer:.1f} s |")
         print(f"| Nodes | {' | '.join(map(_nodes, files))} |")
         for batch, length in SIZES:
-            cells = " | ".join(f"{each:.1f} ms" for each in run_times(files, batch, length))
+            x = np.random.default_rng(0).standard_normal((batch, length, FEATURES), np.float32)
+            cells = " | ".join(f"{each:.1f} ms" for each in run_times(files, [x]))
             print(f"| Running {batch} × {length} steps | {cells} |", flush=True)
 
 

@@ -11,6 +11,7 @@ import tensorflow as tf
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime.quantization import CalibrationDataReader, quantize_static
 from PIL import Image
+from sample_transformer import Encoder
 
 from inspector import Conversion
 
@@ -168,3 +169,5 @@ if __name__ == "__main__":
     (FOLDER / "residual_net.onnx").write_bytes(residual_net)
     (FOLDER / "residual_net_broken.onnx").write_bytes(broken_conversion(residual_net))
     write_int8(FOLDER / "residual_net.onnx", FOLDER / "residual_net_int8.onnx", write_pictures(FOLDER / "pictures"))
+    for name, is_broken in (("transformer.onnx", False), ("transformer_broken.onnx", True)):
+        (FOLDER / name).write_bytes(Encoder(is_broken).serialised())

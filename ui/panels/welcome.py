@@ -20,6 +20,11 @@ BROKEN_PAIR = ("residual_net.onnx", "residual_net_broken.onnx")
 _ABOUT_THE_PAIR = "A conversion of it with two faults to repair"
 INT8_SAMPLE = ("residual_net.onnx", "residual_net_int8.onnx", "pictures")
 _ABOUT_INT8 = "It again in int8, with two bad ranges"
+TRANSFORMER_PAIR = ("transformer.onnx", "transformer_broken.onnx")
+_ABOUT_THE_TRANSFORMER = (
+    "A text encoder, with its attention spelled out",
+    "A conversion of it with three faults to repair",
+)
 _JOB_SAMPLES = {"job_folds": ("mobile_net.pb",), "job_export": ("mobile_net.pb",), "job_compare": BROKEN_PAIR}
 
 
@@ -56,6 +61,8 @@ class Welcome(QWidget):
         samples.append(self._entry(source, _ABOUT_THE_PAIR, converted))
         source, converted, pictures = map(sample_path, INT8_SAMPLE)
         samples.append(self._entry(source, _ABOUT_INT8, converted, pictures))
+        source, converted = map(sample_path, TRANSFORMER_PAIR)
+        samples += map(self._entry, (source, source), _ABOUT_THE_TRANSFORMER, (None, converted))
         self._recent = holding(column(spacing=2))
         lists = row(holding(column(_heading("Samples"), *samples, None, spacing=2)), self._recent, spacing=24)
         lists.setStretch(0, 11)
