@@ -297,3 +297,24 @@ def test_image_settings(user, tmp_path):
     graph = work.source.graph
     assert work.settings.feed.samples(graph)[0].arrays(graph)["image"][0, :, 0, 0] == pytest.approx([-1, 0, 2])
     assert "orange.png" in user.window.layers.scope.text()
+
+
+def test_the_transformer_sample_is_explained_and_repaired(user):
+    window = user.window
+    user.qtbot.mouseClick(window.welcome.buttons["transformer_broken.onnx"], LEFT)
+    user.wait()
+    named = list(filter(None, cells(window.layers.table, "cause")))
+    assert named == ["attention-scale", "mask-dropped", "gelu-approximation"]
+    assert window.faults.list.item(0).text().startswith("✕ layer1/attention/scaled → Div_18\nIt scales its scores by")
+    user.do("repair")
+    step = window.workspace.work.current
+    assert step.diff.changed["Div_18"].weights and window.layers.verdict.text().startswith("✓ Match")
+    assert [site.explanation.startswith("Graft") for site in step.sites] == [False, False, True]
+
+
+def test_the_node_panel_says_what_was_recognised(user):
+    user.do("open", sample_path("transformer.onnx"))
+    user.do("run_all")
+    user.window.workspace.select("layer2/attention/joined")
+    user.wait()
+    assert "Recognised: 4 heads of 8, scale 0.354, additive mask." in user.window.node_panel.toPlainText()

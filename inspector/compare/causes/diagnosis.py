@@ -1,5 +1,6 @@
 """Name the cause of each fault, or else describe its error."""
 
+import itertools
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -55,8 +56,7 @@ def _searched(fault: Fault, row: Layer) -> tuple[Layer, Proof | None]:
     if fault.actual is not None and not fault.is_misshapen:
         row = replace(row, note=describe_error(fault.expected, fault.actual, fault.tolerance))
     try:
-        groups = (each(fault, are_plain) for are_plain in (False, True) for each in _WAYS)
-        return row, next(filter(None, map(_best, map(_alone_and_together, groups))), None)
+        return row, _proof_of(fault)
     except (ValueError, IndexError, KeyError, TypeError) as error:  # the fault stands, whatever its cause
         is_invalid = fault.actual is None
         return row if is_invalid else replace(row, note=f"{row.note}. {SEARCH_FAILED}: {first_line(error)}"), None
@@ -67,12 +67,22 @@ def _with_advice(trial: Trial, row: Layer) -> Layer:
     return replace(row, note=f"{row.note}. {advice}") if advice else row
 
 
+def _proof_of(fault: Fault) -> Proof | None:
+    for are_plain, attempts in itertools.product(
+        (False, True), (_attempts_on_nodes, attempts_on, attempts_on_recognised)
+    ):
+        if proof := _best(_alone_and_together(attempts(fault, are_plain))):
+            wider, fix = proof
+            # One constant, where that will do, is a smaller repair than an op that is spelled out anew.
+            if attempts is attempts_on_recognised and (least := _best(_attempts_on_nodes(wider, True))):
+                return wider, replace(least[1], cause=fix.cause, sentence=fix.sentence)
+            return proof
+    return None
+
+
 def _attempts_on_nodes(fault: Fault, are_plain: bool) -> Attempts:
     suspects = (Suspect(fault.setting.scope, node, fault) for node in fault.nodes[:_MOST_SUSPECTS])
     return ((fault, fix) for suspect in suspects for fix in fixes_for(suspect, are_plain))
-
-
-_WAYS = (_attempts_on_nodes, attempts_on, attempts_on_recognised)
 
 
 def _alone_and_together(attempts: Attempts) -> Attempts:
