@@ -25,7 +25,7 @@ from inspector.passes.base import Match, find_sites
 from inspector.passes.recipe import recipe_for
 from inspector.progress import Progress
 
-GRAPHS = 2 * settings.default.max_examples
+GRAPHS = 5 * settings.default.max_examples
 TOLERANCE = 1e-4
 TARGETS = (*TARGET_NAMES, "mace-gpu")  # twice, since it has the most passes of its own
 

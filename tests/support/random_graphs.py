@@ -129,7 +129,7 @@ def convolution(net, x, shape):
     follow(net, y, (shape[0], outward, *[1] * count))
 
 
-@move(3, (4,))
+@move(5, (4,))
 def convolution_block(net, x, shape):
     """The usual 3x3 layer, with its padding, its bias and its activation as nodes of their own."""
     if net.chance():

@@ -55,7 +55,7 @@ class Welcome(QWidget):
         drop.setObjectName("drop")
         hint = Label("or drop one here. Drop two to compare them.", theme.MUTED)
         lines = row(None, self._button("open", "Open a model…", actions["open"].trigger), hint, None)
-        drop.setLayout(column(lines, row(None, Label(formats, theme.MUTED), None), margins=(20, 20, 20, 16)))
+        drop.setLayout(column(lines, row(None, Label(formats, theme.MUTED), None), margins=(20, 12, 20, 8)))
         samples = [self._entry(sample_path(name), about) for name, about in SAMPLES.items()]
         source, converted = map(sample_path, BROKEN_PAIR)
         samples.append(self._entry(source, _ABOUT_THE_PAIR, converted))
@@ -67,7 +67,7 @@ class Welcome(QWidget):
         lists = row(holding(column(_heading("Samples"), *samples, None, spacing=2)), self._recent, spacing=24)
         lists.setStretch(0, 11)
         lists.setStretch(1, 9)
-        offers = row(*cards, margins=(0, 16, 0, 10), spacing=14)
+        offers = row(*cards, margins=(0, 12, 0, 8), spacing=14)
         for position in range(len(cards)):
             offers.setStretch(position, 1)
         page = holding(column(title, motto, offers, drop, lists, spacing=4))

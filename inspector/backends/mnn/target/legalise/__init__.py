@@ -28,6 +28,7 @@ _CHECKS: list[tuple[Collection[str], Callable[[Scope, ir.Node], Flaw | None]]] =
     (FUSED_SINCE, formulas.fused),
     (("Gemm",), formulas.gemm),
     (("LogSoftmax", "Softmax"), formulas.softmax),
+    (("ReduceMean",), formulas.spelled_norm),
     (("PRelu",), formulas.prelu),
     (("Pad",), padding.pad),
     (("Resize", "Upsample"), resizing.resize),

@@ -1,5 +1,6 @@
 """Ops that MNN lacks or misreads, spelled out by their definitions."""
 
+import itertools
 import math
 
 import numpy as np
@@ -9,9 +10,21 @@ from inspector.backends.mnn.target.legalise.flaw import OPEN_SIZE, Flaw
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Scope
 from inspector.graph.fused import spelled_out
-from inspector.graph.nodes import attribute, dims, input_of, optional_input, present_inputs, rank, static_size
+from inspector.graph.nodes import (
+    attribute,
+    dims,
+    input_of,
+    is_op,
+    onward_from,
+    optional_input,
+    present_inputs,
+    rank,
+    static_size,
+)
 from inspector.graph.shapes import set_shape
+from inspector.passes.legalise.spelling import settings_of
 
+_OPS_OF_A_NORM = 7
 _LAST_OPSET_THAT_FLATTENS = 12
 
 
@@ -90,6 +103,30 @@ def fused(scope: Scope, node: ir.Node) -> Flaw | None:
         return Flaw("MNN approximates Gelu", "It is spelled out with Erf.", spelled_out) if is_exact else None
     is_known = node.op_type in ("HardSwish", "InstanceNormalization", "LayerNormalization")
     return None if is_known else Flaw(f"MNN's converter has no {node.op_type}", "It is spelled out.", spelled_out)
+
+
+def spelled_norm(scope: Scope, node: ir.Node) -> Flaw | None:
+    """At the mean that is its variance."""
+    added = [each for each in node.successors() if is_op(each, "Add")]
+    root = next((each for add in added for each in add.successors() if is_op(each, "Sqrt", "Pow")), None)
+    if root is None:
+        return None
+    shape, axes = dims(input_of(node)) or (), scope.constants.argument(node, "axes")
+    later = filter(None, (each.producer() for each in itertools.islice(onward_from(root.outputs[0]), _OPS_OF_A_NORM)))
+    read = (each for op in later if is_op(op, "Mul", "Add", "Sub") for each in present_inputs(op))
+    if (
+        shape
+        and axes in ([-1], [len(shape) - 1])
+        and all(dims(x) == shape[-1:] for x in read if scope.constants.is_constant(x))
+    ):
+        return None
+
+    def rewrite(builder: Builder, node: ir.Node) -> ir.Value:
+        variance = builder.op("ReduceMean", *node.inputs, **settings_of(node))
+        return builder.op("Max", variance, variance)
+
+    reason = "MNN's converter would take this for a norm over the last axis, with a weight for each feature"
+    return Flaw(reason, "The variance is copied, which keeps the ops apart.", rewrite)
 
 
 def prelu(scope: Scope, node: ir.Node) -> Flaw | None:
