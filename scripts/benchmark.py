@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 
 import benchmark_check
+import benchmark_formats
 import benchmark_fusion
 import benchmark_precision
 import benchmark_recurrent
@@ -25,6 +26,7 @@ MODELS = ["MobileNetV2", "ResNet50", "DenseNet121", "EfficientNetB0", "NASNetMob
 PARTS = [
     "convert",
     "compare",
+    "formats",
     "pairing",
     "disk",
     "precision",
@@ -114,6 +116,10 @@ def main() -> None:
             compare_with_tf2onnx(files, arguments.peer_python, arguments.repeats, Path(scratch))
         for file in (file for file in files if file.stem == "ResNet50" and "compare" in arguments.parts):
             compare_with_polygraphy(file, arguments.peer_python, arguments.repeats, Path(scratch))
+        if "formats" in arguments.parts:
+            benchmark_formats.beside_exporters(
+                files, arguments.folder, arguments.peer_python, arguments.repeats, Path(scratch)
+            )
         if "pairing" in arguments.parts:
             benchmark_check.scrambled_names(arguments.folder, arguments.repeats, Path(scratch))
         if "disk" in arguments.parts:

@@ -22,6 +22,8 @@ _FOLDERS: dict[str, dict[str, str]] = {
     "tensorflow": {},
     "caffe": {},
     "paddle": {},
+    "tflite": {},
+    "pytorch": {},
     "dump": {},
 }
 TARGET_TITLES = {name: title for targets in _FOLDERS.values() for name, title in targets.items()}

@@ -1,12 +1,13 @@
 """What a backend is: the files that it claims, and what it makes of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 import onnx_ir as ir
 
+from inspector.backends.subject import Subject
 from inspector.files import Stamps, stamps_of
 from inspector.graph.parts import Part
 from inspector.lowering import OPSET, is_channels_last
@@ -27,6 +28,7 @@ class Choice:
     path: Path
     weights: Path | None = None
     signature: str | None = None
+    role: Role = "source"
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,10 @@ class Backend:
     """Runs a graph of its ops that is in no file. Causes, repairs and edits need that."""
     export_target: str | None = None
     """The target that writes such a graph."""
+    in_onnx_ops: Callable[[Subject, Callable[[], Sequence[ir.Model]], Progress], Subject] | None = None
+    """For a conversion in its own ops, and the source's stages. Causes and ranges are judged on the result."""
     advice: Mapping[str, str] = field(default_factory=dict, compare=False)
-    """By the id of a cause, the setting of an exporter that avoids it."""
+    """By the id of a cause, the setting of an exporter that avoids it. Under "", what to do about any other fault."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ class ModelFile:
     settle_inputs: Callable[[ir.Graph, FeedShapes], None] = field(default=lambda graph, feed_shapes: None)
     """Called once the outputs are chosen, for formats that do not declare their inputs in full."""
     signatures: tuple[str, ...] = ()
-    """Those that a SavedModel offers."""
+    """Those that the file offers."""
     signature: str | None = None
     files: tuple[Path, ...] = ()
     """What was read besides `path`."""

@@ -11,7 +11,9 @@ from inspector.backends.protobuf.schemas import message_classes
 _START_BYTES = 4096
 _LARGEST_PARSED = 2**29
 _AS_ONNX = "which we do not read. Open the model that it was made from, or export it as ONNX"
-_TORCH = "a PyTorch model, which we do not read. Export it with torch.onnx.export"
+AS_PT2 = 'Save it with torch.export.save(torch.export.export(model.eval(), (example,)), "model.pt2")'
+_TORCH = f"what torch.save writes: weights or a pickled module, and no graph. {AS_PT2}"
+_SCRIPT = f"TorchScript, which is code and is never run. {AS_PT2}"
 _ARCHIVE = "an archive. Unpack it, and open the model inside"
 
 # No model starts like one of these.
@@ -21,18 +23,16 @@ _PLACEHOLDERS = {
     rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body)": "a web page, not the model. Download the raw file",
 }
 _FOREIGN = {
-    rb"(?s).{4}TFL3": f"a TensorFlow Lite model, {_AS_ONNX}",
     rb"(?s).{4}ORTM": f"an ONNX Runtime .ort model, {_AS_ONNX}",
-    rb"(?s).{8}\{\s*\"": "a safetensors file, which holds weights but no graph. Export the model as ONNX",
+    rb"(?s).{8}\{\s*\"": f"a safetensors file, which holds weights but no graph. Load them into the model. {AS_PT2}",
     rb"GGUF": f"a GGUF model, {_AS_ONNX}",
     rb"7767517": f"an ncnn model, {_AS_ONNX}",
+    rb"\x80\x02\x8a\x0a": _TORCH,
     rb"\x80[\x02-\x05]": "a Python pickle, which is never loaded. Export the model as ONNX, or as an inference model",
     rb"\x1f\x8b|7z\xbc\xaf|\xfd7zXZ|(?s:.{257}ustar)": _ARCHIVE,
     rb"\x93NUMPY|\x89PNG|\xff\xd8\xff": "data, not a model. Give it to a model with --feed, or Compare > Inputs",
 }
 _FOREIGN_SUFFIXES = {
-    ".pt .pth .torchscript": _TORCH,
-    ".tflite": f"a TensorFlow Lite model, {_AS_ONNX}",
     ".mlmodel .mlpackage": f"a Core ML model, {_AS_ONNX}",
     ".engine .plan .trt": f"a TensorRT engine, {_AS_ONNX}",
     ".xml": f"perhaps an OpenVINO model, {_AS_ONNX}",
@@ -42,6 +42,7 @@ _FOREIGN_SUFFIXES = {
     ".pdiparams .pdparams": "the weights of a Paddle model. Open its .pdmodel or .json",
 }
 _TEXTS = {
+    rb"(?s)\A.{4}TFL3": ("a TensorFlow Lite model", ".tflite"),
     rb"(?m)^\W*node\s*\{": ("a TensorFlow GraphDef in text form", ".pbtxt"),
     rb"(?m)^\W*layers?\s*\{": ("a Caffe network", ".prototxt"),
     rb"\W*\"base_code\"": ("a Paddle program", ".json"),
@@ -74,6 +75,7 @@ def what_it_is(path: Path) -> str | None:
         is_named_right = suffix == ours[1] or (suffix, ours[1]) == (".hdf5", ".h5") or path.name == "__model__"
         return None if is_named_right else f"it is {ours[0]}, so its name should end in {ours[1]}."
     found = next((what for suffixes, what in _FOREIGN_SUFFIXES.items() if suffix in suffixes.split()), found)
+    found = found or (_TORCH if suffix in (".pt", ".pth", ".torchscript") else None)
     return found and f"it is {found}."
 
 
@@ -90,6 +92,10 @@ def _inside_zip(path: Path) -> tuple[str | None, tuple[str, str] | None]:
         return None, None
     if "config.json" in names:
         return None, ("a Keras model", ".keras")
+    if any(name.endswith(("/archive_format", "serialized_exported_program.json")) for name in names):
+        return None, ("a PyTorch exported program", ".pt2")
+    if any(name.endswith("/constants.pkl") for name in names):
+        return _SCRIPT, None
     return _TORCH if any(name.endswith("data.pkl") for name in names) else _ARCHIVE, None
 
 

@@ -45,7 +45,7 @@ def read(choice: Choice, progress: Progress, role: Role = "source") -> ModelFile
         if role == "source" and not choice.path.is_dir() and (why := why_no_model(choice.path)):
             raise InspectorError(f"the file {why}")
         try:
-            source = _read(choice, *_reader_of(choice.path, role), progress)
+            source = _read(replace(choice, role=role), *_reader_of(choice.path, role), progress)
         except SignatureNeeded:
             raise
         except InspectorError as error:
@@ -62,7 +62,7 @@ def read(choice: Choice, progress: Progress, role: Role = "source") -> ModelFile
 
 def _read(choice: Choice, backend: Backend, reader: Reader, progress: Progress) -> ModelFile:
     if choice.signature is not None and not reader.takes_signature:
-        raise InspectorError("only a SavedModel has signatures to choose from.")
+        raise InspectorError("only a SavedModel and a .tflite file have signatures to choose from.")
     if choice.weights is not None:
         if not reader.weights:
             raise InspectorError("only Caffe and Paddle models have their weights in a file of your choice.")

@@ -36,6 +36,8 @@ class Subject:
     """If not, a row names the source's node."""
     run_edited: Callable[[ir.Model], Runner] | None = None
     """Runs a changed part of it. With that, causes can be tried."""
+    lowered: "Subject | None" = None
+    """The same in ONNX's ops and with its tensors' names, where its own cannot be changed. Causes are tried on that."""
     advice: Mapping[str, str] = field(default_factory=dict)
     """By the id of a cause, how to avoid it."""
     runtime_faults: tuple[str, ...] = ()

@@ -92,7 +92,9 @@ def _parser() -> argparse.ArgumentParser:
         help="start at this tensor, which may be an inner one, and optionally fix its shape; repeatable",
     )
     model.add_argument("--output", action="append", default=[], metavar="NAME", help="end at this tensor; repeatable")
-    model.add_argument("--signature", metavar="NAME", help="of a SavedModel (default: serving_default)")
+    model.add_argument(
+        "--signature", metavar="NAME", help="of a SavedModel or a .tflite file (default: serving_default)"
+    )
     model.add_argument(
         "--weights", type=Path, metavar="FILE", help="of a Caffe or Paddle model (default: the file beside it)"
     )

@@ -9,6 +9,7 @@ from inspector.compare.reports.numbers import error_text, snr_text
 from inspector.compare.reports.report import Layer, Report, Unsupported
 from inspector.conversion.problems import by_op, suggest_cut
 from inspector.conversion.steps import Step
+from inspector.graph.modules import short_line
 from inspector.passes import half_precision
 from inspector.passes.base import counted
 
@@ -75,7 +76,7 @@ def print_report(report: Report) -> None:
 
     print_costs(report)
     for layer in report.faults:
-        say(describe(layer))
+        say(describe(layer) + (f"\n            at {short_line(layer.source_line)}" if layer.source_line else ""))
     unchecked = [layer for layer in report.layers if layer.status == "unchecked"]
     weak_outputs = [layer for layer in report.layers if layer.is_output and layer.note and layer.status == "ok"]
     for layer in unchecked[:_ROWS_SHOWN] + weak_outputs:

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from inspector.backends.subject import Subject
 from inspector.compare.bodies import locate_in_body
+from inspector.compare.branches import agrees_when_forced
 from inspector.compare.coverage import has_full_masks, is_blank, may_lack_a_condition
 from inspector.compare.evidence import Evidence
 from inspector.compare.examination import examine
@@ -56,6 +57,7 @@ def check(
         for spare in (each for each in samples if each.is_spare):
             if not evidence.has_faults and run.needs(spare):
                 run.screen([spare])
+        run.force_branches()
         return evidence.report(unsupported, doubts, run.trial_on)
     finally:
         for worker in workers:
@@ -129,6 +131,11 @@ class _Check:
         reaching = [new[names] for names in sorted(filter(None, new), key=len, reverse=True)]
         for sample in dict.fromkeys([*worst[:_MOST_DISAGREEING], *reaching[:_MOST_NEW]]):
             self.examine(sample)
+
+    def force_branches(self) -> None:
+        if doubts := [each for each in self._evidence.open_doubts if each.reason is Reason.BRANCH]:
+            trial, pairing = self.trial_on(self._examined[0].sample), self._examined[0].pairing
+            self._evidence.forced += (each for each in doubts if agrees_when_forced(trial, pairing, each.tensor or ""))
 
     def _check_flat(self, source: Source, subject: Subject, sample: Sample) -> Report:
         return check(source, subject, [sample], self._progress, tolerance=self._tolerance)

@@ -9,6 +9,7 @@ from inspector.compare.ties import maker_of
 from inspector.compare.tolerance import BY_PRECISION, FLOAT32, nudged
 from inspector.compare.trial import Measured, Trial
 from inspector.compare.verdict import Doubt, Reason
+from inspector.graph.formats import allowance_of
 from inspector.graph.kinds import Kind, kind_of
 from inspector.workers.measure import Difference, measure
 
@@ -27,8 +28,10 @@ def judge_drift(
         least = -20 * math.log10(_DOUBTFUL_TOLERANCES * (trial.override or BY_PRECISION[reduced_to]))
         return {}, [_doubt(pair, drift) for pair, drift in drifts if _is_doubtful(drift, least)]
     far = [pair for pair, drift in whole.differences.items() if _is_far(drift, rows[pair].tolerance or 0)]
-    below_halves, rounding = _below_halves(trial, pairing), _DOUBTFUL_TOLERANCES * BY_PRECISION["float16"]
-    far = [pair for pair in far if pair.converted not in below_halves or _size(whole.differences[pair]) > rounding]
+    carried = _rounding_in_the_source(trial, pairing)
+    far = [
+        pair for pair in far if _size(whole.differences[pair]) > _DOUBTFUL_TOLERANCES * carried.get(pair.converted, 0)
+    ]
     outputs = [pair for pair in far if pair.is_output]
     flips = _flips(trial, whole, set(far)) if outputs else {}
     moves = _responses(trial, pairing, [pair for pair in outputs if pair.converted not in flips])
@@ -46,12 +49,13 @@ def judge_drift(
     return changed, []
 
 
-def _below_halves(trial: Trial, pairing: Pairing) -> set[str]:
-    """The tensors that carry the rounding of a layer which the source itself computes in float16."""
-    found: set[str] = set()
-    for pair in pairing.pairs if trial.override is None else ():
-        if trial.reference.dtypes.get(pair.source) == "float16" or not found.isdisjoint(pair.layer.above):
-            found.add(pair.converted)
+def _rounding_in_the_source(trial: Trial, pairing: Pairing) -> dict[str, float]:
+    """For each tensor, the most that a layer above it rounds by, as one in float16 does."""
+    found: dict[str, float] = {}
+    for pair in (pair for pair in pairing.pairs if pair.source and trial.override is None):
+        is_half, maker = trial.reference.dtypes.get(pair.source) == "float16", maker_of(trial.reference, pair)
+        own = BY_PRECISION["float16"] if is_half else allowance_of(maker) if maker else 0
+        found[pair.converted] = max([own, *(found.get(name, 0) for name in pair.layer.above)])
     return found
 
 

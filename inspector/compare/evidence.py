@@ -1,7 +1,7 @@
 """What the samples have shown, and the report that follows from it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import onnx_ir as ir
 
@@ -18,6 +18,7 @@ from inspector.compare.trial import Trial
 from inspector.compare.verdict import Doubt, Reason, verdict_of
 from inspector.graph.data_flow import data_dependent
 from inspector.graph.kinds import WEIGHTED, kind_of
+from inspector.graph.modules import source_line_of
 from inspector.graph.nodes import all_nodes, name_of, upstream
 from inspector.graph.origins import edited_ends
 
@@ -46,6 +47,8 @@ class Evidence:
     """Each sample that was run, with the shapes of its inputs."""
     assumed: dict[str, tuple[str, ...]] = field(default_factory=dict)
     left_out: list[Doubt] = field(default_factory=list)
+    forced: list[Doubt] = field(default_factory=list)
+    """Those about a branch that was then run by force, and agreed."""
 
     @property
     def has_faults(self) -> bool:
@@ -55,7 +58,7 @@ class Evidence:
     def open_doubts(self) -> list[Doubt]:
         """Those that another sample could still lift."""
         first, *others = (set(each.doubts) for each in self.examined)
-        common = first.intersection(*others)
+        common = first.intersection(*others).difference(self.forced)
         return [doubt for doubt in self.examined[0].doubts if doubt.is_about_the_sample and doubt in common]
 
     def note(self, reference: Reference) -> None:
@@ -68,13 +71,14 @@ class Evidence:
         file, subject, first = self.source.file, self.subject, self.examined[0]
         is_fed = first.sample.file is not None
         judged, costs = self.ledger.judged(self._worst_rows(), is_fed)
-        rows, about_ranges = tuple(judged.values()), self.ledger.doubts(is_fed)
+        rows, about_ranges = tuple(map(self._with_advice, judged.values())), self.ledger.doubts(is_fed)
         doubts = list(dict.fromkeys([*known, *self._doubts(rows, about_ranges)]))
         notes = (
             *subject.runner.notes,
             *_in_words(doubts),
             *self._advice(rows, doubts),
             *assumptions_in_words(self.assumed),
+            *(f"No sample turns {each.tensor} the other way, so that branch was run by force." for each in self.forced),
             *first.pairing.notes,
             *file.remarks,
             *self._remarks(),
@@ -101,6 +105,15 @@ class Evidence:
             fixes=tuple({fix.layer: fix for each in reversed(self.examined) for fix in each.fixes}.values()),
             part=self.source.part_of(subject.model),
         )
+
+    def _with_advice(self, row: Layer) -> Layer:
+        """And with the line of the author's program."""
+        if row.status != "fault":
+            return row
+        advice = self.subject.advice.get(row.cause or "") or self.subject.advice.get("")
+        note = ". ".join(filter(None, (row.note, advice))) or None
+        maker = self.source.tensors[row.source].producer() if row.source in self.source.tensors else None
+        return replace(row, note=note, source_line=maker and (source_line_of(maker) or None))
 
     def _doubts(self, rows: Sequence[Layer], about_ranges: Sequence[Doubt]) -> list[Doubt]:
         file, doubts = self.source.file, []

@@ -6,7 +6,7 @@ import numpy as np
 
 from inspector.compare.causes import Fix
 from inspector.compare.causes.ceilings import unseen_ceilings
-from inspector.compare.causes.diagnosis import diagnose
+from inspector.compare.causes.diagnosis import diagnose, diagnose_lowered
 from inspector.compare.coverage import doubts_about_the_sample, unshown_layers
 from inspector.compare.drift import judge_drift
 from inspector.compare.pairing.finding import pairing_of
@@ -70,6 +70,8 @@ def examine(trial: Trial) -> Examination:
         rows, doubts = rows | drifted, doubts + drift_doubts
     elif wrong and trial.subject.is_searched and trial.subject.run_edited:
         rows, fixes = diagnose(trial, pairing, rows)
+    elif wrong and trial.subject.lowered:
+        rows = diagnose_lowered(trial, trial.subject.lowered, pairing, rows)
     unshown = unshown_layers(trial, pairing, local.differences)
     doubts += doubts_about_the_sample(trial, unshown)
     if trial.subject.is_searched and not wrong:

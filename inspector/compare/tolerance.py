@@ -12,6 +12,7 @@ from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.reference import Reference
 from inspector.compare.ties import equal_scores, maker_of, swapped_neighbours
 from inspector.compare.trial import Feeds, Trial
+from inspector.graph.formats import allowance_of
 from inspector.graph.functions import nodes_run_by
 from inspector.graph.kinds import KEEPS_VALUES, WEIGHTED, Kind, kind_of
 from inspector.graph.nodes import dependencies, input_of, name_of
@@ -88,6 +89,8 @@ def tolerance_of(
         options.append(Tolerance(_WEIGHTS_MARGIN * response.to_weights, remark))
     if declared := max((rule.tolerance or 0 for node in inside if (rule := rule_for(node))), default=0):
         options.append(Tolerance(declared, f"Its op declares a tolerance of {declared:g}"))
+    if rounded := max(map(allowance_of, inside), default=0):
+        options.append(Tolerance(rounded, "The source's own kernel rounds its input to 8 bits"))
     if found.exceeds(usual) and usual >= _BY_TYPE[dtype.name] / 8:  # not for a user who asks for exactness
         if Kind.NEAR_ONE in kinds and found.max_abs and found.error:
             noise = 4 * float(np.finfo(dtype).eps)

@@ -15,7 +15,7 @@ from inspector.compare.reference import Reference
 from inspector.files import ScratchFolder, in_temporary_folder
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.excerpts import nodes_between
-from inspector.graph.formats import format_of
+from inspector.graph.formats import format_of, steps_allowed
 from inspector.graph.kinds import WEIGHTED, Kind, kind_of
 from inspector.graph.nodes import dependencies, name_of, numpy_type
 from inspector.graph.origins import Origin
@@ -136,6 +136,7 @@ class Trial:
             by_parts=(pair.is_output or Kind.JOIN in pair.layer.kinds)
             and not (subject.precision or pair.layer.allowance),
             bounds=((pair.held and pair.held.range) or (-math.inf, math.inf)) if is_reduced else (),
+            steps=steps_allowed(self.reference.source.tensors[pair.source]),
             is_scores=is_reduced and pair.is_output and self._is_scores(pair.source),
         )
 

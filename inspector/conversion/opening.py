@@ -19,6 +19,7 @@ from inspector.graph.nodes import dims, is_read, name_of, rank
 from inspector.graph.origins import mark_as_source
 from inspector.graph.parts import Part, part_between
 from inspector.graph.shapes import infer_graph, set_shape, set_type
+from inspector.lowering.dialects import DIALECTS
 from inspector.progress import Progress
 
 InputShapes = Mapping[str, Sequence[int | None] | None]
@@ -113,6 +114,9 @@ def _fix_shape(graph: ir.Graph, value: ir.Value, shape: Sequence[int | None]) ->
     if rank(value) and rank(value) != len(shape):
         raise InspectorError(f"{value.name} has {rank(value)} dimensions, and the shape given for it has {len(shape)}.")
     limits.check_shape(value.name, shape)
+    if any(isinstance(old, int) and old != new for old, new in zip(dims(value) or (), shape, strict=False)):
+        for later in (each for node in graph if node.domain in DIALECTS for each in node.outputs if each.shape):
+            set_shape(later, [None] * (rank(later) or 0))  # the sizes that the file stored no longer hold
     set_shape(value, shape)
     for stale in (value, *graph.outputs):
         declared_shapes(graph).pop(name_of(stale), None)

@@ -31,7 +31,11 @@ def unsupported_nodes(model: ir.Model, reasons: Mapping[str, str]) -> list[Unsup
 
 def not_lowered(step: Step) -> list[Unsupported]:
     refusals = [refusal for each in step.history if each.name == "lower" for refusal in each.refusals]
-    return unsupported_nodes(step.model, {refusal.nodes[0]: refusal.reason for refusal in refusals})
+    found = unsupported_nodes(step.model, {refusal.nodes[0]: refusal.reason for refusal in refusals})
+    # A runtime's own ops need no lowering in its own file.
+    return [
+        each for each in found if not step.is_theirs or getattr(step.nodes.get(each.node), "domain", "") not in DIALECTS
+    ]
 
 
 def unsupported_in_step(step: Step, target: Target) -> list[Unsupported]:

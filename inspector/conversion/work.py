@@ -15,7 +15,7 @@ import onnx_ir as ir
 
 from inspector.backends import DEFAULT_TARGET, target_named
 from inspector.backends.base import Choice, ModelFile
-from inspector.backends.onnx.precision.twin import in_float
+from inspector.backends.onnx.precision.twin import in_float, is_quantised
 from inspector.backends.onnx.runtime import runner_of
 from inspector.backends.subject import Subject
 from inspector.backends.target import Target
@@ -215,7 +215,9 @@ class Work:
     def repair(self, progress: Progress) -> Step:
         """Mend the faults of the current step, as a new step."""
         if not self.can(Ability.REPAIR):
-            raise InspectorError("Only a converted model in ONNX can be repaired.")
+            raise InspectorError(
+                "Only a converted model in ONNX can be repaired. For a .tflite, each fault says what to change."
+            )
         broken = self.current
         action = repair_pass(
             broken.model, self.report_on(broken, progress), lambda on: self.trial(broken, on, progress)
@@ -311,7 +313,16 @@ class Work:
     def in_float(self, subject: Subject, progress: Progress) -> Subject:
         if (twin := self._twins.get(subject)) is None:
             stages = partial(self.source.stages.unfolded_and_folded, progress)
-            if (twin := in_float(subject, self.file.model, stages, progress)) is not subject:
+            if self.theirs and (in_onnx_ops := self.theirs.file.backend.in_onnx_ops):
+                lowered = in_onnx_ops(subject, stages, progress)
+                twin = (
+                    lowered
+                    if lowered.real and not is_quantised(self.file.model, stages)
+                    else replace(subject, lowered=None if lowered.real else lowered)
+                )
+            else:
+                twin = in_float(subject, self.file.model, stages, progress)
+            if twin is not subject:
                 self._twins[subject] = twin
         return twin
 

@@ -13,6 +13,8 @@ import onnx_ir as ir
 from inspector.graph.nodes import present_inputs
 from inspector.graph.precision import half_of
 
+_STEPS_IN_16_BITS = 16  # there, exp and tanh are read from tables
+
 
 @dataclass(frozen=True, eq=False)
 class Format:
@@ -140,3 +142,9 @@ def coarsest(*roundings: Rounding | None) -> Rounding | None:
     return max(
         filter(None, roundings), key=lambda each: (each.tolerance, each.tiny % 1 or each.tiny / 1e6), default=None
     )
+
+
+def steps_allowed(codes: ir.Value) -> int:
+    """A runtime's integer kernel is within one step of the same op in floats."""
+    held = format_of(codes)
+    return 0 if held is None or held.is_float else 1 if held.dtype.itemsize == 1 else _STEPS_IN_16_BITS

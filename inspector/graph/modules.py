@@ -1,5 +1,6 @@
 """The parts of the author's program that a node came from, where the file records them."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -39,3 +40,9 @@ def source_line_of(node: ir.Node) -> str:
 
 def set_source_line(node: ir.Node, text: str) -> None:
     node.meta["source_line"] = text
+
+
+def short_line(text: str) -> str:
+    """On one line, and without the folders."""
+    place, _, code = text.partition("\n")
+    return ": ".join(filter(None, (re.sub(r".*[/\\]", "", place), code)))

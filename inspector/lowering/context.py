@@ -1,6 +1,7 @@
 """What a lowering rule works with: one source node, and a builder for what replaces it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import onnx_ir as ir
 from inspector.errors import Refused
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor
+from inspector.graph.formats import rounding_of, set_rounding
 from inspector.graph.nodes import Dims, attribute, dims, graph_of, is_read, name_of, rank, static_size
 from inspector.graph.permutations import Perm, channels_first, inverse
 
@@ -102,6 +104,9 @@ class Lowering(Builder):
             return self.transpose(kernel, perm)
         if (kernel, perm) not in self._kernels:
             self._kernels[kernel, perm] = self.weight(array.transpose(perm), name_of(kernel).removesuffix(":0"))
+            if (rounding := rounding_of(kernel)) and (steps := rounding.steps):
+                moved = replace(rounding, steps=lambda: np.broadcast_to(steps(), array.shape).transpose(perm))
+                set_rounding(self._kernels[kernel, perm], moved)
         return self._kernels[kernel, perm]
 
     def matrices_transposed(self, value: ir.Value, rank: int) -> ir.Value:

@@ -49,6 +49,8 @@ class Dialect:
     """What a node's inputs are for."""
     is_channels_last: bool = False
     """Whether its images usually are."""
+    callee: Callable[[ir.Node], str] = lambda node: node.op_type
+    """The name of the function that a node runs, if the model has one of that name."""
     rules: dict[str, Rule] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

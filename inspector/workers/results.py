@@ -32,6 +32,8 @@ class Expectation(NamedTuple):
     bounds: Sequence[float] = ()
     """In reduced precision, the range outside of which the model cannot tell values apart."""
     is_scores: bool = False
+    steps: int = 0
+    """If the reference itself is integer codes, by how many each may be off."""
 
     def decoded(self, actual: np.ndarray) -> np.ndarray:
         return np.asarray((actual - np.float32(self.codes[1])) * np.float32(self.codes[0])) if self.codes else actual
@@ -48,6 +50,8 @@ class Expectation(NamedTuple):
             actual = actual.reshape(expected.shape)
         actual = self.decoded(actual)
         actual = as_dtype_of(expected, actual) if self.may_cast else actual
+        if self.steps and (actual.shape, actual.dtype) == (expected.shape, expected.dtype):
+            actual = np.where(np.abs(actual.astype(np.int64) - expected) <= self.steps, expected, actual)
         if (actual.shape, actual.dtype.kind) != (expected.shape, "f") or expected.dtype.kind != "f":
             return measure(expected, actual, self.by_parts)
         found = measure(expected, _within(expected, actual, *self.bounds) if self.bounds else actual, self.by_parts)

@@ -23,7 +23,15 @@ from ui.state.places import sample_path
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"
 PAGE = b"\n<!DOCTYPE html><html><body>Sign in</body></html>"
 FILES = ["model.onnx", "model.pb", "model.pbtxt", "net.prototxt", "alone.caffemodel", "model.pdmodel", "model.json"]
-FILES += ["graph.nnir", "net.caffemodel", "model.pdiparams", "mace-cpu/model.pb", "work.giproj"]
+FILES += [
+    "graph.nnir",
+    "net.caffemodel",
+    "model.pdiparams",
+    "mace-cpu/model.pb",
+    "work.giproj",
+    "model.tflite",
+    "model.pt2",
+]
 
 
 @pytest.fixture(scope="module")
@@ -74,7 +82,7 @@ def test_placeholders_and_truncated_files_in_every_format(copy_of, refusal, name
 @pytest.mark.parametrize(
     ("name", "suffix"),
     [("model.onnx", ".pb"), ("model.pb", ".onnx"), ("model.pbtxt", ".prototxt"), ("net.prototxt", ".pbtxt")]
-    + [(name, ".bin") for name in ("alone.caffemodel", "model.pdmodel", "model.json")],
+    + [(name, ".bin") for name in ("alone.caffemodel", "model.pdmodel", "model.json", "model.tflite", "model.pt2")],
 )
 def test_the_wrong_suffix_is_told_the_right_one(copy_of, refusal, name, suffix):
     file, _ = copy_of(name)
@@ -88,9 +96,9 @@ def test_formats_that_we_do_not_read_are_named_with_what_to_do(refusal, tmp_path
 
     with zipfile.ZipFile(tmp_path / "torch.onnx", "w") as archive:
         archive.writestr("archive/data.pkl", pickle.dumps(Alarm()))
-    assert "torch.onnx.export" in refusal(tmp_path / "torch.onnx")
+    assert "torch.export.save" in refusal(tmp_path / "torch.onnx")
     for name, content, advice in (
-        ("a.pb", b"\x1c\0\0\0TFL3" + bytes(40), "TensorFlow Lite model, which we do not read. Open the model that"),
+        ("a.pb", b"\x1c\0\0\0TFL3" + bytes(40), "TensorFlow Lite model, so its name should end in .tflite"),
         ("a.onnx", pickle.dumps(Alarm()), "pickle, which is never loaded"),
         ("a.safetensors", b'\x10\0\0\0\0\0\0\0{"w":{}}', "weights but no graph"),
         ("a.tgz", gzip.compress(b"model"), "Unpack it"),

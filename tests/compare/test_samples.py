@@ -1,6 +1,7 @@
 """Faults that one random input would miss, and inputs that prove nothing."""
 
 import numpy as np
+import onnx.parser
 import pytest
 import tensorflow as tf
 from onnx_models import blamed, compare_texts, save_text
@@ -33,6 +34,19 @@ def test_a_branch_that_was_traced_away(tmp_path):
     never = source.replace("zero = {0}", "zero = {1e9}")
     report = compare_texts(tmp_path, never, never)
     assert report.verdict == "incomplete" and "No sample takes the else branch" in report.notes[0]
+
+
+def test_our_own_conversion_of_a_branch_that_no_sample_takes_is_run_all_the_same(tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["": 18]>
+        main (float[4,5] x) => (float[4,5] y) <float far = {1e9}> {
+        low = ReduceMin<keepdims = 0>(x)  always = Less(low, far)
+        y = If(always) <then_branch = a () => (float[4,5] s) { s = Sin(x) },
+                        else_branch = b () => (float[4,5] c) { c = Cos(x) }> }""")
+    onnx.save(model, tmp_path / "m.onnx")
+    assert Conversion(tmp_path / "m.onnx").export(tmp_path / "out.onnx").verdict == "match"
+    conversion = Conversion(tmp_path / "m.onnx")
+    conversion.current.model.graph[-1].attributes["else_branch"].value[0].op_type = "Tanh"
+    assert conversion.compare().verdict == "incomplete"
 
 
 def test_an_ignored_padding_mask(tmp_path):

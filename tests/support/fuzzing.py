@@ -13,11 +13,14 @@ import sys
 import tempfile
 import traceback
 import warnings
+import zipfile
 from pathlib import Path
 
 import caffe_models
 import numpy as np
 import paddle_models
+import tflite_models
+import torch_models
 from caffe_models import layer
 from google.protobuf import text_format
 from onnx import helper
@@ -104,6 +107,8 @@ def seeds(folder):
     save_project(conversion, folder / "work.giproj")
     alone = [model, binary, text, net, net.with_name("alone.caffemodel"), folder / "work.giproj"]
     alone += [
+        tflite_models.converted(tflite_models.small_net(), (1, 12, 10, 3), folder / "model.tflite", "int8"),
+        torch_models.small_net(folder / "model.pt2"),
         desc / "model.pdmodel",
         pir / "model.json",
         folder / "mace-cpu" / "model.pb",
@@ -131,6 +136,20 @@ def mutated(data, rng, is_text):
     return bytes(data)
 
 
+def _write_mutated(file, rng):
+    """A zip's checksums would catch any change of its bytes, so mostly its JSON is changed."""
+    if file.suffix != ".pt2" or rng.random() < 0.2:
+        is_text = file.suffix in (".pbtxt", ".prototxt", ".json", ".nnir", ".giproj")
+        file.write_bytes(mutated(file.read_bytes(), rng, is_text))
+        return
+    with zipfile.ZipFile(file) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    chosen = rng.choice(("model.json", "model.json", "weights_config.json"))
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(name, mutated(data, rng, True) if name.endswith(chosen) else data)
+
+
 def attempt(path, out):
     """Returns how far it got."""
     try:
@@ -151,8 +170,8 @@ def fuzz(folder, pairs, count, seed=0, attempt=attempt):
     outcomes, crashes = collections.Counter(), {}
     for index in range(count):
         file, path = pairs[index % len(pairs)]
-        original, is_text = file.read_bytes(), file.suffix in (".pbtxt", ".prototxt", ".json", ".nnir", ".giproj")
-        file.write_bytes(mutated(original, random.Random(f"{seed} {index}"), is_text))
+        original = file.read_bytes()
+        _write_mutated(file, random.Random(f"{seed} {index}"))
         try:
             with warnings.catch_warnings(action="ignore"):
                 outcomes[attempt(path, folder / "out.onnx")] += 1

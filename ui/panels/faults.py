@@ -4,6 +4,7 @@ from PySide6.QtWidgets import QListWidgetItem, QWidget
 
 from inspector.compare.reports.numbers import error_text
 from inspector.compare.reports.report import Layer, Report
+from inspector.graph.modules import short_line
 from ui.state.layer_selection import LayerSelection
 from ui.widgets import Label, column, row, sentence_list, theme, tooltip
 
@@ -54,4 +55,9 @@ def _text(fault: Layer) -> str:
     error = error_text(fault.error if fault.local_error is None else fault.local_error)
     extent = "accumulated" if fault.local_error is None else "local"
     other = f" → {fault.converted}" if fault.converted not in ("", fault.source) else ""
-    return f"✕ {fault.source}{other}\n{fault.note or f'Its {extent} error is {error}'}"
+    lines = (
+        f"✕ {fault.source}{other}",
+        fault.note or f"Its {extent} error is {error}",
+        short_line(fault.source_line or ""),
+    )
+    return "\n".join(filter(None, lines))

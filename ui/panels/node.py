@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QTextBrowser
 
 from inspector.compare.reports.report import Report
 from inspector.graph.diff import NodeChange
+from inspector.graph.formats import format_of
 from inspector.graph.known_shapes import Evidence, KnownShapes
 from inspector.graph.modules import modules_of, source_line_of
 from inspector.graph.nodes import Dims, all_nodes, name_of, optional_input, shape_text, type_text
@@ -224,7 +225,18 @@ def _tensor(view: View, shapes: KnownShapes, run: LastRun, value: ir.Value) -> s
     known, seen = shapes.best(value), run.shape_of(value, view.step)
     evidence = Evidence.FILE if shapes.is_declared(value) else known.evidence
     text = f"{escape(type_text(value))} {marked(known.dims, evidence)}"
+    text += _quantisation(value)
     return text if seen is None or seen == known.dims else f"{text}<br>{marked(seen, Evidence.RUN)}"
+
+
+def _quantisation(value: ir.Value) -> str:
+    if (held := format_of(value)) is None or held.scale is None or (ends := held.range) is None:
+        return ""
+    if held.scale.ndim:
+        text = f"{held.scale.size} scales along axis {held.axis}, from {held.scale.min():.3g} to {held.scale.max():.3g}"
+    else:
+        text = "scale {:.4g}, zero point {:g}: {:.4g} to {:.4g}".format(held.scale, held.zero_point, *ends)
+    return f"<br>{_coloured(text)}"
 
 
 def _weight(tensor: ir.TensorProtocol, colour: QColor, when: str = "") -> str:
@@ -244,7 +256,7 @@ def _inputs(node: ir.Node, old: ir.Node, change: NodeChange, describe: Describe)
             box = input_id(name_of(value)) if producer is None else name_of(producer)
             body = f"{_link(box, name_of(value))}<br>{describe(value)}"
         elif index not in change.weights:
-            body = _weight(weight, theme.TEXT)
+            body = _weight(weight, theme.TEXT) + _quantisation(value)
         elif before is None:
             body = _weight(weight, theme.WARNING, "new: ")
         else:

@@ -15,6 +15,7 @@ import onnxruntime
 
 from inspector.backends.onnx.protos import tensors_in
 from inspector.errors import first_line
+from inspector.workers.bisection import CannotRun, collect
 from inspector.workers.memory import remembered
 from inspector.workers.results import Results, captures
 
@@ -23,10 +24,6 @@ _OUT_OF_MEMORY = re.compile(r"bad.alloc|Failed to allocate memory")
 
 Arrays = dict[str, np.ndarray]
 Shape = Sequence[int | None] | None
-
-
-class _CannotRun(Exception):
-    """ONNX Runtime refused the model or its inputs. Nothing else may count against a layer."""
 
 
 @captures
@@ -43,35 +40,14 @@ def capture(
         has_cuts = not loaded.producers.keys().isdisjoint(feeds)
         try:
             # With inner tensors fed, the whole file's numbers are of no use, but it must still run.
-            _collect(results, loaded.whole(feeds, [] if has_cuts else fetch))
+            for name, tensor in loaded.whole(feeds, [] if has_cuts else fetch).items():
+                results.add(name, tensor)
             fetch = fetch if has_cuts else []
-        except _CannotRun as error:
-            results.whole_run_error = _explain(error)
-    _bisect(loaded, feeds, fetch, results)
+        except CannotRun as error:
+            results.whole_run_error = str(error)
+    collect(results, fetch, partial(loaded.part, feeds), partial(loaded.downstream, fed=feeds))
     results.outputs = [output.name for output in loaded.model.graph.output]
     return f"ONNX Runtime {onnxruntime.__version__}"
-
-
-def _collect(results: Results, tensors: dict[str, Any]) -> None:
-    for name, tensor in tensors.items():
-        results.add(name, tensor)
-
-
-def _bisect(loaded: "_Loaded", feeds: Arrays, fetch: list[str], results: Results) -> None:
-    """One broken layer fails the whole session, so halve the list until it stands alone."""
-    fetch = [name for name in fetch if name not in results.failures]
-    if not fetch:
-        return
-    try:
-        _collect(results, loaded.part(feeds, fetch))
-    except _CannotRun as error:
-        if len(fetch) > 1:
-            _bisect(loaded, feeds, fetch[: len(fetch) // 2], results)
-            _bisect(loaded, feeds, fetch[len(fetch) // 2 :], results)
-            return
-        results.failures[fetch[0]] = (_explain(error), not _LACKS_THE_OP.search(str(error)))
-        for name in loaded.downstream(fetch[0], feeds):
-            results.failures.setdefault(name, (f"it needs {fetch[0]}, where {_explain(error)}", False))
 
 
 def _explain(error: Exception) -> str:
@@ -151,7 +127,7 @@ class _Loaded:
 
         try:
             return execute(lambda array: [None] * array.ndim)  # so that the next sample can use the session
-        except _CannotRun:
+        except CannotRun:
             # A branch that is not taken can be invalid at these ranks, and an op that is a function may need sizes.
             has_bodies = any(self._nodes[index].op_type in ("If", "Loop") for index in self._needed(fetch, feeds))
             return execute(lambda array: None if has_bodies else array.shape)
@@ -223,7 +199,11 @@ class _Loaded:
         except (MemoryError, OSError):
             raise
         except Exception as error:  # ONNX Runtime's errors share no base class
-            raise (MemoryError() if _OUT_OF_MEMORY.search(str(error)) else _CannotRun(str(error))) from error
+            raise (
+                MemoryError()
+                if _OUT_OF_MEMORY.search(str(error))
+                else CannotRun(_explain(error), not _LACKS_THE_OP.search(str(error)))
+            ) from error
 
 
 def _anything_for(unused: onnx.ValueInfoProto) -> np.ndarray:

@@ -6,18 +6,22 @@ from functools import partial, reduce
 
 import onnx_ir as ir
 
+from inspector.backends.subject import Subject
 from inspector.compare.causes import Fix
 from inspector.compare.causes.descriptions import describe_error
 from inspector.compare.causes.facts import SourceFacts
 from inspector.compare.causes.fault import Fault, Setting
 from inspector.compare.causes.registry import Attempts, Suspect, attempts_on, fixes_for
 from inspector.compare.causes.spelled_out import attempts_on_recognised
-from inspector.compare.pairing.pairs import Pair, Pairing, has_reference
+from inspector.compare.pairing.pairs import Pair, Pairing, cut_into_layers, has_reference
 from inspector.compare.reports.report import Layer
 from inspector.compare.trial import Trial
 from inspector.errors import first_line
 from inspector.graph.data_flow import data_dependent
 from inspector.graph.editor import Editor, Scope
+from inspector.graph.kinds import Kind
+from inspector.graph.nodes import name_of
+from inspector.graph.origins import Ends
 
 _MOST_SUSPECTS, _MOST_FAULTS = 8, 40
 SEARCH_FAILED = "The search for its cause failed"
@@ -47,12 +51,27 @@ def diagnose(trial: Trial, pairing: Pairing, rows: dict[Pair, Layer]) -> tuple[d
     fixes = tuple(
         replace(fix, layer=pair.converted) for pair, fix in lasting.items() if not pairing.is_also_inner(pair)
     )
-    return {pair: _with_advice(trial, row) for pair, row in rows.items()}, fixes
+    return rows, fixes
+
+
+def diagnose_lowered(trial: Trial, lowered: Subject, pairing: Pairing, rows: dict[Pair, Layer]) -> dict[Pair, Layer]:
+    """With the pairs that were found in the file's own ops."""
+    inner = {pair.converted: pair.origin for pair in pairing.pairs if pair.is_cut or not pair.is_output}
+    ends = Ends(pairing.inputs, {pair.converted: pair.origin for pair in pairing.pairs if pair.is_output})
+    same = cut_into_layers(trial.reference, lowered, lambda value: inner.get(name_of(value)), ends)
+    own = {(pair.converted, pair.is_output, pair.source): pair for pair in rows}
+    twins = {pair: twin for pair in same.pairs if (twin := own.get((pair.converted, pair.is_output, pair.source)))}
+    other = Trial(trial.reference, lowered, trial.override, trial.progress)
+    explained, _ = diagnose(other, same, {pair: rows[twin] for pair, twin in twins.items() if not pair.gap})
+    return rows | {twins[pair]: row for pair, row in explained.items()}
 
 
 def _searched(fault: Fault, row: Layer) -> tuple[Layer, Proof | None]:
     if not fault.difference(fault.actual).exceeds(fault.tolerance):
-        return replace(row, note="Only its small values are wrong, and its largest hide that"), None
+        is_whole = fault.pair.is_output or Kind.JOIN in fault.pair.layer.kinds
+        return replace(
+            row, note="Only its small values are wrong, and its largest hide that"
+        ) if is_whole else row, None
     if fault.actual is not None and not fault.is_misshapen:
         row = replace(row, note=describe_error(fault.expected, fault.actual, fault.tolerance))
     try:
@@ -60,11 +79,6 @@ def _searched(fault: Fault, row: Layer) -> tuple[Layer, Proof | None]:
     except (ValueError, IndexError, KeyError, TypeError) as error:  # the fault stands, whatever its cause
         is_invalid = fault.actual is None
         return row if is_invalid else replace(row, note=f"{row.note}. {SEARCH_FAILED}: {first_line(error)}"), None
-
-
-def _with_advice(trial: Trial, row: Layer) -> Layer:
-    advice = trial.subject.advice.get(row.cause or "")
-    return replace(row, note=f"{row.note}. {advice}") if advice else row
 
 
 def _proof_of(fault: Fault) -> Proof | None:

@@ -8,6 +8,7 @@ import onnx_ir as ir
 from inspector.compare.pairing.lookup import Lookup, usual_orders
 from inspector.compare.reference import Source
 from inspector.errors import InspectorError
+from inspector.graph.formats import format_of
 from inspector.graph.kinds import Kind, kind_of
 from inspector.graph.nodes import Dim, dependencies, dims, is_float, name_of, shape_text, upstream
 from inspector.graph.origins import Origin
@@ -52,7 +53,9 @@ def pair_inputs(source: Source, graph: ir.Graph, shapes: Mapping[str, Shape] | N
     for value in sorted(graph.inputs, key=lambda each: (_plain(each.name) not in named, each not in used)):
         for other in [each for each in free if _plain(each.name) == _plain(value.name)] or free:
             orders = fitting_orders(shapes[name_of(other)], dims(value))
-            if orders and (value.type is None or is_float(value) == is_float(other)):
+            if orders and (
+                value.type is None or is_float(value) == is_float(other) or (format_of(value) and is_float(other))
+            ):
                 # With dynamic sizes both layouts can fit, but a convolution that reads the input wants channels first.
                 is_convolved = any(Kind.CONVOLUTION in kind_of(reader) for reader in value.consumers())
                 is_moved = len(orders) > 1 and orders[0] is None and source.file.is_channels_last and is_convolved

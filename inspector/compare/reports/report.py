@@ -46,6 +46,8 @@ class Layer:
     local_cosine: float | None = None
     iteration: int | None = None
     """For a fault in a Loop's body, the first that shows it, from 1 on. `node` is then a node of the body."""
+    source_line: str | None = None
+    """For a fault, where the author's program computes it, and on a second line the code there."""
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ def in_float(
     """
     if subject.runner.worker is not ONNX_RUNTIME:
         return subject
-    widens_codes = _has_codes(subject.model) and not _has_codes(source)
+    widens_codes = _has_codes(subject.model) and not is_quantised(source, stages)
     # A source's inner tensors may have no types until it is lowered.
     widens_halves = _has_halves(subject.model) and not _has_halves(source) and not _has_halves(stages()[0])
     if not (widens_codes or widens_halves):
@@ -83,6 +83,11 @@ def in_float(
         pins = made_up | {name: origin for name, origin in pins.items() if name in tensors}
     runner = replace(runner_of(twin), notes=subject.runner.notes)
     return replace(subject, model=twin, runner=runner, pins=pins, real=subject.runner, run_edited=runner_of)
+
+
+def is_quantised(source: ir.Model, stages: Callable[[], Sequence[ir.Model]]) -> bool:
+    """Some formats have no op for it, and quantise their tensors themselves."""
+    return _has_codes(source) or _has_codes(stages()[0])
 
 
 def _has_codes(model: ir.Model) -> bool:

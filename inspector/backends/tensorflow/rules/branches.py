@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import onnx_ir as ir
 
-from inspector.backends.tensorflow.bodies import Body, body_named, inlined
+from inspector.backends.tensorflow.calls import body_named
 from inspector.backends.tensorflow.lists import Listed, list_result, listed
 from inspector.backends.tensorflow.rules.dialect import rule
 from inspector.errors import Refused
 from inspector.graph.nodes import element_type
+from inspector.lowering.bodies import Body, inlined
 from inspector.lowering.context import Lowering
 
 

@@ -50,6 +50,10 @@ def _is_identity(node: ir.Node) -> bool:
     return node.op_type in PASS_THROUGH.split() and 0 < len(node.inputs) == len(data_inputs(node))
 
 
+def _callee(node: ir.Node) -> str:
+    return attribute(node, "f", "") if node.op_type in ("PartitionedCall", "StatefulPartitionedCall") else node.op_type
+
+
 _OVERLOADS: dict[tuple[str, ir.DataType | None], Function] = {}
 
 
@@ -84,6 +88,8 @@ class _Checked(Dialect):
         return register
 
 
-DIALECT = _Checked(DOMAIN, "TensorFlow", KINDS, typed_inputs, _is_identity, _REASONS, _roles, is_channels_last=True)
+DIALECT = _Checked(
+    DOMAIN, "TensorFlow", KINDS, typed_inputs, _is_identity, _REASONS, _roles, is_channels_last=True, callee=_callee
+)
 rule = DIALECT.rule
 one_to_one = DIALECT.one_to_one

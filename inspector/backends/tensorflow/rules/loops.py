@@ -10,7 +10,7 @@ from typing import Literal
 
 import onnx_ir as ir
 
-from inspector.backends.tensorflow.bodies import Body, body_named, inlined, passed_on
+from inspector.backends.tensorflow.calls import body_named, passed_on
 from inspector.backends.tensorflow.lists import JOINS, WRITES, Listed, blank, blank_length, list_result, listed, mark
 from inspector.backends.tensorflow.rules.dialect import rule
 from inspector.backends.tensorflow.rules.types import DOMAIN
@@ -19,6 +19,7 @@ from inspector.graph.builder import Operand
 from inspector.graph.loops import conjuncts, counts_up, plain_index, size_in, uncopied
 from inspector.graph.nodes import Dim, dims, element_type, input_of, is_op, present_inputs, produced_by, rank
 from inspector.graph.shapes import set_shape, set_type
+from inspector.lowering.bodies import Body, inlined
 from inspector.lowering.context import INT64_MAX, Lowering
 
 _SIZE_ARITHMETIC = (

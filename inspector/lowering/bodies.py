@@ -1,14 +1,13 @@
-"""Copy the bodies of While, If and Case into a graph, and lower them there."""
+"""Copy the bodies of a source's loops and branches into a graph, and lower them there."""
 
 import contextlib
 from collections.abc import Collection, Iterator, Sequence
 
 import onnx_ir as ir
 
-from inspector.backends.tensorflow.rules.types import DOMAIN, data_inputs
 from inspector.errors import Refused
 from inspector.graph.editor import Editor
-from inspector.graph.nodes import all_nodes, attribute, graph_of, is_op, name_of, present_inputs, rank, upstream
+from inspector.graph.nodes import all_nodes, graph_of, name_of, present_inputs, rank, upstream
 from inspector.graph.origins import SourceBody, add_sources, set_source_body
 from inspector.graph.shapes import set_shape
 from inspector.lowering import DIALECTS, lower_node
@@ -16,23 +15,11 @@ from inspector.lowering.context import KernelCache, Lowering
 from inspector.names import Names
 
 _MAX_DEPTH = 24
+_TOLD_BY_THE_READER = ("formats", "input_roles")
 
 
-def body_named(editor: Editor, body: str | ir.Graph) -> ir.Graph:
-    """TensorFlow 2 names a function. What is gathered from TensorFlow 1's frames is a graph."""
-    if isinstance(body, ir.Graph):
-        return body
-    function = editor.model.functions.get((DOMAIN, body, ""))
-    if function is None:
-        raise Refused(f"its function {body} is not in the file")
-    return function.graph
-
-
-def passed_on(value: ir.Value) -> ir.Value:
-    """A source tensor, as it was before the Identity nodes that hand it on."""
-    while (node := value.producer()) is not None and node.domain == DOMAIN and DIALECTS[DOMAIN].is_identity(node):
-        value = data_inputs(node)[0]
-    return value
+def _data_inputs(node: ir.Node) -> Sequence[ir.Value | None]:
+    return node.inputs[: len(node.inputs) - node.meta.get("controls", 0)]
 
 
 class Copier:
@@ -52,8 +39,8 @@ class Copier:
         twins, live = dict(zip(body.inputs, arguments, strict=True)), upstream(body.outputs)
         self._copy_weights(body, twins, graph_of(self.end))
         for node in (node for node in body if node in live):
-            inputs = [twins.get(value, value) for value in data_inputs(node)]
-            if DIALECTS[DOMAIN].is_identity(node):
+            inputs = [twins.get(value, value) for value in _data_inputs(node) if value is not None]
+            if node.domain in DIALECTS and DIALECTS[node.domain].is_identity(node):
                 results = inputs[:1]
             elif called := self._called(node):
                 results = self.copy(called, inputs, depth + 1)
@@ -99,9 +86,8 @@ class Copier:
         return names.claim(f"{self.owner.name}/{name}" if name in names.taken else name)
 
     def _called(self, node: ir.Node) -> ir.Graph | None:
-        if is_op(node, "PartitionedCall", "StatefulPartitionedCall", domain=DOMAIN):
-            return body_named(self.editor, attribute(node, "f"))
-        function = self.editor.model.functions.get(node.op_identifier())
+        name = DIALECTS[node.domain].callee(node) if node.domain in DIALECTS else node.op_type
+        function = self.editor.model.functions.get((node.domain, name, node.overload))
         return None if function is None else function.graph
 
     def _copy_weights(self, body: ir.Graph, twins: dict[ir.Value, ir.Value], into: ir.Graph) -> None:
@@ -114,10 +100,11 @@ class Copier:
             ir.AttrGraph(attr.name, self._graph(attr.value, twins)) if attr.type is ir.AttributeType.GRAPH else attr
             for attr in node.attributes.values()
         ]
-        inputs = [twins.get(value, value) for value in data_inputs(node)]
+        inputs = [value and twins.get(value, value) for value in _data_inputs(node)]
         twins.update({value: self.value_like(value) for value in node.outputs})
         outputs, name = [twins[value] for value in node.outputs], self._claim(self.editor.node_names, name_of(node))
         twin = ir.Node(node.domain, node.op_type, inputs, attributes, outputs=outputs, name=name)
+        twin.meta.update({key: node.meta[key] for key in _TOLD_BY_THE_READER if key in node.meta})
         self.source_names[name] = name_of(node)
         add_sources(twin, self.owner)
         return twin
@@ -135,7 +122,7 @@ class Body(Copier):
     """An ONNX subgraph in the making. `b` adds nodes at its end."""
 
     def __init__(self, outer: Lowering, source: ir.Graph) -> None:
-        end = ir.Node(DOMAIN, "End", [], num_outputs=0, name=f"{outer.source.name}/body")
+        end = ir.Node(outer.source.domain, "End", [], num_outputs=0, name=f"{outer.source.name}/body")
         super().__init__(outer.editor, outer.source, end)
         add_sources(end, outer.source)
         self.source, self.graph = source, ir.Graph([], [], nodes=[end], name=source.name)
@@ -182,7 +169,7 @@ def _graphs_in(node: ir.Node) -> list[object]:
 def inlined(b: Lowering, body: ir.Graph, arguments: Sequence[ir.Value]) -> list[ir.Value]:
     """Lower a body in the place where `b` builds."""
     graph = graph_of(b.source)
-    start, end = (ir.Node(DOMAIN, "End", [], num_outputs=0, name=b.source.name) for _ in range(2))
+    start, end = (ir.Node(b.source.domain, "End", [], num_outputs=0, name=b.source.name) for _ in range(2))
     graph.insert_before(b.source, [start, end])
     copier = Copier(b.editor, b.source, end)
     try:

@@ -1,0 +1,1 @@
+"""PyTorch: exported programs, which are read without it."""

@@ -1,0 +1,1 @@
+"""The rules that turn ATen ops into ONNX ops."""

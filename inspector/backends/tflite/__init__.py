@@ -1,0 +1,1 @@
+"""TensorFlow Lite models, which LiteRT runs."""

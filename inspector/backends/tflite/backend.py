@@ -1,0 +1,26 @@
+"""TensorFlow Lite as a backend."""
+
+from inspector.backends.base import Backend, Choice, ModelFile, Reader
+from inspector.backends.tflite.advice import ADVICE
+from inspector.backends.tflite.lowered import in_onnx_ops
+from inspector.backends.tflite.rules.dialect import DIALECT
+from inspector.lowering.dialects import import_rules
+from inspector.progress import Progress
+
+import_rules("inspector.backends.tflite.rules")
+
+
+def _read(choice: Choice, progress: Progress) -> ModelFile:
+    from inspector.backends.tflite.reader import read_tflite  # LiteRT's schema would slow every other start
+
+    return read_tflite(choice)
+
+
+BACKEND = Backend(
+    "TFLite",
+    (Reader(("*.tflite",), _read, takes_signature=True),),
+    DIALECT,
+    roles=("source", "converted"),
+    in_onnx_ops=in_onnx_ops,
+    advice=ADVICE,
+)

@@ -1,0 +1,1 @@
+"""The rules that turn TFLite's builtin ops into ONNX ops."""
