@@ -30,6 +30,8 @@ class Format:
     """That which `scale` runs along, if it is no scalar."""
     follows: "Format | None" = None
     """An earlier tensor's, if this one only moves its codes about. The range is then that one's to answer for."""
+    is_prescribed: bool = False
+    """The runtime allows this op no other range, so a coarse one is no fault."""
 
     @property
     def is_float(self) -> bool:

@@ -144,7 +144,8 @@ def _argument(item: Any, held: Mapping[str, Any]) -> Any:
 
 def _call(call: Call, arguments: dict[str, Any]) -> Any:
     if call.is_aten and call.functional_op in ALLOWED:
-        return getattr(getattr(torch.ops.aten, call.op), call.target.rpartition(".")[2])(**arguments)
+        computed = getattr(getattr(torch.ops.aten, call.op), call.target.rpartition(".")[2])(**arguments)
+        return computed.zero_() if "empty" in call.op else computed  # or it holds whatever was in memory
     if call.target == "torch.ops.higher_order.cond":
         condition, then, otherwise, operands = arguments.values()
         return _run_body(then if condition else otherwise, operands)

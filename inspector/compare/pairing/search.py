@@ -95,10 +95,15 @@ class _Search:
             return False
         board.sketch(list(stale))
         noisy = {value for value in stale if board.places[value].is_rounded}
+        by_chance = set[ir.Value]()  # what ran on the conversion's own random numbers must run again
         for value in self._trial.progress.through(board.reads):
             place = board.place(value)
-            if value in stale and value in board.sketches and value not in board.fixed:
+            if not by_chance.isdisjoint(board.reads[value]):
+                by_chance.add(value)
+            elif value in stale and value in board.sketches and value not in board.fixed:
                 self._pair_by_value(value, board.sketches[value], place, value in noisy)
+                if value in board.pairs and value in board.fixed:
+                    by_chance.add(value)
         return True
 
     def _pair_by_value(self, value: ir.Value, sketch: Sketch, place: Place, is_noisy: bool) -> None:

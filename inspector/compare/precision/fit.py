@@ -76,7 +76,7 @@ def misfit_of(fit: Fit, held: Format, whose: str = "") -> Misfit | None:
         if reach > 0 and not rounded[1]:
             return Misfit("underflow", f"It underflows {held.dtype.name}: its values are {reach:.3g} at most")
         return Misfit("overflow", sentence) if np.isinf(rounded[0]) else None
-    if snr is None:
+    if snr is None or held.is_prescribed:
         return None
     if held.range is None:
         sentence = f"Its range is set on each run, and values of up to {max(-fit.low, fit.high):.3g} leave {snr:.0f} dB"

@@ -53,6 +53,7 @@ def pools(x):
 def fixed_sizes(x):
     return (
         *(f.adaptive_avg_pool2d(x, (3, 4)), f.adaptive_max_pool2d(x, (2, 5)), f.adaptive_avg_pool2d(x, (7, 5))),
+        x @ torch.eye(10),
         *(x.diagonal(1, 2, 3), *x.tensor_split(3, 2), *x.unbind(1), f.pixel_unshuffle(x[:, :, 1:], 2)),
     )
 
@@ -149,7 +150,6 @@ def generators(x):
     )
     return (
         *(x * each for each in made),
-        x @ torch.eye(width),
         x.new_zeros(2, width) + x[0, 0, :2],
         x + torch.ones_like(x),
     )

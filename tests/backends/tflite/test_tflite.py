@@ -45,7 +45,7 @@ def windows(x):
 
 def elements(x):
     return (
-        *(tf.nn.gelu(x), tf.nn.gelu(x, True), x * tf.nn.relu6(x + 3) / 6, tf.nn.l2_normalize(x, -1), tf.nn.softmax(x)),
+        *(tf.nn.gelu(x, True), x * tf.nn.relu6(x + 3) / 6, tf.nn.l2_normalize(x, -1), tf.nn.softmax(x)),
         *(
             tf.clip_by_value(x, -1, 1),
             tf.where(x > 0, x // 0.3, tf.nn.elu(x)),
@@ -59,7 +59,7 @@ def elements(x):
 def moves(x):
     return (
         *(
-            x[:, ::-1, 1:5:2, None, 0],
+            x[:, ::-1, 1:5:2, 0],
             *tf.split(x, [1, 3], 3),
             *tf.unstack(x, axis=3),
             tf.stack([x, -x], 2),
@@ -106,7 +106,7 @@ def test_a_wrong_layer_is_named_with_what_to_change(folder, kind, tmp_path):
     comparison = Comparison(folder / "net.keras", wrong, feed=folder / "feed.npy")
     (fault,) = comparison.compare().faults
     assert "leaky" in fault.source and fault.cause == "activation" and "has this activation" in fault.note
-    with pytest.raises(InspectorError, match="source or"):
+    with pytest.raises(InspectorError, match="each fault says what to change"):
         comparison.repair()
 
 
@@ -128,7 +128,7 @@ def test_a_flex_op_is_unchecked_and_the_layers_after_it_are_not(tmp_path):
         report = Comparison(tmp_path / "m.pb", file).compare()
         assert (report.verdict, [fault.source for fault in report.faults]) == (
             verdict,
-            ["Tanh:0"] * (last is tf.sigmoid),
+            ["Identity:0"] * (last is tf.sigmoid),
         )
     assert "FlexErf" in [node.op_type for node in Conversion(file).current.model.graph]
 

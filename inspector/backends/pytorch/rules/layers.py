@@ -103,6 +103,8 @@ def attention(
         raise Refused("it drops weights at random. Call model.eval(), and export it again")
     if (lacking := 4 - b.rank(query)) < 0 or not b.rank(query) == b.rank(key) == b.rank(value):
         raise Refused("its inputs have more than four axes, or differ in their number")
+    if scale is None and not isinstance(size := b.size(query, -1), int):
+        query, scale = b.op("Div", query, b.op("Sqrt", typed(b, size))), 1
     inputs = [b.op("Unsqueeze", each, axes=range(lacking)) if lacking else each for each in (query, key, value)]
     settings = {"is_causal": int(is_causal) or None, "scale": None if scale is None else float(scale)}
     result = add_op(b, "Attention", *inputs, attn_mask, **settings).outputs[0]
