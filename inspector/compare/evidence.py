@@ -113,7 +113,7 @@ class Evidence:
         advice = self.subject.advice.get(row.cause or "") or self.subject.advice.get("")
         note = ". ".join(filter(None, (row.note, advice))) or None
         maker = self.source.tensors[row.source].producer() if row.source in self.source.tensors else None
-        return replace(row, note=note, source_line=maker and (source_line_of(maker) or None))
+        return replace(row, note=note, source_line=source_line_of(maker) or None if maker else None)
 
     def _doubts(self, rows: Sequence[Layer], about_ranges: Sequence[Doubt]) -> list[Doubt]:
         file, doubts = self.source.file, []

@@ -24,8 +24,10 @@ Mark = Literal["", "removed", "added", "changed"]
 _MAX_LINES = 5
 _TITLE_LETTER, _NAME_LETTER, _HEAD_ROOM = 7.4, 6, 215  # in pixels: the layout has no fonts to measure with
 _ALWAYS_SHOWN = ("epsilon", "perm", "activation")
-_IN_SUMMARY = ("axis", "kernel_shape", "ksize", "kernel_size", "pool", "pooling_type", "operation", "order")
-_IN_SUMMARY += ("q_num_heads", "approximate", "interleaved", "num_groups")
+_IN_SUMMARY = (
+    *("axis", "kernel_shape", "ksize", "kernel_size", "pool", "pooling_type", "operation", "order"),
+    *("q_num_heads", "approximate", "interleaved", "num_groups", "in_place"),
+)
 
 
 class Box(NamedTuple):

@@ -235,7 +235,9 @@ def _quantisation(value: ir.Value) -> str:
     if held.scale.ndim:
         text = f"{held.scale.size} scales along axis {held.axis}, from {held.scale.min():.3g} to {held.scale.max():.3g}"
     else:
-        text = "scale {:.4g}, zero point {:g}: {:.4g} to {:.4g}".format(held.scale, held.zero_point, *ends)
+        text = "scale {:.4g}, zero point {:g}: {:.4g} to {:.4g}".format(
+            float(held.scale), float(held.zero_point), *ends
+        )
     return f"<br>{_coloured(text)}"
 
 

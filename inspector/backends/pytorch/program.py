@@ -178,7 +178,7 @@ def _name_in(argument: Mapping[str, Any]) -> str:
     kind, value = _only(argument)
     if kind == "as_name":
         return value
-    return value.get("name", value.get("as_name", "")) if isinstance(value, dict) and kind != "as_graph" else ""
+    return str(value.get("name", value.get("as_name", ""))) if isinstance(value, dict) and kind != "as_graph" else ""
 
 
 def _names_in(result: Mapping[str, Any]) -> list[str]:

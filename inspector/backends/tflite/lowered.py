@@ -42,7 +42,7 @@ def in_onnx_ops(subject: Subject, stages: Callable[[], Sequence[ir.Model]], prog
             maker.name, nodes[drawn.name].name = drawn.name, maker.name  # a row names the node that is drawn
     if is_rounded:
         restore_originals(model.graph, stages())
-    pins = {name: None for name in tensors if name not in own}
+    pins: dict[str, str | None] = {name: None for name in tensors if name not in own}
     pins |= {name: origin for name, origin in (subject.pins or {}).items() if name in tensors}
     real = subject.runner if is_rounded or formats else None
     return replace(
@@ -69,7 +69,7 @@ def _widen(editor: Editor) -> bool:
     is_rounded = False
     for graph in all_graphs(editor.model.graph):
         for value in tensors_by_name(graph).values():
-            held, array = format_of(value), value.const_value and value.const_value.numpy()
+            held, array = format_of(value), None if value.const_value is None else value.const_value.numpy()
             if array is not None and (held or array.dtype == np.float16):
                 _widen_weight(value, array, held)
                 is_rounded = True

@@ -146,7 +146,7 @@ def generators(x):
         torch.arange(1, width + 1) * 0.5,
         torch.ones(width),
         torch.full((width,), 3),
-        torch.linspace(0, 2, width),
+        torch.linspace(0, 2, 4)[:, None, None],
     )
     return (
         *(x * each for each in made),

@@ -159,7 +159,7 @@ def classify(b: Lowering, x: ir.Value) -> ir.Value:
 def finite(
     b: Lowering, x: ir.Value, nan: float = 0, posinf: float | None = None, neginf: float | None = None
 ) -> ir.Value:
-    most = result_type(b).max
+    most = float(result_type(b).max)
     for is_low, number in enumerate((most if posinf is None else posinf, -most if neginf is None else neginf)):
         x = where(b, b.op("IsInf", x, detect_negative=is_low, detect_positive=1 - is_low), number, x)
     return where(b, b.op("IsNaN", x), nan, x)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import ml_dtypes
 import numpy as np
 import onnx_ir as ir
 
@@ -74,7 +73,9 @@ def layer_norm(
 def rms_norm(
     b: Lowering, x: ir.Value, normalized_shape: list[int], weight: Weight = None, eps: float | None = None
 ) -> ir.Value:
-    eps = ml_dtypes.finfo(np.promote_types(result_type(b).numpy(), np.float32)).eps if eps is None else eps
+    eps = (
+        float(np.finfo(np.float64 if result_type(b) == ir.DataType.DOUBLE else np.float32).eps) if eps is None else eps
+    )
     scale = _scale_and_shift(b, normalized_shape, weight, None)[0]
     return add_op(b, "RMSNormalization", x, scale, axis=-len(normalized_shape), epsilon=float(eps)).outputs[0]
 

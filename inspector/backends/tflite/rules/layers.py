@@ -54,7 +54,7 @@ def transposed_volume_convolution(b: Lowering) -> Results:
 @rule("AVERAGE_POOL_2D MAX_POOL_2D", "AveragePool or MaxPool")
 def pool(b: Lowering) -> Results:
     window = {"ksize": _per_axis(b, "filter_{}", ("height", "width")), "strides": _per_axis(b, "stride_{}")}
-    return borrow("MaxPool" if b.source.op_type == "MAX_POOL_2D" else "AvgPool", b, **window)
+    return borrow("MaxPool" if b.source.op_type == "MAX_POOL_2D" else "AvgPool", b, b.inputs, **window)
 
 
 @rule("FULLY_CONNECTED", "Gemm; MatMul and Add where the leading axes are kept")
