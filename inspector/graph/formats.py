@@ -31,7 +31,7 @@ class Format:
     follows: "Format | None" = None
     """An earlier tensor's, if this one only moves its codes about. The range is then that one's to answer for."""
     is_prescribed: bool = False
-    """The runtime allows this op no other range, so a coarse one is no fault."""
+    """The runtime allows it no finer range, so a coarse one is no fault."""
 
     @property
     def is_float(self) -> bool:

@@ -1,6 +1,7 @@
 """Turn a .pt2 file into a graph of the `aten` domain."""
 
 import importlib.util
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +10,7 @@ import onnx_ir as ir
 
 from inspector.backends.base import Choice, ModelFile, model_of
 from inspector.backends.onnx.torch_metadata import DEEPEST, source_line_in
-from inspector.backends.pytorch.archive import BROKEN
+from inspector.backends.pytorch.archive import BROKEN, Layout
 from inspector.backends.pytorch.program import Body, Call, Code, Program, Ref
 from inspector.backends.pytorch.rules.dialect import DOMAIN
 from inspector.backends.pytorch.writes import Functional, Version
@@ -122,6 +123,8 @@ class _Graphs:
                 attributes.append(ir.AttrGraph(role, self.build(argument, {})))
             else:
                 attributes += _attribute(name, argument)
+        if call.op == "as_strided":
+            attributes += _attribute("memory_order", _memory_order(self._layouts[next(call.reads())]))
         is_random = call.functional_op == "dropout" and call.arguments.get("train") and call.arguments.get("p")
         op = "native_dropout" if is_random else call.functional_op
         node = ir.Node(
@@ -133,6 +136,14 @@ class _Graphs:
         set_modules(node, map(Module, named, named.values()))
         set_source_line(node, source_line_in(call.metadata.get("stack_trace", "")))
         return node
+
+
+def _memory_order(layout: Layout) -> list[int] | None:
+    """The axes from the slowest to the fastest, if the elements lie without gaps."""
+    order = sorted(range(len(layout.strides)), key=lambda axis: -layout.strides[axis])
+    sizes = [layout.example[axis] for axis in order]
+    steps = (layout.strides[axis] == math.prod(sizes[n + 1 :]) for n, axis in enumerate(order) if sizes[n] > 1)
+    return order if all(steps) else None
 
 
 def _flattened(arguments: dict[str, Any]) -> Iterator[tuple[str, Any]]:

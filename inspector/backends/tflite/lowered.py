@@ -26,6 +26,8 @@ from inspector.progress import Progress
 
 _MOST_BITS = 32
 _PRESCRIBED = ("L2_NORMALIZATION", "LOGISTIC", "SOFTMAX", "TANH")
+_NARROWEST = 2.1e-6
+"""The converter widens a range to this if it saw only zeros and their rounding."""
 
 
 def in_onnx_ops(subject: Subject, stages: Callable[[], Sequence[ir.Model]], progress: Progress) -> Subject:
@@ -56,7 +58,9 @@ def _formats(graph: ir.Graph) -> dict[str, Format]:
     for node in graph:
         data = present_inputs(node)[: None if Kind.JOIN in kind_of(node) else 1]
         for value, held in ((value, held) for value in node.outputs if (held := format_of(value))):
-            held = replace(held, is_prescribed=node.op_type in _PRESCRIBED)
+            held = replace(
+                held, is_prescribed=node.op_type in _PRESCRIBED or float(np.ptp(held.range or (0, 1))) < _NARROWEST
+            )
             earlier = [formats.get(name_of(each)) for each in data]
             is_moved = kind_of(node) & MOVES_CODES and all(have_one_range(held, each) for each in earlier)
             first = earlier[0] if is_moved and earlier else None

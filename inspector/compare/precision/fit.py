@@ -76,7 +76,7 @@ def misfit_of(fit: Fit, held: Format, whose: str = "") -> Misfit | None:
         if reach > 0 and not rounded[1]:
             return Misfit("underflow", f"It underflows {held.dtype.name}: its values are {reach:.3g} at most")
         return Misfit("overflow", sentence) if np.isinf(rounded[0]) else None
-    if snr is None or held.is_prescribed:
+    if snr is None:
         return None
     if held.range is None:
         sentence = f"Its range is set on each run, and values of up to {max(-fit.low, fit.high):.3g} leave {snr:.0f} dB"
@@ -89,6 +89,8 @@ def misfit_of(fit: Fit, held: Format, whose: str = "") -> Misfit | None:
             f"The range ends at {end:.3g}; values reach {reach:.3g}; {share} are clipped, which leaves {snr:.0f} dB"
         )
         return Misfit("range-clipped", sentence) if snr < _CLIPPED and not whose else None
+    if held.is_prescribed:
+        return None
     has_few = levels is not None and levels <= _FEW_LEVELS * (last - first + 1)
     sentence = (
         f"The range is {low:.3g} to {high:.3g}; {f'the values of {whose}' if whose else 'values'} lie between "

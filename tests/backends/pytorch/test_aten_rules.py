@@ -54,6 +54,7 @@ def fixed_sizes(x):
     return (
         *(f.adaptive_avg_pool2d(x, (3, 4)), f.adaptive_max_pool2d(x, (2, 5)), f.adaptive_avg_pool2d(x, (7, 5))),
         x @ torch.eye(10),
+        (x * 2).permute(0, 2, 3, 1).as_strided((3, 4), (10, 2)),
         *(x.diagonal(1, 2, 3), *x.tensor_split(3, 2), *x.unbind(1), f.pixel_unshuffle(x[:, :, 1:], 2)),
     )
 
@@ -216,6 +217,7 @@ LAYERS = {
     "same": lambda: nn.Conv2d(4, 3, (4, 3), padding="same", bias=False),
     "reflected": lambda: nn.Conv2d(4, 3, 3, padding=1, padding_mode="reflect"),
     "transposed": lambda: nn.ConvTranspose2d(4, 6, (3, 2), 2, (1, 0), (1, 0), groups=2),
+    "normed": lambda: nn.utils.parametrizations.weight_norm(nn.Conv2d(4, 3, 2), dim=1),
     "batch": lambda: nn.BatchNorm2d(4, 1e-2),
     "of_the_batch": lambda: nn.BatchNorm2d(4, affine=False, track_running_stats=False),
     "instance": lambda: nn.InstanceNorm2d(4, affine=True),

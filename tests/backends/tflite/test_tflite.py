@@ -116,6 +116,19 @@ def test_calibration_on_other_inputs_is_named(folder, tmp_path):
     assert {fault.cause for fault in faults} == {"range-clipped"} and "representative_dataset" in faults[0].note
 
 
+def test_a_range_that_tflite_prescribes_is_not_blamed(tmp_path):
+    def network(x):
+        return tf.nn.softmax(tf.reshape(tf.nn.conv2d(x, KERNEL / 100, 1, "SAME"), (1, -1)))
+
+    shape = (1, 12, 14, 4)
+    graph = tf.function(network).get_concrete_function(tf.TensorSpec(shape, name="image")).graph
+    (tmp_path / "m.pb").write_bytes(graph.as_graph_def().SerializeToString())
+    np.save(tmp_path / "feed.npy", samples(shape)[0])
+    file = converted(network, shape, tmp_path / "m.tflite", "int8")
+    report = Comparison(tmp_path / "m.pb", file, feed=tmp_path / "feed.npy").compare()
+    assert report.verdict == "incomplete" and "keeps an SNR of only" in report.notes[0]
+
+
 def test_a_flex_op_is_unchecked_and_the_layers_after_it_are_not(tmp_path):
     def network(x, last):
         return last(tf.nn.conv2d(tf.math.erf(tf.nn.conv2d(x, KERNEL[..., :4], 1, "SAME")), KERNEL, 1, "SAME"))

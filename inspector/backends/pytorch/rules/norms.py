@@ -93,3 +93,9 @@ def group_norm(
 ) -> ir.Value:
     affine = _scale_and_shift(b, b.shape(x)[1:2], weight, bias)
     return add_op(b, "GroupNormalization", x, *affine, num_groups=num_groups or group, epsilon=float(eps)).outputs[0]
+
+
+@rule("_weight_norm _weight_norm_interface", "ReduceL2, Div, Mul")
+def weight_norm(b: Lowering, v: ir.Value, g: ir.Value, dim: int = 0) -> ir.Value:
+    others = [axis for axis in range(b.rank(v)) if axis != dim]
+    return b.op("Mul", v, b.op("Div", g, b.op("ReduceL2", v, axes=others)))

@@ -113,6 +113,18 @@ def patches(
     return b.op("Reshape", windows, [0, channels * rows[0] * columns[0], -1])
 
 
+@rule("as_strided", "Reshape, Gather")
+def strided(
+    b: Lowering, x: ir.Value, size: Sequence[Integer], stride: Sequence[Integer], memory_order: list[int] | None = None
+) -> ir.Value:
+    if memory_order is None:
+        raise Refused("it reads memory that lies between its input's elements")
+    places = b.op("Identity", 0)
+    for count, step in zip(size, stride, strict=True):
+        places = b.op("Add", b.op("Unsqueeze", places, axes=[-1]), b.op("Mul", b.op("Range", 0, count, 1), step))
+    return b.op("Gather", b.op("Reshape", b.transpose(x, memory_order), [-1]), places)
+
+
 @rule("diagonal", "Transpose, Reshape, Gather")
 def diagonal(b: Lowering, x: ir.Value, offset: int = 0, dim1: int = 0, dim2: int = 1) -> ir.Value:
     axes, shape = [axis_of(b, x, dim1), axis_of(b, x, dim2)], b.shape(x)
