@@ -22,3 +22,9 @@ def test_a_wrong_tflite_gets_its_layer_named(user, tmp_path):
     user.wait()
     assert [fault.cause for fault in user.window.checks.report.faults] == ["activation"]
     assert not user.window.commands["repair"].isEnabled()
+
+
+def test_a_long_name_in_the_status_bar_does_not_widen_the_window(user):
+    status = user.window.statusBar()
+    status.activity.setText("Looking for the fault near " + "scope/name;" * 60)
+    assert status.activity.parentWidget().minimumSizeHint().width() < 400

@@ -244,7 +244,7 @@ def _box(
     weights = [
         (index, value) for index, value in enumerate(node.inputs) if value in stored or weight_behind(value) is not None
     ]
-    if "BatchNorm" in node.op_type and len(weights) == 4:
+    if "batchnorm" in node.op_type.lower().replace("_", "") and len(weights) == 4:
         lines.append((f"γ β μ σ²  {shape_text(dims(weights[0][1] or node.outputs[0]))}", False))
         weights = []
     for index, value in weights:
@@ -255,7 +255,8 @@ def _box(
     changed = [name for name in change.attributes if name in node.attributes] if change and not change.op else []
     summary = _IN_SUMMARY if not weights else ()
     for name in dict.fromkeys([*changed, *(name for name in (*_ALWAYS_SHOWN, *summary) if name in node.attributes)]):
-        lines.append((f"{name}  {attribute_text(node.attributes[name])}", name in changed))
+        place = 0 if name == "activation" and not change else len(lines)  # or the weights push it out of sight
+        lines.insert(place, (f"{name}  {attribute_text(node.attributes[name])}", name in changed))
     if image := image_of(node):
         lines += [(image.packing.name, False), (f"image  {image.size}", False)]
     if (graphs := subgraphs(node)) and not changed:

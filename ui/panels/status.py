@@ -6,7 +6,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QProgressBar, QPushButton, QStatusBar
 
 from ui.jobs.lane import Lane
-from ui.widgets import ElidedLabel, Label, holding, row, theme
+from ui.widgets import ElidedLabel, holding, row, theme
 
 _FLICKER_MILLISECONDS = 200
 
@@ -15,7 +15,7 @@ class StatusBar(QStatusBar):
     def __init__(self, lanes: Sequence[Lane]) -> None:
         super().__init__(sizeGripEnabled=False)
         self._lanes = lanes
-        self.message, self.activity = ElidedLabel(colour=theme.MUTED), Label(colour=theme.MUTED)
+        self.message, self.activity = ElidedLabel(colour=theme.MUTED), ElidedLabel(colour=theme.MUTED)
         self.message.pad(10, 0, 0, 0)
         bar = QProgressBar(maximum=0, textVisible=False)
         bar.setFixedWidth(140)

@@ -39,6 +39,7 @@ def shortened(name: str, scope: str, fits: Callable[[str], bool]) -> str:
 
 def _shorter_and_shorter(name: str, scope: str) -> Iterator[str]:
     """The outer scopes go first, and those with a number last, as they tell repeated blocks apart."""
+    name = re.sub(r";\S+", ";…", name)  # after its own name, a fused tensor lists all that went into it
     lead = f"…{scope[-1]}" if scope and name.startswith(scope) else ""
     rest = name.removeprefix(scope)
     yield lead + rest
