@@ -13,7 +13,7 @@ from inspector.conversion.history import run_step, why_not_made
 from inspector.conversion.passes import Passes
 from inspector.conversion.repairs import keeping_in_float, with_those_that_must_follow
 from inspector.conversion.steps import Step
-from inspector.conversion.work import Work
+from inspector.conversion.work import Ability, Work
 from inspector.errors import InspectorError
 from inspector.graph.excerpts import nodes_between
 from inspector.graph.formats import format_of
@@ -24,7 +24,7 @@ from inspector.workers.measure import Difference
 
 def keep_in_float(work: Work, layers: Sequence[str] | None, progress: Progress) -> Step:
     """`layers` are converted tensors. By default they are those whose format does not fit."""
-    costs = _costs(work.report_on(work.current, progress))
+    costs = _costs(work, work.report_on(work.current, progress))
     layers = [each.converted for each in costs if each.cause] if layers is None else layers
     if not layers:
         raise InspectorError("No layer was chosen, and every layer's format fits.")
@@ -34,7 +34,7 @@ def keep_in_float(work: Work, layers: Sequence[str] | None, progress: Progress) 
 def reach_snr(work: Work, decibels: float, progress: Progress) -> Step:
     """The ranking says how many layers it should take. A few runs then find the least number that does."""
     report = work.check(work.current, progress, always_ranks=True)
-    costs, now = _costs(report), worst_snr(report.output_costs)
+    costs, now = _costs(work, report), worst_snr(report.output_costs)
     fewest = sum(each.cause == "overflow" for each in costs)
     costs = sorted(costs, key=lambda each: each.cause != "overflow")
     if now >= decibels and not fewest:
@@ -55,8 +55,8 @@ def reach_snr(work: Work, decibels: float, progress: Progress) -> Step:
     return _adopt(work, tried[enough][1])
 
 
-def _costs(report: Report) -> Sequence[LayerCost]:
-    if not report.layer_costs:
+def _costs(work: Work, report: Report) -> Sequence[LayerCost]:
+    if not report.layer_costs or not (work.can(Ability.CONVERT) or work.can(Ability.REPAIR)):
         raise InspectorError("No layer of this model can be kept in float: it is not ONNX in reduced precision.")
     return report.layer_costs
 

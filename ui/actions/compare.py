@@ -26,7 +26,8 @@ def _can_repair(window: "Window") -> bool:
 
 
 def _can_keep_in_float(window: "Window") -> bool:
-    return bool((report := _latest_report(window)) and report.layer_costs)
+    is_onnx = window.workspace.can(Ability.CONVERT) or window.workspace.can(Ability.REPAIR)
+    return bool((report := _latest_report(window)) and report.layer_costs and is_onnx)
 
 
 COMPARE: Menu = [

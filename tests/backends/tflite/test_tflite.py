@@ -108,6 +108,8 @@ def test_a_wrong_layer_is_named_with_what_to_change(folder, kind, tmp_path):
     assert "leaky" in fault.source and fault.cause == "activation" and "has this activation" in fault.note
     with pytest.raises(InspectorError, match="each fault says what to change"):
         comparison.repair()
+    with pytest.raises(InspectorError, match="not ONNX"):
+        comparison.keep_in_float([fault.converted])
 
 
 def test_calibration_on_other_inputs_is_named(folder, tmp_path):
