@@ -60,7 +60,8 @@ def capture(
     made = {name: count for count, call in enumerate(program.body.calls, 1) for name in call.results}
     for name in dict.fromkeys([*feeds, *fetch]):
         tensor, calls_run = versions.get(name, (name, made.get(name, 0)))
-        stops[calls_run].append((name, tensor))
+        is_final = name in program.body.outputs and name not in feeds  # it then shows a write that we have missed
+        stops[len(program.body.calls) if is_final else calls_run].append((name, tensor))
     last_read = {name: count for count, call in enumerate(program.body.calls, 1) for name in call.reads()}
     for count, stop in stops.items():
         last_read.update({tensor: max(count, last_read.get(tensor, 0)) for _, tensor in stop})

@@ -206,3 +206,14 @@ def test_an_old_softmax_of_unknown_rank_is_flattened_once(tmp_path):
     step = conversion.run_all()
     assert not any(each.failure for each in conversion.steps)
     assert [node.op_type for node in step.model.graph].count("Flatten") == 1
+
+
+@pytest.mark.parametrize("form", ["none", "tanh"])
+def test_a_gelu_that_mnn_moves_above_a_reshape_is_no_fault(form, tmp_path):
+    text = f"""main (float[10,8] x) => (float[2,5,6] y) <int64[3] shape = {{2, 5, 12}}> {{
+        h = Gemm(x, w, b)  r = Reshape(h, shape)  g = Gelu<approximate = "{form}">(r)  y = MatMul(g, v) }}"""
+    draw = np.random.default_rng(0).standard_normal
+    file = save_text(tmp_path / "m.onnx", text, 20, w=draw((8, 12)), b=draw(12), v=draw((12, 6)))
+    conversion = Conversion(file, target="mnn")
+    conversion.run_all()
+    assert conversion.export(tmp_path / "m.mnn").verdict == "match"

@@ -11,9 +11,11 @@ import zipfile
 import onnx
 import pytest
 import torch
-from torch_models import small_net
+from oracle import assert_same, run_onnx
+from torch_models import Program, saved, small_net
 
 from inspector import Comparison, Conversion, InspectorError
+from inspector.backends.pytorch import writes
 from inspector.graph.modules import modules_of
 
 
@@ -140,3 +142,22 @@ def test_other_pytorch_files_get_the_line_that_makes_a_pt2(tmp_path, name, save,
     save(torch.nn.Linear(2, 3), tmp_path / name)
     with pytest.raises(InspectorError, match=rf"{what}.*torch\.export\.save\(torch\.export\.export\(model\.eval"):
         Conversion(tmp_path / name)
+
+
+def test_a_write_that_the_reader_misses_is_a_mismatch(tmp_path, monkeypatch):
+    def write(x):
+        y = x * 2
+        y[0].sin_()
+        return y
+
+    file = saved(Program(write), torch.randn(2, 5), tmp_path / "m.pt2")
+    assert converted(file).compare().verdict == "match"
+    monkeypatch.setattr(writes, "_VIEWS", ())
+    assert converted(file).compare().verdict == "mismatch"
+
+
+def test_weights_are_read_by_their_strides(tmp_path):
+    conv, x = torch.nn.Conv2d(3, 4, (2, 3)).to(memory_format=torch.channels_last), torch.randn(1, 3, 5, 6)
+    module = Program(lambda x, conv: conv(x), conv=conv)
+    converted(saved(module, x, tmp_path / "m.pt2")).export(tmp_path / "m.onnx", verify=False)
+    assert_same(run_onnx(tmp_path / "m.onnx", {"x": x.numpy()}), {"conv2d": module(x).detach().numpy()})

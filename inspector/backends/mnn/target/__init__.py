@@ -86,8 +86,14 @@ def subject(step: ir.Model, written: Written, progress: Progress) -> Subject:
     model, surviving, dtypes = step.clone(), Net(written.path.read_bytes()).producers, {}
     reshapes = [op for op in surviving.values() if op.type == "Reshape"]
     reused = _names_reused(model.graph, {op.inputs[0] for op in reshapes}, {op.outputs[0] for op in reshapes})
+    products = {name_of(node.outputs[0]) for node in model.graph if node.op_type == "Mul"}
+    moved = {op.inputs[0] for op in reshapes if op.outputs[0] in products}  # it also moves a Gelu that is spelled out
     for value in (*model.graph.inputs, *(value for node in model.graph for value in node.outputs)):
-        if value.name not in surviving or value in reused:
+        if (
+            value.name not in surviving
+            or value in reused
+            or (value.name in moved and value.producer() and not value.is_graph_output())
+        ):
             set_origin(value, None)
         elif (dtype := numpy_type(value)) is not None and dtype.kind in "fiub":
             dtypes[name_of(value)] = dtype.name
@@ -99,7 +105,7 @@ def _names_reused(graph: ir.Graph, before_reshape: set[str], reshaped: set[str])
     """The converter moves activations above a reshape but leaves the names in order, so these hold other numbers."""
     reused = set[ir.Value]()
     for node in reversed(graph):
-        if node.op_type in UNARY:
+        if node.op_type in UNARY or node.op_type == "Gelu":
             data, result = input_of(node), node.outputs[0]
             if data.name in before_reshape or result.name in reshaped or result in reused:
                 reused.add(data)

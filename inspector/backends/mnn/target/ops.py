@@ -57,8 +57,12 @@ def _why_wrong(node: ir.Node) -> str | None:
         return "MNN numbers the indices of a MaxPool in another way"
     if op in ("MaxPool", "AveragePool") and max(attribute(node, "dilations", [1])) > 1:
         return "MNN has no dilated pooling"
-    if op == "Shrink":
-        return "MNN's Shrink gives other numbers"
+    if op in ("Shrink", "Unique"):
+        return f"MNN's {op} gives other numbers"
+    if op == "ScatterElements" and attribute(node, "reduction", "none") != "none":
+        return "MNN's ScatterElements gives other numbers if it has a reduction"
+    if op == "DequantizeLinear" and element_type(present_inputs(node)[0]) == ir.DataType.INT32:
+        return "MNN crashes on a layer with a quantised bias"
     if op == "LpPool" and _has_partial_windows(node):
         return "MNN's LpPool miscounts uneven padding, and has no dilation or ceil_mode"
     if op in QUANTISERS and ir.DataType.UINT8 in map(element_type, (*present_inputs(node), *node.outputs)):
