@@ -84,16 +84,10 @@ def subject(step: ir.Model, written: Written, progress: Progress) -> Subject:
     from inspector.backends.mnn.format import Net  # it needs the extra
 
     model, surviving, dtypes = step.clone(), Net(written.path.read_bytes()).producers, {}
-    reshapes = [op for op in surviving.values() if op.type == "Reshape"]
-    reused = _names_reused(model.graph, {op.inputs[0] for op in reshapes}, {op.outputs[0] for op in reshapes})
-    products = {name_of(node.outputs[0]) for node in model.graph if node.op_type == "Mul"}
-    moved = {op.inputs[0] for op in reshapes if op.outputs[0] in products}  # it also moves a Gelu that is spelled out
+    reshaped_from = {op.outputs[0]: op.inputs[0] for op in surviving.values() if op.type == "Reshape"}
+    reused = _names_reused(model.graph, reshaped_from)
     for value in (*model.graph.inputs, *(value for node in model.graph for value in node.outputs)):
-        if (
-            value.name not in surviving
-            or value in reused
-            or (value.name in moved and value.producer() and not value.is_graph_output())
-        ):
+        if value.name not in surviving or value.name in reused:
             set_origin(value, None)
         elif (dtype := numpy_type(value)) is not None and dtype.kind in "fiub":
             dtypes[name_of(value)] = dtype.name
@@ -101,15 +95,16 @@ def subject(step: ir.Model, written: Written, progress: Progress) -> Subject:
     return Subject(model, runner_of(written.path, has_convolutions, dtypes), may_reshape=True)
 
 
-def _names_reused(graph: ir.Graph, before_reshape: set[str], reshaped: set[str]) -> set[ir.Value]:
-    """The converter moves activations above a reshape but leaves the names in order, so these hold other numbers."""
-    reused = set[ir.Value]()
-    for node in reversed(graph):
-        if node.op_type in UNARY or node.op_type == "Gelu":
-            data, result = input_of(node), node.outputs[0]
-            if data.name in before_reshape or result.name in reshaped or result in reused:
-                reused.add(data)
-    return reused.difference(graph.inputs, graph.outputs)
+def _names_reused(graph: ir.Graph, reshaped_from: dict[str, str]) -> set[str]:
+    """The converter moves activations above reshapes but leaves the names in order, so these hold other numbers."""
+    reused, before_reshape = set[str](), set(reshaped_from.values())
+    for node in (node for node in reversed(graph) if node.op_type in (*UNARY, "Gelu", "Mul")):  # a Gelu may end in Mul
+        data, result = name_of(input_of(node)), name_of(node.outputs[0])
+        if node.op_type != "Mul" and (data in before_reshape or result in reshaped_from or result in reused):
+            reused.add(data)
+        while result in reshaped_from:
+            reused.add(result := reshaped_from[result])
+    return reused.difference(map(name_of, (*graph.inputs, *graph.outputs)))
 
 
 TARGET = Target(
