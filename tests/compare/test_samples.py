@@ -152,3 +152,10 @@ def test_ids_that_are_wrapped_around_first_still_cover_their_table(tmp_path):
     table = np.arange(60).reshape(30, 2)
     report = compare_texts(tmp_path, text, text, table=(table, np.where(table < 4, table, 0)))
     assert report.verdict == "mismatch"
+
+
+@pytest.mark.parametrize("theirs", ["LeakyRelu<alpha = 0.2>", "Relu", "Elu", "LeakyRelu<alpha = 0.1>"])
+def test_another_leak_that_no_sample_reaches_is_no_match(tmp_path, theirs):
+    text = "main (float[4,5] x) => (float[4,5] y) { e = Exp(x)  s = Sqrt(e)  y = %s(s) }"
+    report = compare_texts(tmp_path, text % "LeakyRelu<alpha = 0.1>", text % theirs)
+    assert report.verdict == ("match" if "0.1" in theirs else "incomplete")
