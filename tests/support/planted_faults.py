@@ -3,6 +3,7 @@
 import numpy as np
 import onnx
 from onnx import numpy_helper
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail
 from oracle import run_onnx
 from random_graphs import RandomNet
 
@@ -109,7 +110,10 @@ def try_seed(folder, seed):
     Half of the copies have been through our passes, so that they are spelled otherwise than the source.
     """
     net, theirs = RandomNet(folder, seed), folder / "theirs.onnx"
-    source, fault = net.save(*net.outputs), (*FAULTS, None)[seed % 5]
+    try:
+        source, fault = net.save(*net.outputs), (*FAULTS, None)[seed % 5]
+    except Fail:  # about one seed in 10,000
+        return None, False, "the graph does not run"
     model = onnx.load(source)
     if seed % 2:
         conversion = Conversion(source)
