@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TypeVar
 
 import onnx_ir as ir
@@ -51,6 +52,8 @@ class Dialect:
     """Whether its images usually are."""
     callee: Callable[[ir.Node], str] = lambda node: node.op_type
     """The name of the function that a node runs, if the model has one of that name."""
+    around: Callable[[Function, Lowering], Results] = lambda function, b: function(b)
+    """Runs each rule, with what all of them need before and after."""
     rules: dict[str, Rule] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -63,7 +66,7 @@ class Dialect:
 
     def rule(self, ops: str, becomes: str, tolerance: float | None = None) -> Callable[[F], F]:
         def register(function: F) -> F:
-            self.rules.update(dict.fromkeys(ops.split(), Rule(function, becomes, tolerance)))
+            self.rules.update(dict.fromkeys(ops.split(), Rule(partial(self.around, function), becomes, tolerance)))
             return function
 
         return register

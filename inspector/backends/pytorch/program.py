@@ -86,6 +86,10 @@ class Body:
     calls: list[Call]
     outputs: list[str]
 
+    def calls_needed(self) -> dict[str, int]:
+        """For each result, how many calls have run once it is there."""
+        return {name: count for count, call in enumerate(self.calls, 1) for name in call.results}
+
 
 class Program:
     """A .pt2 file. Blocks that only switch gradients off are inlined, and assertions are left out."""

@@ -78,7 +78,7 @@ def read_program(choice: Choice, progress: Progress) -> ModelFile:
 def _name_outputs(graph: ir.Graph, body: Body, versions: dict[str, Version]) -> dict[str, Version]:
     """An output that was written to keeps its name, so its first version gets another."""
     tensors, versions = tensors_by_name(graph), dict(versions)
-    made = {name: count for count, call in enumerate(body.calls, 1) for name in call.results}
+    made = body.calls_needed()
     for name, last in zip(body.outputs, graph.outputs, strict=True):
         if "@" in name_of(last) and name in made:
             versions[f"{name}@0"], versions[name] = Version(name, made[name]), versions.pop(name_of(last))

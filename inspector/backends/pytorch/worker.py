@@ -57,7 +57,7 @@ def capture(
     as_written: bool = False,
 ) -> str:
     program, stops = _load(model), defaultdict[int, list[tuple[str, str]]](list)
-    made = {name: count for count, call in enumerate(program.body.calls, 1) for name in call.results}
+    made = program.body.calls_needed()
     for name in dict.fromkeys([*feeds, *fetch]):
         tensor, calls_run = versions.get(name, (name, made.get(name, 0)))
         is_final = name in program.body.outputs and name not in feeds  # it then shows a write that we have missed

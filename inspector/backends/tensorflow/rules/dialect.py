@@ -1,7 +1,6 @@
 """The decorators that register a TensorFlow rule."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
 
 import onnx_ir as ir
 
@@ -68,6 +67,7 @@ def overload(ops: str, dtypes: Iterable[ir.DataType]) -> Callable[[F], F]:
 
 
 def _lower(usual: Function, b: Lowering) -> Results:
+    """A rule gives way to overloads, and refuses rather than build an op on a dtype that it does not take."""
     dtypes = [*map(element_type, b.inputs), DTYPES.get(attribute(b.source, "DstT"))]
     keys = ((b.source.op_type, dtype) for dtype in dtypes)
     results = next((_OVERLOADS[key] for key in keys if key in _OVERLOADS), usual)(b)
@@ -75,21 +75,17 @@ def _lower(usual: Function, b: Lowering) -> Results:
     return results
 
 
-class _Checked(Dialect):
-    """Its rules give way to overloads, and refuse rather than build an op on a dtype that it does not take."""
-
-    def rule(self, ops: str, becomes: str, tolerance: float | None = None) -> Callable[[F], F]:
-        add = super().rule(ops, becomes, tolerance)
-
-        def register(function: F) -> F:
-            add(partial(_lower, function))
-            return function
-
-        return register
-
-
-DIALECT = _Checked(
-    DOMAIN, "TensorFlow", KINDS, typed_inputs, _is_identity, _REASONS, _roles, is_channels_last=True, callee=_callee
+DIALECT = Dialect(
+    DOMAIN,
+    "TensorFlow",
+    KINDS,
+    typed_inputs,
+    _is_identity,
+    _REASONS,
+    _roles,
+    is_channels_last=True,
+    callee=_callee,
+    around=_lower,
 )
 rule = DIALECT.rule
 one_to_one = DIALECT.one_to_one

@@ -8,7 +8,7 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.backends.tensorflow.backend import BACKEND as TENSORFLOW
-from inspector.backends.tflite.rules.dialect import rule, rule_on_codes
+from inspector.backends.tflite.rules.dialect import rule
 from inspector.errors import Refused
 from inspector.graph.nodes import attribute, numpy_type, rank
 from inspector.lowering.bodies import inlined
@@ -111,17 +111,17 @@ def random(b: Lowering) -> Results:
     return borrow(b.source.op_type.title().replace("_", ""), b, dtype="float32")
 
 
-@rule_on_codes("WHILE", "Loop")
+@rule("WHILE", "Loop")
 def loop(b: Lowering) -> Results:
     return borrow("While", b)
 
 
-@rule_on_codes("IF", "If")
+@rule("IF", "If")
 def branch(b: Lowering) -> Results:
     return borrow("If", b, [b.op("Reshape", b.inputs[0], []), *b.inputs[1:]])
 
 
-@rule_on_codes("STABLEHLO_COMPOSITE", "the ops that define it")
+@rule("STABLEHLO_COMPOSITE", "the ops that define it")
 def composite(b: Lowering) -> Results:
     if (body := attribute(b.source, "body")) is None:
         raise Refused("it has no definition")

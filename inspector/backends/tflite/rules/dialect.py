@@ -2,8 +2,6 @@
 the fused activation and the quantising of its results."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import onnx_ir as ir
@@ -11,9 +9,9 @@ import onnx_ir as ir
 from inspector.backends.tflite.kinds import KINDS
 from inspector.errors import Refused
 from inspector.graph.formats import Format, format_of
-from inspector.graph.nodes import attribute, input_of, name_of
+from inspector.graph.nodes import attribute, input_of, name_of, subgraphs
 from inspector.lowering.context import Lowering
-from inspector.lowering.dialects import Dialect, F, Function, Results
+from inspector.lowering.dialects import Dialect, Function, Results
 
 DOMAIN, CUSTOM_DOMAIN = "tflite", "tflite.custom"
 BOUNDS = {"RELU": (0.0, math.inf), "RELU6": (0.0, 6.0), "RELU_N1_TO_1": (-1.0, 1.0), "RELU_0_TO_1": (0.0, 1.0)}
@@ -89,6 +87,8 @@ def activated(b: Lowering, x: ir.Value, name: str) -> ir.Value:
 
 
 def _in_floats(usual: Function, b: Lowering) -> Results:
+    if subgraphs(b.source):  # it only hands its inputs on to a body
+        return usual(b)
     b.inputs = [dequantised(b, index) for index, value in enumerate(b.source.inputs) if value is not None]
     lowered, node = usual(b), b.source
     results = [lowered] if isinstance(lowered, ir.Value) else list(lowered)
@@ -98,20 +98,13 @@ def _in_floats(usual: Function, b: Lowering) -> Results:
     return [result and _quantised(b, result, formats.get(index)) for index, result in enumerate(results)]
 
 
-class _InFloats(Dialect):
-    def rule(self, ops: str, becomes: str, tolerance: float | None = None) -> Callable[[F], F]:
-        add = super().rule(ops, becomes, tolerance)
-
-        def register(function: F) -> F:
-            add(partial(_in_floats, function))
-            return function
-
-        return register
-
-
-DIALECT = _InFloats(
-    DOMAIN, "TFLite", KINDS, reasons=_REASONS, roles=lambda node: _ROLES.get(node.op_type, ()), is_channels_last=True
+DIALECT = Dialect(
+    DOMAIN,
+    "TFLite",
+    KINDS,
+    reasons=_REASONS,
+    roles=lambda node: _ROLES.get(node.op_type, ()),
+    is_channels_last=True,
+    around=_in_floats,
 )
 rule = DIALECT.rule
-rule_on_codes = partial(Dialect.rule, DIALECT)
-"""For an op that only hands its inputs on to a body."""
