@@ -3,10 +3,11 @@
 import math
 from dataclasses import replace
 
+from inspector.compare.conditioning import nudged
 from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.reports.report import Layer
 from inspector.compare.ties import maker_of
-from inspector.compare.tolerance import BY_PRECISION, FLOAT32, nudged
+from inspector.compare.tolerance import BY_PRECISION, FLOAT32
 from inspector.compare.trial import Measured, Trial
 from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.formats import allowance_of

@@ -7,21 +7,23 @@ import numpy as np
 from inspector.compare.causes import Fix
 from inspector.compare.causes.ceilings import unseen_ceilings
 from inspector.compare.causes.diagnosis import diagnose, diagnose_lowered
+from inspector.compare.conditioning import response_in_the_source, responses
 from inspector.compare.coverage import doubts_about_the_sample, unshown_layers
 from inspector.compare.drift import judge_drift
 from inspector.compare.pairing.finding import pairing_of
+from inspector.compare.pairing.hidden import hides_errors
 from inspector.compare.pairing.pairs import Pair, Pairing, has_reference
-from inspector.compare.pairing.search import hides_errors
 from inspector.compare.precision.weights import judge_weights, responses_to_weights
 from inspector.compare.reports.report import Layer
 from inspector.compare.samples.feed import Sample
-from inspector.compare.tolerance import BY_PRECISION, TRUSTED_ROUNDING, Response, Tolerance, responses, tolerance_of
+from inspector.compare.tolerance import BY_PRECISION, TRUSTED_ROUNDING, Response, Tolerance, tolerance_of
 from inspector.compare.trial import Measured, Trial
 from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.kinds import Kind, kind_of
 from inspector.workers.measure import Difference
 
 _USUAL_DRIFT = 1e-4  # rounding adds up to this in a deep model, so less is not worth a look unless a fault is above
+_WITHIN_REACH_OF_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)
@@ -101,9 +103,12 @@ def _tolerances(trial: Trial, pairing: Pairing, local: Measured) -> dict[Pair, T
     }
     to_weights = responses_to_weights(trial, pairing, [pair for pair in over if pair.layer.allowance])
     to_inputs = responses(trial, pairing, {pair: error for pair, error in over.items() if not to_weights.get(pair)})
-    for pair in over:
+    for pair, error in over.items():
         response = Response(to_inputs.get(pair, 0), to_weights.get(pair, 0))
-        tolerances[pair] = tolerance_of(trial, pair, pairing, found[pair], response)
+        tolerances[pair] = tolerance = tolerance_of(trial, pair, pairing, found[pair], response)
+        if tolerance.value < error < _WITHIN_REACH_OF_ROUNDING:
+            response = response._replace(in_the_source=response_in_the_source(trial, pairing, pair))
+            tolerances[pair] = tolerance_of(trial, pair, pairing, found[pair], response)
     return tolerances
 
 

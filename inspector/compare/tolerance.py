@@ -11,7 +11,7 @@ import onnx_ir as ir
 from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.reference import Reference
 from inspector.compare.ties import equal_scores, maker_of, swapped_neighbours
-from inspector.compare.trial import Feeds, Trial
+from inspector.compare.trial import Trial
 from inspector.graph.formats import allowance_of
 from inspector.graph.functions import nodes_run_by
 from inspector.graph.kinds import KEEPS_VALUES, WEIGHTED, Kind, kind_of
@@ -49,6 +49,8 @@ class Response(NamedTuple):
 
     to_inputs: float = 0.0
     to_weights: float = 0.0
+    in_the_source: float = 0.0
+    """The same for the reference, and the tensors that the source computes on the way to it."""
 
 
 _NONE = Response()
@@ -68,7 +70,7 @@ def tolerance_of(
     dtype = trial.reference.dtypes[pair.source]
     if dtype.kind not in "fc":
         return Tolerance(0.0, excuse=equal_scores(trial.reference, pair) if found.share_differing else None)
-    nodes, kinds = _source_nodes(trial.reference, pair, pairing.sources), pair.layer.kinds
+    nodes, kinds = source_nodes(trial.reference, pair, pairing.sources), pair.layer.kinds
     inside = [each for node in nodes for each in nodes_run_by(trial.reference.source.file.model, node)]
     for node in inside:
         kinds |= kind_of(node)
@@ -110,6 +112,8 @@ def tolerance_of(
         elif not any(_ROUNDS_TO_A_GRID in kind_of(node) for node in nodes):  # there, any nudge is worth a step
             remark = "It magnifies the rounding of its inputs, and that sets the tolerance"
             options.append(Tolerance(response.to_inputs, remark))
+            remark = "Its terms cancel in the source, whose own rounding sets the tolerance"
+            options.append(Tolerance(response.in_the_source, remark))
     return max(options, key=lambda each: each.value)
 
 
@@ -143,26 +147,7 @@ def _both(trial: Trial, pair: Pair, pairing: Pairing, found: Difference) -> tupl
     return None if actual is None or actual.size != expected.size else (expected, actual.reshape(expected.shape))
 
 
-def responses(trial: Trial, pairing: Pairing, errors: dict[Pair, float]) -> dict[Pair, float]:
-    """Each layer's conditioning, measured: how much its error grows when its inputs move in their last places."""
-    if not errors or not trial.subject.runner.can_be_fed:
-        return {}
-    feeds = nudged(trial, trial.feeds(pairing.cuts, [pair.converted for pair in errors]))
-    moved = trial.measure(feeds, list(errors)).differences
-    return {pair: found.error - errors[pair] for pair, found in moved.items() if found.error and not found.finding}
-
-
-def nudged(trial: Trial, feeds: Feeds) -> Feeds:
-    """Each element moves by up to the usual tolerance, or in float16 by up to two units in the last place."""
-
-    def share(name: str) -> float:
-        is_half = trial.tensors[name].dtype == ir.DataType.FLOAT16
-        return float(np.finfo(np.float16).eps) if is_half else FLOAT32 / 2
-
-    return {name: stored._replace(nudge=share(name)) for name, stored in feeds.items()}
-
-
-def _source_nodes(reference: Reference, pair: Pair, paired: Container[str]) -> list[ir.Node]:
+def source_nodes(reference: Reference, pair: Pair, paired: Container[str]) -> list[ir.Node]:
     """The source's side of the layer."""
     varying, nodes = reference.source.varying, list(filter(None, [reference.source.tensors[pair.source].producer()]))
     for node in nodes:

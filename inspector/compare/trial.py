@@ -73,7 +73,7 @@ class Trial:
             pair: expectation
             for pair in pairs
             if pair.converted and not pair.gap and has_reference(pair.origin, self.reference)
-            if (expectation := self._real_expectation(pair) if real else self._expectation(pair))
+            if (expectation := self._real_expectation(pair) if real else self.expectation(pair))
         }
         fetch = [each.name for each in expected.values()]
         if real:  # ONNX Runtime rounds to float16 only what it hands out
@@ -92,7 +92,7 @@ class Trial:
         pairs = [pair for pair in pairs if has_reference(pair.origin, self.reference)]
         if not pairs or self.subject.as_rounded is self.subject.runner:
             return {}
-        names, expectations = [pair.converted for pair in pairs], list(map(self._expectation, pairs))
+        names, expectations = [pair.converted for pair in pairs], list(map(self.expectation, pairs))
         run = self.run(self.feeds(pairing.cuts, names), names, self.subject.as_rounded, expectations=expectations)
         return {pair: each for pair, each in zip(pairs, run.differences, strict=True) if each}
 
@@ -106,7 +106,7 @@ class Trial:
         """Those that can be computed. Integer codes come as the values that they stand for."""
         real = self.subject.real
         named = {
-            pair: each for pair in pairs if (each := self._real_expectation(pair) if real else self._expectation(pair))
+            pair: each for pair in pairs if (each := self._real_expectation(pair) if real else self.expectation(pair))
         }
         arrays = self.arrays(self._given(pairing), [each.name for each in named.values()], real)
         return {pair: each.decoded(arrays[each.name]) for pair, each in named.items() if each.name in arrays}
@@ -126,7 +126,7 @@ class Trial:
         halves = {name: held for name in feeds if (held := format_of(self.tensors[name])) and held.is_float}
         return feeds | {name: feeds[name]._replace(dtype=held.dtype.name) for name, held in halves.items()}
 
-    def _expectation(self, pair: Pair) -> Expectation:
+    def expectation(self, pair: Pair) -> Expectation:
         subject, is_inner, is_reduced = self.subject, not pair.is_output, self.subject.reduced_to is not None
         return Expectation(
             pair.converted,
@@ -142,7 +142,7 @@ class Trial:
 
     def _real_expectation(self, pair: Pair) -> Expectation | None:
         """None if the real model cannot hand the tensor out."""
-        held, usual = pair.held, self._expectation(pair)._replace(by_parts=False, bounds=(-math.inf, math.inf))
+        held, usual = pair.held, self.expectation(pair)._replace(by_parts=False, bounds=(-math.inf, math.inf))
         if held is None or (pair.is_output and held.held_in != pair.converted):
             return usual
         if held.held_in is None or held.is_float:

@@ -73,3 +73,19 @@ def test_the_verdict_line_tells_of_another_axis_order_and_the_figures_are_labell
     code, said = cli("compare", tmp_path / "0.onnx", tmp_path / "1.onnx", "--report", tmp_path / "r.json")
     assert code == 0 and said.splitlines()[-1].startswith(summary)
     assert {"local", "accumulated"} == json.loads((tmp_path / "r.json").read_text())["figures"].keys()
+
+
+def test_a_clip_that_saturates_does_not_pardon_the_sum_before_it(tmp_path):
+    text = """main (float[3,6] x) => (float[3,6] y) <float low = {-2}, float high = {-1}> {
+        s = Sin(x)  h = Add(s, b)  y = Clip(h, low, high) }"""
+    assert compare_texts(tmp_path, text, text, b=np.full(6, 3)).verdict == "match"
+    assert compare_texts(tmp_path, text, text, b=(np.full(6, 3), np.full(6, 2))).verdict != "match"
+
+
+def test_a_tensor_that_only_looks_like_another_leads_to_no_blame(tmp_path):
+    """tanh(x) is nearly x here, so the swapped halves look unswapped. The sign has moved into the table."""
+    text = """main (float[9,1] x) => (float[9,2] y) { a = Mul(x, tiny)  b = Tanh(a)  both = Concat<axis = 1>(a, b)
+        %s  turned = Mul(swapped, table)  y = Add(both, turned) }"""
+    source, theirs = "n = Neg(b)  swapped = Concat<axis = 1>(n, a)", "swapped = Concat<axis = 1>(b, a)"
+    report = compare_texts(tmp_path, text % source, text % theirs, tiny=0.01, table=([0.8, 0.3], [-0.8, 0.3]))
+    assert report.verdict == "match"

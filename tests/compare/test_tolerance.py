@@ -46,3 +46,11 @@ def test_a_chaotic_model_is_no_mismatch_for_its_own_conditioning(tmp_path):
     report = compare_texts(tmp_path, source, theirs, a=7, b=np.float32(1 / 7))
     assert report.verdict == "match" and report.layers[-1].error > 1e-3
     assert "rounding in the inputs alone" in report.layers[-1].note
+
+
+@pytest.mark.parametrize(("shift", "verdict"), [(0, "match"), (2e-3, "mismatch")])
+def test_constants_that_cancel_in_the_source_and_are_folded_in_the_conversion(tmp_path, shift, verdict):
+    source = "main (float[40,3] x) => (float[40,3] y) { up = Gemm(x, w, big)  y = Sub(up, big) }"
+    theirs = "main (float[40,3] x) => (float[40,3] y) { y = Gemm(x, w, rest) }"
+    weights = {"w": np.eye(3) + 0.3, "big": [0, 900, 0], "rest": [0, shift, 0]}
+    assert compare_texts(tmp_path, source, theirs, **weights).verdict == verdict

@@ -12,10 +12,12 @@ from inspector.compare.reference import Reference
 from inspector.compare.verdict import Doubt
 from inspector.graph.data_flow import data_dependent, draw_differently, holds_randomness, is_plain, is_random
 from inspector.graph.formats import Format, Rounding, allowance_of, coarsest, format_of, rounding_of
-from inspector.graph.kinds import NO_KIND, WEIGHTED, Kind, kind_of
-from inspector.graph.nodes import all_nodes, dependencies, is_read, name_of, upstream
+from inspector.graph.kinds import KEEPS_VALUES, NO_KIND, WEIGHTED, Kind, kind_of
+from inspector.graph.nodes import all_nodes, dependencies, is_float, is_read, name_of, upstream
 from inspector.graph.origins import Ends, Origin, edited_ends
 from inspector.lowering import is_foreign
+
+_COMPUTES_NOTHING = KEEPS_VALUES | Kind.JOIN | Kind.MEASURE
 
 
 class Gap(NamedTuple):
@@ -40,6 +42,8 @@ class Stretch(NamedTuple):
     """Its tensors that the real model holds in less precision."""
     allowance: float = 0.0
     """The tolerance that it needs for weights that are rounded in the twin too."""
+    working: frozenset[str] = frozenset()
+    """The names of its nodes that compute floats, and do not just move them."""
 
     def joined(self, other: "Stretch") -> "Stretch":
         return Stretch(
@@ -50,6 +54,7 @@ class Stretch(NamedTuple):
             coarsest(self.rounding, other.rounding),
             self.formatted | other.formatted,
             max(self.allowance, other.allowance),
+            self.working | other.working,
         )
 
 
@@ -161,7 +166,9 @@ def _stretch_of(node: ir.Node, model: ir.Model) -> Stretch:
     rounding = coarsest(*map(rounding_of, all_nodes([node])))
     formatted = frozenset(name_of(value) for value in node.outputs if format_of(value))
     allowance = max(map(allowance_of, all_nodes([node])))
-    return Stretch(frozenset(), weighted, kinds, holds_randomness(node, model), rounding, formatted, allowance)
+    may_be_float = any(value.type is None or is_float(value) for value in node.outputs)
+    working = frozenset([name_of(node)] if may_be_float and not kinds & _COMPUTES_NOTHING else ())
+    return Stretch(frozenset(), weighted, kinds, holds_randomness(node, model), rounding, formatted, allowance, working)
 
 
 def _gap(node: ir.Node, subject: Subject, maybe_random: ir.Node | None, source: ir.Model) -> Gap | None:

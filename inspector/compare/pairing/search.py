@@ -8,20 +8,19 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.pairing.board import Board, Place
 from inspector.compare.pairing.culprits import Culprits
 from inspector.compare.pairing.ends import fitting_orders, input_pairings, pair_outputs
+from inspector.compare.pairing.hidden import hidden_layers
 from inspector.compare.pairing.lookup import Lookup
-from inspector.compare.pairing.pairs import Pair, Pairing, cut_into_layers
+from inspector.compare.pairing.pairs import Pairing, cut_into_layers
 from inspector.compare.tolerance import tolerance_of
 from inspector.compare.trial import Trial
-from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.boundary import find_tensor
 from inspector.graph.data_flow import draw_differently, is_random
-from inspector.graph.kinds import KEEPS_VALUES, WEIGHTED, bounds_of, kind_of
+from inspector.graph.kinds import KEEPS_VALUES, kind_of
 from inspector.graph.nodes import dims, name_of
 from inspector.graph.origins import Ends, Origin
 from inspector.workers.sketch import Sketch
@@ -70,7 +69,7 @@ class _Search:
                 reach = _FIRST_REACH
             elif not (self._advance(math.inf) or self._measure() or culprits.account_for_the_rest() or self._restore()):
                 pairing = self._pairing()
-                return replace(pairing, doubts=tuple(filter(None, map(self._hidden_layers, pairing.pairs))))
+                return replace(pairing, doubts=tuple(hidden_layers(self._trial, pairing)))
 
     def _pin(self, value: ir.Value, source: str | None) -> None:
         """Where the shapes allow both, the source's images are taken to be as its framework has them."""
@@ -203,13 +202,16 @@ class _Search:
         board.passing = {value for value in judged if self._shares[value][1] <= 1}
         self._exact = {value for value, pair in judged.items() if not pair.layer.allowance}
         shaken = {name for value, pair in judged.items() if self._shares[value][1] > 0.5 for name in pair.layer.above}
+        gone = set[str]()
         for value in [each for each in board.failing - board.fixed if each.name in shaken]:
             self._withdrawn[value] = None if value in self._withdrawn else board.pairs[value]
             if self._withdrawn[value] is not None:
-                board.failing.remove(value)
                 del board.pairs[value]
+                gone.add(name_of(value))
             else:
                 board.fixed.add(value)
+        # What read a withdrawn pair is measured again before it is a suspect.
+        board.failing -= {v for v, pair in judged.items() if v.name in gone or not gone.isdisjoint(pair.layer.above)}
         return True
 
     def _join_rounded(self) -> bool:
@@ -232,22 +234,3 @@ class _Search:
         for value, origin in restored.items():
             board.pair(value, origin, is_fixed=True)
         return bool(restored)
-
-    def _hidden_layers(self, pair: Pair) -> Doubt | None:
-        """A tensor of a value or two, such as a saturated softmax, agrees whatever the layers above it did."""
-        is_bare = pair.node is not None and kind_of(pair.node) & WEIGHTED and not bounds_of(pair.node)
-        if not pair.layer.weighted or is_bare or pair.gap:
-            return None
-        if (array := self._trial.reference.load(pair.source)) is None or not hides_errors(array):
-            return None
-        text = f"The layers above {pair.converted} have no counterpart in the source, and it may hide their errors"
-        return Doubt(Reason.HIDDEN, text, pair.source)
-
-
-def hides_errors(array: np.ndarray) -> bool:
-    """Whether it is whole numbers, or has nearly all its elements at its two extremes."""
-    if array.dtype.kind != "f" or array.size <= 2:
-        return array.dtype.kind in "iub"
-    low, high = float(array.min()), float(array.max())
-    margin = 1e-5 * max(abs(low), abs(high))
-    return bool(np.all((array <= low + margin) | (array >= high - margin)))
