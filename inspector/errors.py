@@ -12,6 +12,10 @@ class InspectorError(Exception):
     """What may help to find the cause, such as the last lines that a crashed framework printed."""
 
 
+class Crashed(InspectorError):
+    """A worker process died."""
+
+
 class SignatureNeeded(InspectorError):
     """A SavedModel has several signatures, and it is not clear which one is meant."""
 

@@ -134,3 +134,12 @@ def stamps_of(paths: Iterable[Path]) -> Stamps:
 
 def changed_between(before: Stamps, now: Stamps) -> list[Path]:
     return [path for path in {**before, **now} if before.get(path) != now.get(path)]
+
+
+def file_beside(path: Path, suffix: str) -> Path | None:
+    """The one with the same stem and this suffix, in any case. For a link, the one beside its target will do."""
+    for each in (path, path.resolve()):
+        for file in sorted(each.parent.iterdir()):
+            if file.stem == each.stem and file.suffix.lower() == suffix and file.is_file():
+                return file
+    return None

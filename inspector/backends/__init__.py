@@ -24,6 +24,8 @@ _FOLDERS: dict[str, dict[str, str]] = {
     "paddle": {},
     "tflite": {},
     "pytorch": {},
+    "openvino": {},
+    "ncnn": {},
     "dump": {},
 }
 TARGET_TITLES = {name: title for targets in _FOLDERS.values() for name, title in targets.items()}

@@ -7,8 +7,8 @@ from typing import Literal
 
 import onnx_ir as ir
 
-from inspector.backends.subject import Subject
 from inspector.files import Stamps, stamps_of
+from inspector.graph.editor import Editor
 from inspector.graph.parts import Part
 from inspector.lowering import OPSET, is_channels_last
 from inspector.lowering.dialects import Dialect
@@ -19,6 +19,8 @@ from inspector.workers.runner import Runner
 
 FeedShapes = Mapping[str, tuple[int, ...]]
 Role = Literal["source", "converted"]
+Stages = Callable[[], Sequence[ir.Model]]
+"""Gives the source in ONNX's ops, before and after our folds."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,9 @@ class Backend:
     title: str
     readers: tuple[Reader, ...]
     dialect: Dialect | None = None
-    """Its ops and their rules, unless they are ONNX's or we cannot lower them."""
-    roles: tuple[Role, ...] = ("source",)
-    """The sides of a comparison that its files can take."""
+    """The kinds of its ops, and the rules that lower them if we have any. None for ONNX's own ops."""
+    roles: tuple[Role, ...] = ("source", "converted")
+    """Whether its files open alone, and whether they open as the converted side of a comparison."""
     lowering: tuple[Pass, ...] = (prune.PASS, lower.PASS)
     """The passes that turn its ops into ONNX's."""
     is_drawn: bool = True
@@ -63,10 +65,17 @@ class Backend:
     """Runs a graph of its ops that is in no file. Causes, repairs and edits need that."""
     export_target: str | None = None
     """The target that writes such a graph."""
-    in_onnx_ops: Callable[[Subject, Callable[[], Sequence[ir.Model]], Progress], Subject] | None = None
-    """For a conversion in its own ops, and the source's stages. Causes and ranges are judged on the result."""
+    ready_for_floats: Callable[[Editor, Stages], None] = lambda editor, stages: None
+    """Completes the formats that its reader has marked, in the copy that becomes the float twin."""
+    is_read_back: bool = False
+    """Its runtime cannot be installed, so what our rules make of its files is run in that one's place."""
     advice: Mapping[str, str] = field(default_factory=dict, compare=False)
     """By the id of a cause, the setting of an exporter that avoids it. Under "", what to do about any other fault."""
+
+    @property
+    def converts(self) -> bool:
+        """Whether its models can be turned into ONNX's ops, which a source must."""
+        return "source" in self.roles and (self.dialect is None or bool(self.dialect.rules))
 
 
 @dataclass(frozen=True)
@@ -85,8 +94,8 @@ class ModelFile:
     signature: str | None = None
     files: tuple[Path, ...] = ()
     """What was read besides `path`."""
-    missing_weights: str | None = None
-    """Why the model can only be looked at."""
+    view_only: str | None = None
+    """Why the model can only be looked at, and what to do about that."""
     missing_framework: str = ""
     """Why it has no runner, and what to do about that."""
     remarks: tuple[str, ...] = ()
@@ -94,8 +103,8 @@ class ModelFile:
     precision: Literal["float16", "int8"] | None = None
     """The least precision that it computes in or stores its weights in, if that is under float32 and its graph does not
     tell."""
-    domain: str | None = None
-    """Of the ops that its runner knows, if it can be the converted side and they are not ONNX's."""
+    hazards: tuple[str, ...] = ()
+    """Those of the remarks that may make its own runtime go wrong, in ways that a check cannot show."""
     part: Part | None = None
     """Set if the user's choice of inputs and outputs leaves some of the model out."""
     backend: Backend = Backend("", ())

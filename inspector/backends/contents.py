@@ -26,7 +26,6 @@ _FOREIGN = {
     rb"(?s).{4}ORTM": f"an ONNX Runtime .ort model, {_AS_ONNX}",
     rb"(?s).{8}\{\s*\"": f"a safetensors file, which holds weights but no graph. Load them into the model. {AS_PT2}",
     rb"GGUF": f"a GGUF model, {_AS_ONNX}",
-    rb"7767517": f"an ncnn model, {_AS_ONNX}",
     rb"\x80\x02\x8a\x0a": _TORCH,
     rb"\x80[\x02-\x05]": "a Python pickle, which is never loaded. Export the model as ONNX, or as an inference model",
     rb"\x1f\x8b|7z\xbc\xaf|\xfd7zXZ|(?s:.{257}ustar)": _ARCHIVE,
@@ -35,10 +34,9 @@ _FOREIGN = {
 _FOREIGN_SUFFIXES = {
     ".mlmodel .mlpackage": f"a Core ML model, {_AS_ONNX}",
     ".engine .plan .trt": f"a TensorRT engine, {_AS_ONNX}",
-    ".xml": f"perhaps an OpenVINO model, {_AS_ONNX}",
+    ".bin": "perhaps the weights of an OpenVINO or an ncnn model. Open its .xml or .param",
     ".cfg .weights": f"perhaps a Darknet model, {_AS_ONNX}",
     ".ckpt .meta .index": "a checkpoint. Save the model as a SavedModel, freeze it, or export it as ONNX",
-    ".mnn": "an MNN model, which cannot be a source. Open its source, and compare that with it",
     ".pdiparams .pdparams": "the weights of a Paddle model. Open its .pdmodel or .json",
 }
 _TEXTS = {
@@ -46,6 +44,8 @@ _TEXTS = {
     rb"(?m)^\W*node\s*\{": ("a TensorFlow GraphDef in text form", ".pbtxt"),
     rb"(?m)^\W*layers?\s*\{": ("a Caffe network", ".prototxt"),
     rb"\W*\"base_code\"": ("a Paddle program", ".json"),
+    rb"\A\W*7767517": ("an ncnn model", ".param"),
+    rb"\A\W*(\?xml[^>]*>\W*)?net\s": ("an OpenVINO model", ".xml"),
     rb"\A\x89HDF": ("HDF5, as Keras writes it", ".h5"),
 }
 # For each format, a path of fields that ends in an op's name.

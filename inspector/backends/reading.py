@@ -32,6 +32,11 @@ def can_read(path: Path, role: Role) -> bool:
     return True
 
 
+def can_be_source(path: Path) -> bool:
+    """Some formats open alone only to be looked at."""
+    return can_read(path, "source") and _reader_of(path, "source")[0].converts
+
+
 def is_weights_for(model: Path, path: Path) -> bool:
     patterns = _reader_of(model, "source")[1].weights if can_read(model, "source") else ()
     return _matches(path, patterns) and not _matches(model, patterns)
@@ -68,7 +73,11 @@ def _read(choice: Choice, backend: Backend, reader: Reader, progress: Progress) 
             raise InspectorError("only Caffe and Paddle models have their weights in a file of your choice.")
         if not (choice.weights.is_file() or choice.weights.is_dir()):
             raise InspectorError(f"the weights file {choice.weights} is missing.")
-    return replace(reader.read(choice, progress), backend=backend)
+    file = replace(reader.read(choice, progress), backend=backend)
+    if choice.role == "source" and not backend.converts:
+        why = f"we do not convert from {backend.title}. Open the model that it was made from, and compare that with it"
+        return replace(file, view_only=why)
+    return file
 
 
 def _reader_of(path: Path, role: Role) -> tuple[Backend, Reader]:

@@ -36,6 +36,8 @@ class Subject:
     """If not, a row names the source's node."""
     run_edited: Callable[[ir.Model], Runner] | None = None
     """Runs a changed part of it. With that, causes can be tried."""
+    run_reweighted: Callable[[ir.Model], Runner] | None = None
+    """Runs a float twin with other numbers in its rounded weights."""
     lowered: "Subject | None" = None
     """The same in ONNX's ops and with its tensors' names, where its own cannot be changed. Causes are tried on that."""
     advice: Mapping[str, str] = field(default_factory=dict)
@@ -55,12 +57,12 @@ class Subject:
         """Runs a float twin with all its weights as rounding has left them."""
         weights = self.model.graph.initializers
         shipped = {name: each.shipped for name in weights if (each := rounding_of(weights[name])) and each.shipped}
-        if not shipped or self.run_edited is None:
+        if not shipped or self.run_reweighted is None:
             return self.runner
         model = self.model.clone()
         for name, tensor in shipped.items():
             model.graph.initializers[name].const_value = tensor
-        return self.run_edited(model)
+        return self.run_reweighted(model)
 
     @functools.cached_property
     def reduced_to(self) -> str | None:

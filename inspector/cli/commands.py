@@ -94,7 +94,7 @@ def convert(arguments: Namespace) -> int:
     work = _open(arguments)
     check_options(work.target, arguments.opset, arguments.keep_unsupported)
     _check_destinations(work, arguments.out, arguments.report)
-    work.require_weights()
+    work.require_runnable()
     if arguments.reach is not None and (arguments.no_verify or not work.fp16):
         raise InspectorError("--reach needs --fp16, and the models must run, so it cannot go with --no-verify.")
     with nullcontext() if arguments.no_verify else work.warming_up():
@@ -183,8 +183,8 @@ def info(arguments: Namespace) -> int:
     sizes = f"{counted(len(nodes), 'node')}, {counted(summary.parameters, 'parameter')} in {size_text(summary.size)}"
     say(f"{file.path.name}: {file.framework}, {sizes}")
     say(f"MACs: {summary.macs_text}{f', with {summary.assumed_text}' if summary.assumed else ''}")
-    if file.missing_weights:
-        say(f"It can only be looked at: {file.missing_weights}.")
+    if file.view_only:
+        say(f"It can only be looked at: {file.view_only}.")
     for remark in file.remarks:
         say(f"{remark}.")
     if len(file.signatures) > 1:
@@ -205,7 +205,7 @@ def info(arguments: Namespace) -> int:
 
 def passes(arguments: Namespace) -> int:
     work = _open(arguments)
-    work.require_weights()
+    work.require_runnable()
     while work.passes and work.passes.next_pass:
         work.passes.apply()
     for step in work.steps:

@@ -14,6 +14,7 @@ from inspector.compare.branches import agrees_when_forced
 from inspector.compare.coverage import has_full_masks, is_blank, may_lack_a_condition
 from inspector.compare.evidence import Evidence
 from inspector.compare.examination import examine
+from inspector.compare.precision.defaults import cost_of_defaults
 from inspector.compare.precision.ledger import Ledger
 from inspector.compare.reference import Reference, Source
 from inspector.compare.reports.report import Report, Unsupported
@@ -94,6 +95,8 @@ class _Check:
         ]
         for pair in faults[:_MOST_BODIES] if self._subject.run_edited and not self._evidence.has_faults else ():
             found.rows[pair] = locate_in_body(trial, found.pairing, pair, found.rows[pair], self._check_flat)
+        if not self._examined:
+            self._evidence.defaults = cost_of_defaults(trial, found.pairing, found.outputs)
         self._examined.append(found)
         self._are_masks_full = self._are_masks_full and has_full_masks(reference)
         self._may_lack_a_condition = self._may_lack_a_condition and may_lack_a_condition(trial)
@@ -133,7 +136,8 @@ class _Check:
             self.examine(sample)
 
     def force_branches(self) -> None:
-        if doubts := [each for each in self._evidence.open_doubts if each.reason is Reason.BRANCH]:
+        doubts = [each for each in self._evidence.open_doubts if each.reason is Reason.BRANCH]
+        if doubts and not self._subject.is_searched:  # another tool's wrong threshold would be hidden
             trial, pairing = self.trial_on(self._examined[0].sample), self._examined[0].pairing
             self._evidence.forced += (each for each in doubts if agrees_when_forced(trial, pairing, each.tensor or ""))
 

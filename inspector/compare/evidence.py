@@ -8,6 +8,7 @@ import onnx_ir as ir
 from inspector.backends.subject import Subject
 from inspector.compare.examination import Examination
 from inspector.compare.pairing.pairs import Pair
+from inspector.compare.precision.costs import DefaultsCost
 from inspector.compare.precision.ledger import Ledger
 from inspector.compare.reference import Reference, Source
 from inspector.compare.reports.report import Layer, Report, Unsupported
@@ -49,6 +50,8 @@ class Evidence:
     left_out: list[Doubt] = field(default_factory=list)
     forced: list[Doubt] = field(default_factory=list)
     """Those about a branch that was then run by force, and agreed."""
+    defaults: tuple[Sequence[DefaultsCost], str] = ((), "")
+    """What the runtime's default settings add, in figures and in words."""
 
     @property
     def has_faults(self) -> bool:
@@ -75,6 +78,7 @@ class Evidence:
         doubts = list(dict.fromkeys([*known, *self._doubts(rows, about_ranges)]))
         notes = (
             *subject.runner.notes,
+            *filter(None, [self.defaults[1]]),
             *_in_words(doubts),
             *self._advice(rows, doubts),
             *assumptions_in_words(self.assumed),
@@ -102,6 +106,7 @@ class Evidence:
             reordered=self._reordered(),
             output_costs=self.ledger.output_costs,
             layer_costs=self.ledger.ranked({} if about_ranges else costs, first.pairing, trial_on),
+            with_defaults=tuple(self.defaults[0]),
             fixes=tuple({fix.layer: fix for each in reversed(self.examined) for fix in each.fixes}.values()),
             part=self.source.part_of(subject.model),
         )

@@ -6,7 +6,7 @@ import numpy as np
 
 from inspector.compare.causes import Fix
 from inspector.compare.causes.ceilings import unseen_ceilings
-from inspector.compare.causes.diagnosis import diagnose, diagnose_lowered
+from inspector.compare.causes.diagnosis import explain
 from inspector.compare.conditioning import response_in_the_source, responses
 from inspector.compare.coverage import doubts_about_the_sample, unshown_layers
 from inspector.compare.drift import judge_drift
@@ -70,10 +70,8 @@ def examine(trial: Trial) -> Examination:
     if not wrong and trial.subject.runner.can_be_fed:
         drifted, drift_doubts = judge_drift(trial, pairing, rows, whole)
         rows, doubts = rows | drifted, doubts + drift_doubts
-    elif wrong and trial.subject.is_searched and trial.subject.run_edited:
-        rows, fixes = diagnose(trial, pairing, rows)
-    elif wrong and trial.subject.lowered:
-        rows = diagnose_lowered(trial, trial.subject.lowered, pairing, rows)
+    elif wrong and trial.subject.is_searched and trial.subject.runner.can_be_fed:
+        rows, fixes = explain(trial, pairing, rows)
     unshown = unshown_layers(trial, pairing, local.differences)
     doubts += doubts_about_the_sample(trial, unshown)
     if trial.subject.is_searched and not wrong:
@@ -119,7 +117,7 @@ def _row(
     drawn = pair.node if subject.is_drawn or not pair.source else reference.source.tensors[pair.source].producer()
     row = Layer(pair.source, name, "unchecked", node=drawn.name if drawn else None, is_output=pair.is_output)
     row = replace(row, is_unsure=pair.origin.is_unsure, sample=reference.sample.name)
-    if pair.is_output and name not in whole.run.outputs:
+    if pair.is_output and (not name or name not in (whole.run.outputs or [name])):
         return replace(
             row, converted="", status="fault", cause="output-missing", note="The converted model lacks this output"
         )

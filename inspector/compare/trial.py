@@ -136,6 +136,7 @@ class Trial:
             by_parts=(pair.is_output or Kind.JOIN in pair.layer.kinds)
             and not (subject.precision or pair.layer.allowance),
             bounds=((pair.held and pair.held.range) or (-math.inf, math.inf)) if is_reduced else (),
+            may_squeeze=subject.runner.drops_unit_axes,
             steps=steps_allowed(self.reference.source.tensors[pair.source]),
             is_scores=is_reduced and pair.is_output and self._is_scores(pair.source),
         )

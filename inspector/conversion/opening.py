@@ -74,7 +74,7 @@ def _set_boundary(
             _fix_shape(graph, value, shape)
     for value in graph.inputs:
         array = _fed_array(fed, value)
-        if value.type is None:
+        if value.type is None and source.backend.converts:
             set_type(value, ir.DataType.FLOAT if array is None else ir.DataType.from_numpy(array.dtype))
     source.settle_inputs(graph, {name: array.shape for name, array in fed.items()})
     for value in graph.inputs:

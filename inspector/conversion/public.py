@@ -91,7 +91,7 @@ class Conversion:
         return self._passes.skip()
 
     def run_all(self, *, skip: Collection[str] = (), until: str | None = None) -> Step:
-        self.work.require_weights()
+        self.work.require_runnable()
         return self._passes.run_all(skip=skip, until=until) if self.work.passes or skip or until else self.current
 
     def edit(self, kind: str, settings: Mapping[str, Any]) -> Step:

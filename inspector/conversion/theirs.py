@@ -5,6 +5,7 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from inspector.backends.base import Choice, ModelFile
+from inspector.backends.onnx.runtime import runner_of
 from inspector.backends.subject import Subject
 from inspector.compare.pairing.ends import pair_inputs
 from inspector.compare.reference import Source
@@ -22,8 +23,9 @@ class Theirs:
     def __init__(self, source: Source, path: Path, progress: Progress) -> None:
         self.file: ModelFile = open_file(Choice(path), {}, (), {}, progress, "converted")
         self.stamps_at_opening = self.file.stamps()
-        assert self.file.runner is not None
-        self._source, self._runner = source, self.file.runner
+        if self.file.view_only or not (self.file.runner or self.file.backend.converts):
+            raise InspectorError(f"Cannot compare with {path}: {self.file.view_only or self.file.missing_framework}.")
+        self._source, self._runner = source, self.file.runner or runner_of(self.file.model)  # its stand-in is what runs
         self._subjects: WeakKeyDictionary[Step, Subject] = WeakKeyDictionary()
         self._runner.worker.start()
         try:
@@ -36,7 +38,7 @@ class Theirs:
         """The step that shows it. If it cannot be drawn, the source's graph stands in."""
         if not self.file.backend.is_drawn:
             if pins:
-                raise InspectorError("Only the tensors of an ONNX model can be pinned.")
+                raise InspectorError("A dump has no graph, so its tensors cannot be pinned.")
             return source
         for converted, origin in pins.items():
             find_tensor(tensors_by_name(self.file.model.graph), converted)
@@ -59,11 +61,12 @@ class Theirs:
                 run_edited(step.model) if is_changed and run_edited else self._runner,
                 file.path.name + (", repaired" if step.name == REPAIR else ", edited" if is_changed else ""),
                 pins=pins_of(step),
-                domain=file.domain,
+                domain=file.backend.dialect.domain if file.backend.dialect else None,
                 precision=file.precision,
                 is_drawn=file.backend.is_drawn,
                 run_edited=run_edited,
                 advice=file.backend.advice,
+                runtime_faults=file.hazards,
             )
         return subject
 

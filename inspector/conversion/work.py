@@ -15,14 +15,15 @@ import onnx_ir as ir
 
 from inspector.backends import DEFAULT_TARGET, target_named
 from inspector.backends.base import Choice, ModelFile
-from inspector.backends.onnx.precision.twin import in_float, is_quantised
+from inspector.backends.onnx.precision.twin import in_float
 from inspector.backends.onnx.runtime import runner_of
+from inspector.backends.stand_ins import stand_in_for
 from inspector.backends.subject import Subject
 from inspector.backends.target import Target
 from inspector.compare.causes.weights import expected_weight
 from inspector.compare.check import check
 from inspector.compare.pairing.ends import fixed_sizes, pair_inputs
-from inspector.compare.pairing.finding import pairing_of
+from inspector.compare.pairing.finding import likeliest_way, pairing_of
 from inspector.compare.reference import Source
 from inspector.compare.reports.report import Report, Unsupported
 from inspector.compare.samples.feed import Feed, Sample
@@ -52,7 +53,7 @@ class Ability(Enum):
     """What some work can do, and other work cannot."""
 
     RUN = auto()
-    """Its source has its weights."""
+    """Its source is not only for looking at."""
     CONVERT = auto()
     """It has passes and a target."""
     PIN = auto()
@@ -104,7 +105,7 @@ class Work:
         if self.settings.feed.paths:
             self.settings.feed.input_shapes(self.source.graph)  # a feed that does not fit should fail now
         if request.converted is not None:
-            self.require_weights()
+            self.require_runnable()
             self.source.runner(progress).worker.start()
             self.theirs = Theirs(self.source, request.converted, progress)
         self.files = files_of("source", self.file) + (files_of("converted", self.theirs.file) if self.theirs else [])
@@ -150,10 +151,10 @@ class Work:
             raise FilesChanged(f"{changed[0]} has changed since it was opened. Reload it, and compare again.")
 
     def can(self, ability: Ability) -> bool:
-        has_weights, backend = not self.file.missing_weights, self.theirs.file.backend if self.theirs else None
+        can_run, backend = not self.file.view_only, self.theirs.file.backend if self.theirs else None
         match ability:
             case Ability.RUN:
-                return has_weights
+                return can_run
             case Ability.CONVERT:
                 return self.passes is not None
             case Ability.PIN:
@@ -161,15 +162,15 @@ class Work:
             case Ability.REPAIR:
                 return backend is not None and backend.run_edited is not None
             case Ability.EXPORT:
-                return has_weights and (backend is None or backend.export_target is not None)
+                return can_run and (backend is None or backend.export_target is not None)
 
     def can_check(self, step: Step) -> bool:
         """The source would match itself, and that must not be taken for the other model's verdict."""
         return self.can(Ability.RUN) and (self.theirs is None or self.theirs.stands_for(step))
 
-    def require_weights(self) -> None:
-        if why := self.file.missing_weights:
-            raise InspectorError(f"{self.file.path} can only be looked at: {why}. Name the file with --weights.")
+    def require_runnable(self) -> None:
+        if why := self.file.view_only:
+            raise InspectorError(f"{self.file.path} can only be looked at: {why}.")
 
     def with_shapes(self, first: Step, progress: Progress) -> Step:
         """A copy of the first step, with the types and shapes that a trial lowering finds."""
@@ -197,7 +198,7 @@ class Work:
         from inspector.conversion.edits import edit_pass  # `convert` starts sooner without it
         from inspector.conversion.edits.seen import with_seen_shapes
 
-        self.require_weights()
+        self.require_runnable()
         if not self.can(Ability.CONVERT) and not self.can(Ability.REPAIR):
             raise InspectorError("Only a converted model in ONNX can be edited.")
         settings = with_seen_shapes(kind, settings, self.current.model, self.source, self.settings.feed, progress)
@@ -216,7 +217,7 @@ class Work:
         """Mend the faults of the current step, as a new step."""
         if not self.can(Ability.REPAIR):
             raise InspectorError(
-                "Only a converted model in ONNX can be repaired. For a .tflite, each fault says what to change."
+                "Only a converted model in ONNX can be repaired. Mend the faults, and convert it again."
             )
         broken = self.current
         action = repair_pass(
@@ -255,7 +256,7 @@ class Work:
         return expected_weight(self.source.stages.each(progress), origins, node, index)
 
     def subject_of(self, step: Step) -> Subject:
-        self.require_weights()
+        self.require_runnable()
         if self.theirs is not None:
             return self.theirs.subject_of(step)
         return Subject(step.model, runner_of(step.model), step.label, run_edited=runner_of)
@@ -313,15 +314,13 @@ class Work:
     def in_float(self, subject: Subject, progress: Progress) -> Subject:
         if (twin := self._twins.get(subject)) is None:
             stages = partial(self.source.stages.unfolded_and_folded, progress)
-            if self.theirs and (in_onnx_ops := self.theirs.file.backend.in_onnx_ops):
-                lowered = in_onnx_ops(subject, stages, progress)
-                twin = (
-                    lowered
-                    if lowered.real and not is_quantised(self.file.model, stages)
-                    else replace(subject, lowered=None if lowered.real else lowered)
-                )
-            else:
+            if self.theirs is None:
                 twin = in_float(subject, self.file.model, stages, progress)
+            else:
+                meant = likeliest_way(
+                    subject, lambda: self.source.reference(self._samples(subject)[0], progress), progress
+                )
+                twin = stand_in_for(meant, self.theirs.file, self.file.model, stages, progress)
             if twin is not subject:
                 self._twins[subject] = twin
         return twin
@@ -329,17 +328,21 @@ class Work:
     def samples(
         self, step: Step, subject: Subject, name: str | None = None, settings: Settings | None = None
     ) -> list[Sample]:
-        source, fixed = self.source, dict[str, list[int | None]]()
-        if not subject.is_searched:  # an input may have been fixed, and then cut off
-            for graph in (each.model.graph for each in step.history if each.is_edit or each is step):
-                fixed |= fixed_sizes(source, graph, ends_of(graph).inputs)
-        elif subject.runner.can_be_fed:
-            fixed = fixed_sizes(source, subject.model.graph, pair_inputs(source, subject.model.graph))
-        samples = (settings or self.settings).feed.samples(source.graph, fixed)
+        samples = self._samples(subject, [each for each in step.history if each.is_edit or each is step], settings)
         named = [each for first in samples for each in (first, *first.others) if each.name == name]
         if name is not None and not named:
             raise InspectorError(f"There is no sample named {name}.")
         return named[:1] or samples
+
+    def _samples(self, subject: Subject, steps: Sequence[Step] = (), settings: Settings | None = None) -> list[Sample]:
+        """An input may have been fixed in one of the `steps`, and then cut off."""
+        source, fixed = self.source, dict[str, list[int | None]]()
+        if not subject.is_searched:
+            for graph in (each.model.graph for each in steps):
+                fixed |= fixed_sizes(source, graph, ends_of(graph).inputs)
+        elif subject.runner.can_be_fed:
+            fixed = fixed_sizes(source, subject.model.graph, pair_inputs(source, subject.model.graph))
+        return (settings or self.settings).feed.samples(source.graph, fixed)
 
     def _aim_at(self, target: Target, fp16: bool, feed: Feed, progress: Progress) -> None:
         if self.passes is not None:
@@ -351,7 +354,7 @@ class Work:
     def _recipe_for(self, target: Target, fp16: bool, shapes: FixedShapes) -> Recipe:
         common = replace(recipe_for(self.file.backend.lowering), installed=installed_passes())
         recipe = target.recipe(common, partial(fed_shape, self.file.model, shapes), fp16)
-        return Recipe((), ()) if self.file.missing_weights else recipe
+        return Recipe((), ()) if self.file.view_only else recipe
 
     def _shapes_to_fix(self, target: Target, feed: Feed) -> FixedShapes:
         return feed.input_shapes(self.source.graph) if target.needs_static_shapes else {}

@@ -65,6 +65,10 @@ class Format:
         shape = [-1 if self.scale.ndim and axis == self.axis % array.ndim else 1 for axis in range(array.ndim)]
         return self.scale.reshape(shape), np.broadcast_to(np.float32(self.zero_point), self.scale.shape).reshape(shape)
 
+    def decoded(self, codes: np.ndarray) -> np.ndarray:
+        scale, zero_point = self.steps_for(codes)
+        return ((codes - zero_point.astype(np.float64)) * scale).astype(np.float32)
+
     def rounded(self, array: np.ndarray) -> np.ndarray:
         """What is left of the values in this format."""
         with np.errstate(all="ignore"):
@@ -99,7 +103,12 @@ def float_rounding(dtype: np.dtype, array: np.ndarray | None = None) -> Rounding
         return Rounding(dtype.name, tolerance, tolerance)
     is_tiny = np.abs(array) < normal
     tiny = float(np.mean(is_tiny if is_tiny.all() else is_tiny & (array != 0))) if array.size else 0.0
-    return Rounding(dtype.name, tolerance, tolerance, lambda: np.maximum(np.abs(array), normal) * epsilon, tiny)
+
+    def steps() -> np.ndarray:
+        """Some converters store 0 for whatever is under the least normal number."""
+        return np.where(array == 0, np.float32(2 * normal), np.maximum(np.abs(array), normal) * epsilon)
+
+    return Rounding(dtype.name, tolerance, tolerance, steps, tiny)
 
 
 def integer_rounding(bits: int, steps: Callable[[], np.ndarray] | None = None) -> Rounding:

@@ -15,6 +15,8 @@ from inspector.lowering.context import KernelCache, Lowering
 from inspector.lowering.dialects import DIALECTS, Rule
 
 OPSET = 18
+LACKING = "lacking"
+"""The domain of the layers that a file's own runtime does not have."""
 
 _RUNTIME_DOMAINS = ("com.microsoft", "com.microsoft.nchwc")
 _RUNTIME_OPS = names(
@@ -47,6 +49,8 @@ def is_foreign(node: ir.Node, model: ir.Model) -> bool:
 def why_no_rule(node: ir.Node) -> str:
     if node.domain in DIALECTS:
         return DIALECTS[node.domain].why_no_rule(node.op_type)
+    if node.domain == LACKING:
+        return f"the file's own runtime has no {node.op_type}"
     if node.domain:
         return f"{node.op_type} is a custom op of the domain {node.domain}"
     return f"{node.op_type} is not an op of this ONNX opset"

@@ -33,3 +33,16 @@ def collect(
         results.failures[fetch[0]] = (str(error), error.is_models_fault)
         for name in downstream(fetch[0]):
             results.failures.setdefault(name, (f"it needs {fetch[0]}, where {error}", False))
+
+
+def run_whole(results: Results, whole: Callable[[], Mapping[str, Any]], has_cuts: bool) -> None:
+    """Asking for inner tensors changes which kernels run, so the outputs that count are those of the untouched file.
+
+    With inner tensors fed, its numbers are of no use, but it must still run.
+    """
+    try:
+        for name, tensor in whole().items() if results.as_written else ():
+            if name in results.arrays and not has_cuts:
+                results.add(name, tensor)
+    except CannotRun as error:
+        results.whole_run_error = str(error)

@@ -3,6 +3,8 @@
 import functools
 import json
 import os
+import re
+import sys
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,6 +18,7 @@ from inspector.workers.tensor_files import Stored, as_array, labels_file, labels
 
 T = TypeVar("T")
 _THREADS = min(os.cpu_count() or 1, 4)
+_STARTED = "Computing "
 _POOL = ThreadPoolExecutor(_THREADS)
 
 
@@ -34,9 +37,13 @@ class Expectation(NamedTuple):
     is_scores: bool = False
     steps: int = 0
     """If the reference itself is integer codes, by how many each may be off."""
+    may_squeeze: bool = False
 
     def decoded(self, actual: np.ndarray) -> np.ndarray:
-        return np.asarray((actual - np.float32(self.codes[1])) * np.float32(self.codes[0])) if self.codes else actual
+        """Some runtimes hand out the values of their codes."""
+        if not self.codes or actual.dtype.kind == "f":
+            return actual
+        return np.asarray((actual - np.float32(self.codes[1])) * np.float32(self.codes[0]))
 
     def against(self, actual: np.ndarray, labels: list[Any] | None = None) -> Difference:
         if (
@@ -47,6 +54,8 @@ class Expectation(NamedTuple):
             return Difference(finding=f"The labels are {labels!s:.100}, not {own!s:.100}")
         expected = _load(self.stored)
         if self.may_reshape and actual.ndim != expected.ndim and actual.size == expected.size:
+            actual = actual.reshape(expected.shape)
+        if self.may_squeeze and actual.squeeze().shape == expected.squeeze().shape:
             actual = actual.reshape(expected.shape)
         actual = self.decoded(actual)
         actual = as_dtype_of(expected, actual) if self.may_cast else actual
@@ -71,14 +80,20 @@ def _within(expected: np.ndarray, actual: np.ndarray, low: float, high: float) -
 class Results:
     """What a backend's `capture` collects."""
 
-    def __init__(self) -> None:
+    def __init__(self, as_written: bool = False, crashed: Collection[str] = ()) -> None:
+        self.as_written, self._crashed = as_written, crashed
         self.arrays: dict[str, np.ndarray] = {}
         self.labels: dict[str, list[Any]] = {}
         """Of the arrays that stand for maps."""
         self.failures: dict[str, tuple[str, bool]] = {}
         """Why, and whether the model is to blame."""
-        self.outputs: list[str] = []
+        self.outputs: list[str] | None = None
         self.whole_run_error: str | None = None
+
+    def may_start(self, name: str) -> bool:
+        """For a runtime that can crash: names the tensor for the caller to find, unless it has crashed there before."""
+        print(_STARTED + json.dumps(name), file=sys.stderr, flush=True)
+        return name not in self._crashed
 
     def add(self, name: str, tensor: Any) -> None:
         if (array := as_array(tensor)) is None:
@@ -87,6 +102,11 @@ class Results:
             self.arrays[name] = array
             if labels := labels_of(tensor):
                 self.labels[name] = labels
+
+
+def last_started(last_words: str) -> str | None:
+    names = re.findall(f'^{_STARTED}(".*")$', last_words, re.MULTILINE)
+    return json.loads(names[-1]) if names else None
 
 
 def captures(capture: Callable[..., str]) -> Callable[..., dict[str, Any]]:
@@ -103,9 +123,11 @@ def captures(capture: Callable[..., str]) -> Callable[..., dict[str, Any]]:
         folder: str | None,
         expectations: Sequence[Sequence[Any]] = (),
         sketches: bool = False,
+        as_written: bool = False,
+        crashed: Sequence[str] = (),
         **settings: Any,
     ) -> dict[str, Any]:
-        fed, results = dict(zip(feeds, _each(_load, feeds.values()), strict=True)), Results()
+        fed, results = dict(zip(feeds, _each(_load, feeds.values()), strict=True)), Results(as_written, crashed)
         engine, arrays = capture(Path(model), fed, fetch, results, **settings), results.arrays
         del fed
         files = {name: f"{index}.npy" for index, name in enumerate(arrays) if folder is not None}
@@ -114,7 +136,10 @@ def captures(capture: Callable[..., str]) -> Callable[..., dict[str, Any]]:
             labels_file(Path(folder or "", files[name])).write_text(json.dumps(results.labels[name]))
         expected = [Expectation(*each) for each in expectations]
         drawn = zip(arrays, _each(sketch_of, arrays.values()), strict=True) if sketches else ()
-        return vars(results) | {
+        return {
+            "failures": results.failures,
+            "outputs": results.outputs,
+            "whole_run_error": results.whole_run_error,
             "arrays": {name: (array.shape, array.dtype.str) for name, array in arrays.items()},
             "engine": engine,
             "files": files,

@@ -1,5 +1,6 @@
 """Run a model in its framework, in a worker process: compute these tensors, with those others fed."""
 
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -7,13 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from inspector.files import ScratchFolder
+from inspector.errors import Crashed
+from inspector.files import ScratchFolder, in_temporary_folder
 from inspector.progress import Progress
 from inspector.workers.measure import Difference
-from inspector.workers.results import Expectation
+from inspector.workers.results import Expectation, last_started
 from inspector.workers.sketch import Sketch
 from inspector.workers.tensor_files import Stored
 from inspector.workers.worker import Worker
+
+_MOST_CRASHES = 8
 
 
 class Failure(NamedTuple):
@@ -38,8 +42,8 @@ class Run:
     """One for each expectation."""
     sketches: dict[str, Sketch]
     failures: dict[str, Failure]
-    outputs: list[str]
-    """The outputs that the file declares, where its format does."""
+    outputs: list[str] | None
+    """The outputs that the file declares, where its worker knows."""
     whole_run_error: str | None
 
 
@@ -51,7 +55,7 @@ class Runner:
     file: Path
     settings: Mapping[str, Any] = field(default_factory=dict)
     scratch: ScratchFolder | None = None
-    """Holds `file`, if that is temporary."""
+    """Holds what `prepare` writes."""
     can_be_fed: bool = True
     """False if its tensors were computed elsewhere."""
     tolerance: float = 0.0
@@ -59,7 +63,13 @@ class Runner:
     notes: tuple[str, ...] = ()
     """What a report should say about this way of running."""
     prepare: Callable[[Progress], None] = lambda progress: None
-    """Writes `file`, if that is put off until it is needed."""
+    """Writes what it needs, if that is put off until the first run."""
+    has_defaults: bool = False
+    """Whether its runtime is less exact with its default settings than as we run it."""
+    drops_unit_axes: bool = False
+    """Whether its tensors may lack, or have more, axes of size 1 than those that they stand for."""
+    other_settings: tuple[Mapping[str, Any], ...] = ()
+    """Where the file does not say how it is meant to be run, the other ways."""
 
     def run(
         self,
@@ -80,8 +90,7 @@ class Runner:
         self.prepare(progress)
         if folder is not None:
             folder.mkdir(parents=True, exist_ok=True)
-        reply = self.worker.call(
-            "capture",
+        reply = self._capture(
             progress,
             model=self.file.resolve(),
             feeds=dict(feeds),
@@ -89,8 +98,7 @@ class Runner:
             folder=folder,
             expectations=expectations,
             sketches=sketches,
-            **self.settings,
-            **({"as_written": True} if as_written else {}),
+            as_written=as_written,
         )
         return Run(
             reply["engine"],
@@ -103,3 +111,31 @@ class Runner:
             reply["outputs"],
             reply["whole_run_error"],
         )
+
+    def _capture(self, progress: Progress, **arguments: Any) -> dict[str, Any]:
+        """If the worker dies at a tensor that it has named, it runs again, and that one fails."""
+        crashed: list[str] = []
+        while True:
+            try:
+                return self.worker.call("capture", progress, crashed=crashed, **arguments, **self.settings)
+            except Crashed as crash:
+                if (name := last_started(crash.details)) is None or len(crashed) == _MOST_CRASHES:
+                    raise
+                crashed.append(name)
+
+
+def written_when_needed(
+    name: str, write: Callable[[Path, Progress], object]
+) -> tuple[Path, ScratchFolder, Callable[[Progress], None]]:
+    """A temporary file, the folder that holds it, and a runner's `prepare` for it."""
+    with in_temporary_folder():
+        scratch = ScratchFolder()
+    file, written = scratch.path / name, threading.Event()
+
+    def prepare(progress: Progress) -> None:
+        if not written.is_set():
+            with in_temporary_folder():
+                write(file, progress)
+            written.set()
+
+    return file, scratch, prepare

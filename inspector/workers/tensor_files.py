@@ -1,5 +1,6 @@
 """Tensors travel between processes as .npy files, which are never pickled."""
 
+import threading
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inspector.errors import InspectorError
+
+_ONE_HEADER_AT_A_TIME = threading.Lock()  # NumPy reads it with ast, which is not thread-safe in Python 3.11
 
 
 class Stored(NamedTuple):
@@ -21,7 +24,8 @@ class Stored(NamedTuple):
     """By how much of its own size each element is moved up, on average."""
 
     def load(self) -> np.ndarray:
-        array = np.load(self.file, mmap_mode="r").view(np.ndarray)
+        with _ONE_HEADER_AT_A_TIME:
+            array = np.load(self.file, mmap_mode="r").view(np.ndarray)
         array = array if self.dtype is None else array.astype(self.dtype, copy=False)
         array = array if self.axes is None else array.transpose(self.axes)
         array = array if self.shape is None else array.reshape(self.shape)
@@ -82,3 +86,15 @@ def read_arrays(file: Path) -> dict[str, np.ndarray]:
         raise InspectorError(f"{error.strerror or error}.") from error
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
         raise InspectorError("it is not an .npz or .npy file of plain arrays, or an image.") from error
+
+
+def read_weights(file: str | Path) -> dict[str, np.ndarray]:
+    """Those of a float twin. Their names come first in the file, since not every name can be a key."""
+    names, *arrays = read_arrays(Path(file)).values()
+    return dict(zip(names.tolist(), arrays, strict=True))
+
+
+def bytes_of(path: Path | None) -> np.ndarray:
+    """Mapped, so that large weights cost nothing until they are read."""
+    is_empty = path is None or not path.stat().st_size
+    return np.zeros(0, np.uint8) if path is None or is_empty else np.memmap(path, np.uint8, "c").view(np.ndarray)

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
-from inspector.errors import InspectorError, unwritable_temporary_folder
+from inspector.errors import Crashed, InspectorError, unwritable_temporary_folder
 from inspector.files import ScratchFolder
 from inspector.progress import Progress
 from inspector.workers.watchdog import Watchdog
@@ -117,7 +117,7 @@ class Worker:
                 with contextlib.suppress(queue.Empty):
                     if line := replies.get(timeout=_POLL_SECONDS):
                         return json.loads(line)
-                    crash = InspectorError(f"{self.title} crashed or ran out of memory (exit code {process.wait()}).")
+                    crash = Crashed(f"{self.title} crashed or ran out of memory (exit code {process.wait()}).")
                     crash.details = last_words()
                     raise crash
                 if why := watchdog.why_hung():

@@ -35,7 +35,7 @@ class Notice(QWidget):
         if work is None or view is None:
             return
         lines = [f"{changed[0].name} has changed since it was opened, so there is no verdict"] if changed else []
-        lines += [f"This model can only be looked at: {why}"] if (why := work.file.missing_weights) else []
+        lines += [f"This model can only be looked at: {why}"] if (why := work.file.view_only) else []
         lines += [f"This is only a part of the model: {work.file.part}"] if work.file.part else []
         if (text := "\n".join(f"{line}." for line in (*lines, *work.file.remarks))) != self.text.text():
             self.text.setText(text)

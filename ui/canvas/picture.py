@@ -14,10 +14,11 @@ from inspector.graph.modules import Module, modules_of
 from inspector.graph.nodes import dependencies, dims, name_of, optional_input, shape_text, subgraphs, type_text
 from inspector.graph.origins import origin_of
 from inspector.graph.permutations import channels_first
+from inspector.graph.texts import attribute_text, weight_behind, weight_text
 from inspector.passes.gpu.images import image_of
 from inspector.progress import Progress
 from ui.canvas.families import family_colour
-from ui.widgets.descriptions import attribute_text, input_role, weight_behind, weight_text
+from ui.widgets.descriptions import input_role
 
 Mark = Literal["", "removed", "added", "changed"]
 

@@ -9,8 +9,8 @@ import onnx_ir as ir
 from inspector.graph.external import readable
 from inspector.graph.kinds import Kind, kind_of
 from inspector.graph.nodes import element_type, name_of, optional_input, present_inputs, shape_text
+from inspector.graph.texts import weight_behind
 from ui.canvas.picture import Box, Link, Mark, Picture, is_drawn
-from ui.widgets.descriptions import weight_behind
 
 
 @dataclass(frozen=True)

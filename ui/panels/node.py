@@ -18,6 +18,7 @@ from inspector.graph.modules import modules_of, source_line_of
 from inspector.graph.nodes import Dims, all_nodes, name_of, optional_input, shape_text, type_text
 from inspector.graph.origins import origin_of, sources_of
 from inspector.graph.shapes import shape_problem
+from inspector.graph.texts import attribute_text, weight_behind
 from inspector.lowering import DIALECTS
 from inspector.passes.recognising import recognised_as
 from inspector.progress import Progress
@@ -30,7 +31,7 @@ from ui.jobs.lane import Lane
 from ui.state.checks import Checks
 from ui.state.workspace import Workspace
 from ui.widgets import theme
-from ui.widgets.descriptions import attribute_text, input_role, statistics_text, weight_behind
+from ui.widgets.descriptions import input_role, statistics_text
 
 _MOST_LISTED, _LONGEST_TEXT = 12, 300
 _UNCHANGED = NodeChange(False, (), ())

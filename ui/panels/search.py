@@ -13,6 +13,7 @@ from PySide6.QtWidgets import QLineEdit
 from inspector.graph.known_shapes import KnownShapes
 from inspector.graph.modules import modules_of
 from inspector.graph.nodes import name_of, shape_text
+from inspector.graph.texts import attribute_text, weight_behind
 from inspector.progress import Progress
 from ui.canvas.bodies import graphs_in
 from ui.canvas.picture import input_id, is_drawn, output_id
@@ -20,7 +21,6 @@ from ui.canvas.views import Drawing, View
 from ui.jobs.lane import Lane
 from ui.state.workspace import Workspace
 from ui.widgets import Label, theme
-from ui.widgets.descriptions import attribute_text, weight_behind
 
 _TIP = "Every word must match. Narrow a word with name:, op:, attr: or shape:, as in  op:conv attr:group=32"
 _CLEAR_BUTTON = 26

@@ -1,13 +1,12 @@
 """Parts of a graph in words, for the canvas and the panels."""
 
-from typing import Any
-
 import numpy as np
 import onnx_ir as ir
 
 from inspector.graph.external import readable
-from inspector.graph.nodes import input_roles, optional_input, shape_text
+from inspector.graph.nodes import input_roles
 from inspector.graph.onnx_ops import schema_of
+from inspector.graph.texts import numbers_text
 from inspector.lowering import DIALECTS
 
 _NEWEST = 1000
@@ -18,40 +17,6 @@ def input_role(node: ir.Node, index: int) -> str:
         schema = schema_of(node.op_type.removeprefix("Fused"), _NEWEST)
         roles = tuple(formal.name for formal in schema.inputs) if schema and schema.max_input < 100 else ()
     return roles[index] if index < len(roles) else f"#{index}"
-
-
-def weight_behind(value: ir.Value | None) -> ir.TensorProtocol | None:
-    while value is not None and (producer := value.producer()) is not None and producer.op_type == "Identity":
-        value = optional_input(producer, 0)
-    return None if value is None else value.const_value
-
-
-def weight_text(value: ir.Value | None) -> str:
-    """Settings such as axes and bounds by value, real weights by shape."""
-    tensor = weight_behind(value)
-    if tensor is None:
-        return ""
-    is_setting = tensor.size == 1 or (tensor.size <= 8 and tensor.dtype.is_integer())
-    return numbers_text(readable(tensor).numpy().tolist()) if is_setting else shape_text(tensor.shape.numpy())
-
-
-def numbers_text(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        shown = [numbers_text(item) for item in value[:16]]
-        return f"[{', '.join(shown)}{', …' if len(value) > 16 else ''}]"
-    if isinstance(value, int) and abs(value) >= 2**62:
-        return "end"
-    return f"{value:.6g}" if isinstance(value, float) else str(value)[:200]
-
-
-def attribute_text(attr: ir.Attr) -> str:
-    if attr.is_ref():
-        return f"the caller's {attr.ref_attr_name}"
-    if isinstance(attr.value, ir.Graph):
-        return f"{len(attr.value)} nodes"
-    if attr.type is ir.AttributeType.TENSOR:
-        return numbers_text(attr.value.numpy().tolist()) if attr.value.size <= 8 else shape_text(attr.value.shape)
-    return numbers_text(attr.value)
 
 
 def statistics_text(tensor: ir.TensorProtocol) -> str:

@@ -7,4 +7,4 @@ from inspector.lowering.dialects import import_rules
 
 import_rules("inspector.backends.mace.rules")
 
-BACKEND = Backend("MACE", (READER,), DIALECT)
+BACKEND = Backend("MACE", (READER,), DIALECT, is_read_back=True)

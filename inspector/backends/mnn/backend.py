@@ -1,17 +1,8 @@
-"""MNN as a backend."""
+"""MNN as a backend. We have no rules for its ops, so it can be drawn, be the converted side, and be a target."""
 
-from inspector.backends.base import Backend, Choice, ModelFile, Reader
-from inspector.backends.mnn.runtime import why_unavailable
-from inspector.errors import InspectorError
-from inspector.progress import Progress
+from inspector.backends.base import Backend, Reader
+from inspector.backends.mnn.codes import learn_scales
+from inspector.backends.mnn.kinds import DIALECT
+from inspector.backends.mnn.reader import read_mnn
 
-
-def _read(choice: Choice, progress: Progress) -> ModelFile:
-    if missing := why_unavailable():
-        raise InspectorError(missing)
-    from inspector.backends.mnn.reader import read_mnn  # it needs the extra
-
-    return read_mnn(choice.path)
-
-
-BACKEND = Backend("MNN", (Reader(("*.mnn",), _read),), roles=("converted",), is_drawn=False)
+BACKEND = Backend("MNN", (Reader(("*.mnn",), read_mnn),), DIALECT, ready_for_floats=learn_scales)

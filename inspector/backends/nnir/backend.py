@@ -7,4 +7,4 @@ from inspector.lowering.dialects import import_rules
 
 import_rules("inspector.backends.nnir.rules")
 
-BACKEND = Backend("NNIR", (READER,), DIALECT)
+BACKEND = Backend("NNIR", (READER,), DIALECT, is_read_back=True)

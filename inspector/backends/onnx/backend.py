@@ -18,7 +18,6 @@ declare_equivalents("com.microsoft", equivalents.CONTRIB)
 BACKEND = Backend(
     "ONNX",
     (READER,),
-    roles=("source", "converted"),
     lowering=(prune.PASS,),
     run_edited=runner_of,
     export_target="onnx",

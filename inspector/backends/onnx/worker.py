@@ -32,11 +32,10 @@ def capture(
     feeds: Arrays,
     fetch: list[str],
     results: Results,
-    as_written: bool = False,
     data_files: dict[str, str] | None = None,
 ) -> str:
     loaded = _load(model, *(data_files or {}).items())
-    if as_written:
+    if results.as_written:
         has_cuts = not loaded.producers.keys().isdisjoint(feeds)
         try:
             # With inner tensors fed, the whole file's numbers are of no use, but it must still run.

@@ -54,7 +54,6 @@ def capture(
     fetch: list[str],
     results: Results,
     versions: dict[str, tuple[str, int]],
-    as_written: bool = False,
 ) -> str:
     program, stops = _load(model), defaultdict[int, list[tuple[str, str]]](list)
     made = program.body.calls_needed()

@@ -2,7 +2,7 @@
 
 from inspector.backends.base import Backend, Choice, ModelFile, Reader
 from inspector.backends.tflite.advice import ADVICE
-from inspector.backends.tflite.lowered import in_onnx_ops
+from inspector.backends.tflite.floats import ready_for_floats
 from inspector.backends.tflite.rules.dialect import DIALECT
 from inspector.lowering.dialects import import_rules
 from inspector.progress import Progress
@@ -20,7 +20,6 @@ BACKEND = Backend(
     "TFLite",
     (Reader(("*.tflite",), _read, takes_signature=True),),
     DIALECT,
-    roles=("source", "converted"),
-    in_onnx_ops=in_onnx_ops,
+    ready_for_floats=ready_for_floats,
     advice=ADVICE,
 )

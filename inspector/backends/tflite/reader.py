@@ -50,9 +50,7 @@ def read_tflite(choice: Choice) -> ModelFile:
         model.opset_imports[""] = _FIRST_OPSET_WITH_INT16_CODES
     runner = Runner(LITERT, choice.path, {"signature": entry.signature, "names_outputs": is_source})
     signatures = file_format.signatures_of(stored)
-    return ModelFile(
-        choice.path, "TFLite", model, runner, signatures=signatures, signature=entry.signature, domain=DOMAIN
-    )
+    return ModelFile(choice.path, "TFLite", model, runner, signatures=signatures, signature=entry.signature)
 
 
 class _Graphs:

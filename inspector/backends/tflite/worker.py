@@ -13,7 +13,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from inspector.backends.tflite.format import IDENTIFIER, entry_of, indices, load, op_of
 from inspector.errors import first_line
-from inspector.workers.bisection import CannotRun, collect
+from inspector.workers.bisection import CannotRun, collect, run_whole
 from inspector.workers.memory import remembered
 from inspector.workers.results import Results, captures
 
@@ -29,20 +29,13 @@ def capture(
     results: Results,
     signature: str | None,
     names_outputs: bool,
-    as_written: bool = False,
 ) -> str:
     loaded = _load(model, signature, names_outputs)
     results.outputs = [loaded.names[index] for index in loaded.entry.outputs]
     for name in (name for name in fetch if name not in loaded.places):
         results.failures[name] = ("the file has no such tensor", False)
     collect(results, fetch, partial(loaded.part, feeds), partial(loaded.downstream, fed=feeds))
-    if as_written:
-        try:
-            outputs = loaded.whole(feeds)
-            if all(loaded.places[name] not in loaded.makers for name in feeds):
-                results.arrays |= {name: array for name, array in outputs.items() if name in results.arrays}
-        except CannotRun as error:
-            results.whole_run_error = str(error)
+    run_whole(results, partial(loaded.whole, feeds), any(loaded.places[name] in loaded.makers for name in feeds))
     return f"LiteRT {version('ai-edge-litert')}"
 
 

@@ -1,6 +1,52 @@
 """What an error looks like, for a fault whose cause is unknown."""
 
+from dataclasses import replace
+
 import numpy as np
+import onnx_ir as ir
+
+from inspector.compare.pairing.pairs import Pair, Pairing, has_reference
+from inspector.compare.reports.report import Layer
+from inspector.compare.tolerance import source_nodes
+from inspector.compare.trial import Trial
+from inspector.graph.excerpts import nodes_between
+from inspector.graph.kinds import Kind, kind_of
+from inspector.graph.nodes import dependencies
+from inspector.graph.texts import node_text
+
+_MOST_NODES = 6
+
+
+def described(trial: Trial, pairing: Pairing, rows: dict[Pair, Layer]) -> dict[Pair, Layer]:
+    """With the shape of each error, and the nodes of both sides for the user to read side by side."""
+    reference, cuts = trial.reference, pairing.cuts
+    names = [pair.converted for pair, row in rows.items() if not row.note and has_reference(pair.origin, reference)]
+    arrays, found = trial.arrays(trial.feeds(cuts, names), names) if names else {}, {}
+    stops, order = {trial.tensors[name] for name in cuts}, {node: n for n, node in enumerate(reference.source.graph)}
+    for pair, row in rows.items():
+        if not row.note and (actual := arrays.get(pair.converted)) is not None:
+            expected = reference.stored(pair.origin).load()
+            if actual.size == expected.size and (row.local_error or 0) > (row.tolerance or 0):
+                row = replace(row, note=describe_error(expected, actual.reshape(expected.shape), row.tolerance or 0))
+        above = {cuts[name].tensor for name in pair.layer.above if name in cuts}
+        ours = sorted(source_nodes(reference, pair, above | pairing.sources), key=lambda node: order.get(node, 0))
+        theirs = _reading_data(nodes_between([trial.tensors[pair.converted]], stops), stops)
+        found[pair] = replace(row, source_nodes=_lines(ours), converted_nodes=_lines(theirs))
+    return found
+
+
+def _reading_data(nodes: list[ir.Node], stops: set[ir.Value]) -> list[ir.Node]:
+    data, found = set(stops), []
+    for node in nodes:
+        if Kind.MEASURE not in kind_of(node) and not data.isdisjoint(dependencies(node)):
+            data.update(node.outputs)
+            found.append(node)
+    return found
+
+
+def _lines(nodes: list[ir.Node]) -> str | None:
+    working = [node for node in nodes if Kind.COPY not in kind_of(node)] or nodes
+    return "\n".join(["…"] * (len(working) > _MOST_NODES) + list(map(node_text, working[-_MOST_NODES:]))) or None
 
 
 def describe_error(expected: np.ndarray, actual: np.ndarray, tolerance: float) -> str:

@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from inspector.backends.subject import Subject
 from inspector.compare.causes import Fix
-from inspector.compare.causes.descriptions import describe_error
+from inspector.compare.causes.descriptions import describe_error, described
 from inspector.compare.causes.facts import SourceFacts
 from inspector.compare.causes.fault import Fault, Setting
 from inspector.compare.causes.registry import Attempts, Suspect, attempts_on, fixes_for
@@ -31,8 +31,18 @@ _CLEARLY_BETTER = 0.5  # among fixes that all pass, a later and less simple one 
 Proof = tuple[Fault, Fix]
 
 
-def diagnose(trial: Trial, pairing: Pairing, rows: dict[Pair, Layer]) -> tuple[dict[Pair, Layer], tuple[Fix, ...]]:
-    """The rows with their causes, and the changes that mend them."""
+def explain(trial: Trial, pairing: Pairing, rows: dict[Pair, Layer]) -> tuple[dict[Pair, Layer], tuple[Fix, ...]]:
+    """The rows with their causes, and the changes that mend them. A fault with no cause is described."""
+    subject, fixes = trial.subject, tuple[Fix, ...]()
+    if subject.run_edited:
+        rows, fixes = _diagnose(trial, pairing, rows)
+    elif subject.lowered:
+        rows = _diagnose_lowered(trial, subject.lowered, pairing, rows)
+    left = [pair for pair, row in rows.items() if row.status == "fault" and not row.cause and pair.node is not None]
+    return rows | described(trial, pairing, {pair: rows[pair] for pair in left[:_MOST_FAULTS]}), fixes
+
+
+def _diagnose(trial: Trial, pairing: Pairing, rows: dict[Pair, Layer]) -> tuple[dict[Pair, Layer], tuple[Fix, ...]]:
     model, tolerances = trial.subject.model, {row.converted: row.tolerance for row in rows.values() if row.tolerance}
     facts = SourceFacts(trial.reference, trial.progress)
     setting, cuts = Setting(trial, pairing, Scope(model), data_dependent(model), tolerances, facts), pairing.cuts
@@ -54,7 +64,7 @@ def diagnose(trial: Trial, pairing: Pairing, rows: dict[Pair, Layer]) -> tuple[d
     return rows, fixes
 
 
-def diagnose_lowered(trial: Trial, lowered: Subject, pairing: Pairing, rows: dict[Pair, Layer]) -> dict[Pair, Layer]:
+def _diagnose_lowered(trial: Trial, lowered: Subject, pairing: Pairing, rows: dict[Pair, Layer]) -> dict[Pair, Layer]:
     """With the pairs that were found in the file's own ops."""
     inner = {pair.converted: pair.origin for pair in pairing.pairs if pair.is_cut or not pair.is_output}
     ends = Ends(pairing.inputs, {pair.converted: pair.origin for pair in pairing.pairs if pair.is_output})
@@ -62,7 +72,7 @@ def diagnose_lowered(trial: Trial, lowered: Subject, pairing: Pairing, rows: dic
     own = {(pair.converted, pair.is_output, pair.source): pair for pair in rows}
     twins = {pair: twin for pair in same.pairs if (twin := own.get((pair.converted, pair.is_output, pair.source)))}
     other = Trial(trial.reference, lowered, trial.override, trial.progress)
-    explained, _ = diagnose(other, same, {pair: rows[twin] for pair, twin in twins.items() if not pair.gap})
+    explained, _ = _diagnose(other, same, {pair: rows[twin] for pair, twin in twins.items() if not pair.gap})
     return rows | {twins[pair]: row for pair, row in explained.items()}
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import onnx_ir as ir
 
 from inspector.compare.pairing.board import Board
+from inspector.compare.pairing.lookup import squeezed
 from inspector.graph.kinds import KEEPS_VALUES, NO_KIND, WEIGHTED, Kind, depth_of, kind_of
 from inspector.graph.nodes import name_of
 from inspector.graph.origins import Origin
@@ -28,6 +29,7 @@ class Culprits:
 
     def __init__(self, board: Board) -> None:
         self._board, self._lookup = board, board.lookup
+        self._drops_unit_axes = board.trial.subject.runner.drops_unit_axes
         self._cleared: set[object] = set()
         self._accounted: set[ir.Value] = set()
 
@@ -110,7 +112,9 @@ class Culprits:
             found = [
                 each for orders in (place.orders, ()) for each in lookup.arrangements(name, sketch.shape, orders)[:1]
             ]
-            is_flattened = not found and kind_of(value.producer()) & WEIGHTED and name in lookup.of_the_size(sketch)
+            is_squeezed = self._drops_unit_axes and squeezed(lookup.reference.shapes[name]) == squeezed(sketch.shape)
+            may_be_flat = is_squeezed or (kind_of(value.producer()) & WEIGHTED and name in lookup.of_the_size(sketch))
+            is_flattened = not found and may_be_flat
             origins += [Origin(name, shape=sketch.shape)] if is_flattened else dict.fromkeys(found)
         return self._ranked(value, origins)
 

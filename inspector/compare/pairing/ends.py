@@ -12,7 +12,8 @@ from inspector.graph.formats import format_of
 from inspector.graph.kinds import Kind, kind_of
 from inspector.graph.nodes import Dim, dependencies, dims, is_float, name_of, shape_text, upstream
 from inspector.graph.origins import Origin
-from inspector.graph.permutations import Perm, inverse, permute
+from inspector.graph.permutations import Perm, channels_first, inverse, permute
+from inspector.lowering import is_channels_last
 from inspector.workers.sketch import Sketch
 
 Shape = Sequence[Dim] | None
@@ -56,10 +57,7 @@ def pair_inputs(source: Source, graph: ir.Graph, shapes: Mapping[str, Shape] | N
             if orders and (
                 value.type is None or is_float(value) == is_float(other) or (format_of(value) and is_float(other))
             ):
-                # With dynamic sizes both layouts can fit, but a convolution that reads the input wants channels first.
-                is_convolved = any(Kind.CONVOLUTION in kind_of(reader) for reader in value.consumers())
-                is_moved = len(orders) > 1 and orders[0] is None and source.file.is_channels_last and is_convolved
-                paired[name_of(value)] = Origin(name_of(other), orders[is_moved])
+                paired[name_of(value)] = Origin(name_of(other), _likeliest_order(source, value, orders))
                 free.remove(other)
                 break
         else:
@@ -68,6 +66,16 @@ def pair_inputs(source: Source, graph: ir.Graph, shapes: Mapping[str, Shape] | N
                 own = f"{value.name} {shape_text(dims(value))}"
                 raise InspectorError(f"its input {own} fits none of the source's: {offered}.")
     return paired
+
+
+def _likeliest_order(source: Source, value: ir.Value, orders: list[Perm | None]) -> Perm | None:
+    """With dynamic sizes several layouts can fit, but a convolution that reads the input wants its framework's."""
+    domains = [reader.domain for reader in value.consumers() if Kind.CONVOLUTION in kind_of(reader)]
+    if not domains or is_channels_last(domains) == source.file.is_channels_last:
+        return orders[0]
+    moved = channels_first(len(dims(value) or ()))
+    moved = moved if source.file.is_channels_last else inverse(moved)
+    return moved if moved in orders else orders[0]
 
 
 def input_pairings(lookup: Lookup, graph: ir.Graph) -> Iterator[dict[str, Origin]]:

@@ -1,12 +1,17 @@
 """Subjects differ in where their pairs come from: origins, a search, or names."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
+from inspector.backends.subject import Subject
 from inspector.compare.pairing.pairs import Pairing, cut_into_layers
-from inspector.compare.pairing.search import search
+from inspector.compare.pairing.search import agreement, search
 from inspector.compare.pairing.unfed import pair_unfed
+from inspector.compare.reference import Reference
 from inspector.compare.trial import Trial
 from inspector.graph.origins import ends_of, origin_of
+from inspector.progress import Progress
 
 _MOST_KEPT = 8
 
@@ -22,3 +27,14 @@ def pairing_of(trial: Trial) -> Pairing:
             subject.found.clear()
         subject.found[key] = pairing
     return pairing
+
+
+def likeliest_way(subject: Subject, reference: Callable[[], Reference], progress: Progress) -> Subject:
+    """Where a file can be run in several ways, the one that it was made for agrees best with the source."""
+    runner, scores = subject.runner, dict[Subject, tuple[bool, int]]()
+    for settings in ({}, *runner.other_settings) if runner.other_settings else ():
+        way = replace(subject, runner=replace(runner, settings={**runner.settings, **settings}))
+        scores[way] = has_all_outputs, _ = agreement(Trial(reference(), way, None, progress))
+        if has_all_outputs:
+            break
+    return max(scores, key=scores.__getitem__, default=subject)

@@ -25,6 +25,10 @@ def usual_orders(rank: int) -> list[Perm | None]:
     return [None, *dict.fromkeys([channels_first(rank), inverse(channels_first(rank))])] if rank > 2 else [None]
 
 
+def squeezed(shape: Sequence[int]) -> list[int]:
+    return [size for size in shape if size != 1]
+
+
 class _Shelf(NamedTuple):
     """The tensors of one size, in the order of their root mean squares."""
 

@@ -1,6 +1,6 @@
 """A subject's graph, cut into layers at the tensors that have an origin."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -125,7 +125,7 @@ def cut_into_layers(
         (each.tensor for each in ends.outputs.values()) if edited_ends(graph) else map(name_of, source.graph.outputs)
     )
     varying, live = data_dependent(model), upstream(graph.outputs)
-    stretches = {value: Stretch(frozenset([name_of(value)])) for value in graph.inputs}
+    stretches = {value: Stretch(frozenset([name_of(value)]), formatted=_formatted([value])) for value in graph.inputs}
     pairs = []
     for node in (node for node in graph if node in live):
         layer = _stretch_of(node, model)
@@ -164,11 +164,15 @@ def _stretch_of(node: ir.Node, model: ir.Model) -> Stretch:
         kinds |= kind_of(each)
     weighted = frozenset([name_of(node)] if kinds & WEIGHTED else ())
     rounding = coarsest(*map(rounding_of, all_nodes([node])))
-    formatted = frozenset(name_of(value) for value in node.outputs if format_of(value))
+    formatted = _formatted(node.outputs)
     allowance = max(map(allowance_of, all_nodes([node])))
     may_be_float = any(value.type is None or is_float(value) for value in node.outputs)
     working = frozenset([name_of(node)] if may_be_float and not kinds & _COMPUTES_NOTHING else ())
     return Stretch(frozenset(), weighted, kinds, holds_randomness(node, model), rounding, formatted, allowance, working)
+
+
+def _formatted(values: Iterable[ir.Value]) -> frozenset[str]:
+    return frozenset(name_of(value) for value in values if format_of(value))
 
 
 def _gap(node: ir.Node, subject: Subject, maybe_random: ir.Node | None, source: ir.Model) -> Gap | None:

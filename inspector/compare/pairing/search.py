@@ -14,7 +14,7 @@ from inspector.compare.pairing.board import Board, Place
 from inspector.compare.pairing.culprits import Culprits
 from inspector.compare.pairing.ends import fitting_orders, input_pairings, pair_outputs
 from inspector.compare.pairing.hidden import hidden_layers
-from inspector.compare.pairing.lookup import Lookup
+from inspector.compare.pairing.lookup import Lookup, squeezed
 from inspector.compare.pairing.pairs import Pairing, cut_into_layers
 from inspector.compare.tolerance import tolerance_of
 from inspector.compare.trial import Trial
@@ -32,12 +32,22 @@ _FIRST_REACH, _STEPS_PER_WEIGHTED = 8, 25
 
 
 def search(trial: Trial) -> Pairing:
+    return _best_start(trial).finish()
+
+
+def agreement(trial: Trial) -> tuple[bool, int]:
+    """Whether every output agrees with some source tensor in an uncut run, and how many tensors do."""
+    start = _best_start(trial)
+    return start.has_all_outputs, len(start.board.pairs)
+
+
+def _best_start(trial: Trial) -> "_Search":
     lookup, attempts = Lookup(trial.reference), []
     for inputs in input_pairings(lookup, trial.subject.model.graph):
         attempts.append(_Search(Board(trial, lookup, inputs), trial.subject.pins or {}))
         if attempts[-1].has_all_outputs:
             break
-    return max(attempts, key=lambda each: len(each.board.pairs)).finish()
+    return max(attempts, key=lambda each: len(each.board.pairs))
 
 
 class _Search:
@@ -131,6 +141,9 @@ class _Search:
         distances = near(each for name in names for each in lookup.arrangements(name, sketch.shape, place.orders))
         if not distances and place.weighted:  # a dense layer is often run on a flattened batch, or as a convolution
             distances = near(Origin(name, shape=sketch.shape) for name in names if sketch.shape)
+        if not distances and self._trial.subject.runner.drops_unit_axes:
+            alike = (name for name in names if squeezed(lookup.reference.shapes[name]) == squeezed(sketch.shape))
+            distances = near(Origin(name, shape=sketch.shape) for name in alike if sketch.shape)
         if not distances:
             return
 

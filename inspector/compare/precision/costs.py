@@ -4,8 +4,10 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from inspector.compare.reports.numbers import snr_text
+from inspector.compare.reports.numbers import error_text, snr_text
 from inspector.workers.measure import Difference
+
+_LARGE_ERROR = 0.05
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,26 @@ class LayerCost:
     """The least and the greatest, over all samples."""
     clipped: float | None = None
     levels: int | None = None
+
+
+@dataclass(frozen=True)
+class DefaultsCost:
+    """One output's error on the first sample, with the runtime's default settings and with our exact ones."""
+
+    output: str
+    error: float | None
+    exact_error: float | None
+    finding: str | None = None
+    """Such as NaN, which no figure can tell."""
+
+    @property
+    def is_large(self) -> bool:
+        return self.finding is not None or (self.error or 0) > (self.exact_error or 0) + _LARGE_ERROR
+
+    def describe(self) -> str:
+        if self.finding:
+            return f"the output {self.output} goes wrong. {self.finding}"
+        return f"the output {self.output} is off by {error_text(self.error)} instead of {error_text(self.exact_error)}"
 
 
 def noise_of(snr: float | None) -> float:

@@ -20,8 +20,8 @@ from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.data_flow import data_dependent
 from inspector.graph.editor import Scope
 from inspector.graph.formats import Format, format_of
-from inspector.graph.kinds import KEEPS_VALUES, Kind, kind_of
-from inspector.graph.nodes import input_of, name_of, only_reader, present_inputs, upstream
+from inspector.graph.kinds import KEEPS_VALUES, Kind, bounds_of, kind_of
+from inspector.graph.nodes import input_of, is_op, name_of, only_reader, present_inputs, upstream
 from inspector.workers.measure import Difference
 
 _MOST_RANKED, _MOST_RUNS, _MOST_SAMPLES_RANKED = 128, 160, 3
@@ -117,12 +117,12 @@ class Ledger:
         noises: dict[Pair, list[float]] = {}
         if pairs and (worst_snr(self.output_costs) < self._worth_ranking_under or costs[pairs[0]].cause):
             chosen = list({pair.converted: pair for pair in pairs[:_MOST_RANKED] if not pair.origin.shape}.values())
-            runner = None
+            twin = None
             for sample in self._samples_to_rank_on()[: min(max(_MOST_RUNS // len(pairs), 1), _MOST_SAMPLES_RANKED)]:
                 trial = trial_on(sample)
                 chosen = [pair for pair in chosen if trial.reference.dtypes[pair.source].kind == "f"]
-                runner = runner or disturbable(trial, chosen)
-                for pair, noise in output_noises(trial, pairing, chosen, runner).items():
+                twin = twin or disturbable(trial, chosen)
+                for pair, noise in output_noises(trial, pairing, chosen, twin).items():
                     noises.setdefault(pair, []).append(noise)
         effects = {pair: sum(each) / len(each) for pair, each in noises.items()}
         pairs.sort(key=lambda pair: -effects.get(pair, 0))
@@ -164,9 +164,12 @@ class Ledger:
 def _clipped_anyway(model: ir.Model) -> Iterator[tuple[str, tuple[float | None, float | None]]]:
     """What a tensor's only reader would cut off is no loss to its range."""
     scope = Scope(model)
-    for node in scope.nodes("Relu", "Clip"):
+    for node in (node for node in model.graph if Kind.CLIP in kind_of(node)):
         if (held := format_of(value := input_of(node))) and held.range and only_reader(value) is node:
-            yield name_of(value), (0, None) if node.op_type == "Relu" else scope.constants.clip_bounds(node)
+            if is_op(node, "Clip"):
+                yield name_of(value), scope.constants.clip_bounds(node)
+            elif bounds := (0, None) if is_op(node, "Relu") else bounds_of(node):
+                yield name_of(value), bounds
 
 
 def _questions(model: ir.Model) -> Iterator[tuple[Question, Format]]:
@@ -176,6 +179,9 @@ def _questions(model: ir.Model) -> Iterator[tuple[Question, Format]]:
         while (node := value.producer()) is not None and kind_of(node) & KEEPS_VALUES:
             value = input_of(node)
         joins.update([value] * (Kind.JOIN in kind_of(node)))
+    for value in model.graph.inputs:
+        if (held := format_of(value)) and held.range:
+            yield Question(name_of(value), name_of(value)), held
     for node in (node for node in model.graph if node in live):
         for value in node.outputs:
             if (held := format_of(value)) and value in varying and not held.follows:

@@ -18,7 +18,7 @@ _LEAST_SNR, _WORTH_A_NOTE = 12, 0.25
 
 def responses_to_weights(trial: Trial, pairing: Pairing, pairs: Sequence[Pair]) -> dict[Pair, float]:
     """How far each layer's result moves when each weight moves by up to half a step."""
-    if not pairs or trial.subject.real is None or trial.subject.run_edited is None:
+    if not pairs or trial.subject.run_reweighted is None:
         return {}
     model, random = clone_model(trial.subject.model, trial.progress), np.random.default_rng(0)
     for weight in model.graph.initializers.values():
@@ -33,7 +33,7 @@ def responses_to_weights(trial: Trial, pairing: Pairing, pairs: Sequence[Pair]) 
             weight.const_value = ir.Tensor(np.asarray(moved, array.dtype), name=weight.name)
     names = [pair.converted for pair in pairs]
     feeds, found = trial.feeds(pairing.cuts, names), {}
-    plain, others = trial.arrays(feeds, names), trial.arrays(feeds, names, trial.subject.run_edited(model))
+    plain, others = trial.arrays(feeds, names), trial.arrays(feeds, names, trial.subject.run_reweighted(model))
     for pair in (pair for pair in pairs if pair.converted in plain and pair.converted in others):
         expected = trial.reference.stored(pair.origin).load()
         found[pair] = measure(expected, expected + (others[pair.converted] - plain[pair.converted])).error or 0.0

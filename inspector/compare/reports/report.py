@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from inspector.compare.precision.costs import LayerCost, OutputCost
+from inspector.compare.precision.costs import DefaultsCost, LayerCost, OutputCost
 from inspector.compare.reports.background import Background
 from inspector.compare.reports.files import write_report
 from inspector.compare.verdict import Doubt, Status, Verdict
@@ -48,6 +48,9 @@ class Layer:
     """For a fault in a Loop's body, the first that shows it, from 1 on. `node` is then a node of the body."""
     source_line: str | None = None
     """For a fault, where the author's program computes it, and on a second line the code there."""
+    source_nodes: str | None = None
+    """For a fault with no cause, the layer's nodes with their attributes, one on each line."""
+    converted_nodes: str | None = None
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,8 @@ class Report:
     """In reduced precision, what each output has lost."""
     layer_costs: tuple[LayerCost, ...] = ()
     """The layers that gave up precision, by their effect on the outputs, the worst first."""
+    with_defaults: tuple[DefaultsCost, ...] = ()
+    """What the runtime's default settings add to each output's error, where they are less exact than ours."""
     fixes: tuple[Any, ...] = field(default=(), repr=False, compare=False)
     """What a repair would apply. They are not saved."""
     part: str | None = None
@@ -119,7 +124,8 @@ class Report:
     def provisos(self) -> list[str]:
         """What belongs beside the headline."""
         covered = f"{self.covered_layers} of {self.weighted_layers} weighted layers covered"
-        return [covered] * bool(self.weighted_layers) + list(self.reordered)
+        ruined = [f"with the runtime's defaults, {each.describe()}" for each in self.with_defaults if each.is_large]
+        return [covered] * bool(self.weighted_layers) + list(self.reordered) + ruined[:1]
 
     def summary(self) -> str:
         return "; ".join([self.headline, *self.provisos])

@@ -96,7 +96,7 @@ class Feed:
         if image is None:
             return self
         image.check_units()
-        if not any(map(is_image, self.files)):
+        if all(path.exists() for path in self.paths) and not any(map(is_image, self.files)):
             raise InspectorError("A mean, a std and a colour order are for images, and no image is fed.")
         return replace(self, image=image)
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QWidget
 
 from inspector.backends import DEFAULT_TARGET
 from inspector.backends.base import Choice
-from inspector.backends.reading import backends_for, can_read, is_weights_for, patterns_for
+from inspector.backends.reading import backends_for, can_be_source, can_read, is_weights_for, patterns_for
 from inspector.compare.samples.feed import Feed
 from inspector.conversion.work import Request, Settings
 from inspector.files import PROJECT_SUFFIX
@@ -53,7 +53,7 @@ class Opening:
         work = self._workspace.work
         if work is None or work.theirs is None:
             return False
-        return "converted" in work.file.backend.roles and "source" in work.theirs.file.backend.roles
+        return work.theirs.file.backend.converts
 
     def swap(self) -> None:
         if (request := self._workspace.request) and request.converted:
@@ -131,10 +131,10 @@ class Opening:
 
 
 def _is_side_file(path: Path, others: Sequence[Path]) -> bool:
-    """As `model.onnx.data` is. Its model's reader finds it."""
+    """As `model.onnx.data` is, or `model.bin`. Its model's reader finds it."""
     is_model = can_read(path, "source") or can_read(path, "converted")
-    return not is_model and any(path.name.startswith(each.name) for each in others if each.name != path.name)
+    return not is_model and any(path.name.startswith(f"{each.stem}.") for each in others if each.name != path.name)
 
 
 def _can_compare(source: Path, converted: Path) -> bool:
-    return can_read(source, "source") and can_read(converted, "converted")
+    return can_be_source(source) and can_read(converted, "converted")

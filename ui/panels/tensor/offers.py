@@ -12,12 +12,13 @@ from inspector.compare.tensors import layer_tensors
 from inspector.conversion.steps import Step
 from inspector.conversion.work import Work
 from inspector.graph.nodes import name_of, optional_input
+from inspector.graph.texts import weight_behind
 from inspector.lowering import is_channels_last
 from inspector.passes.gpu.images import image_of
 from inspector.passes.gpu.packings import Image
 from inspector.progress import Progress
 from ui.state.workspace import Workspace
-from ui.widgets.descriptions import input_role, weight_behind
+from ui.widgets.descriptions import input_role
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ CAFFE_INTERPRETER = Worker("our NumPy interpreter of Caffe", "inspector.backends
 
 _WEIGHTS = ".caffemodel"
 _NAMES_SHOWN = 4
+_NAME_THEM = "Name the file with --weights, or File > Choose weights"
 
 
 def _read(choice: Choice, progress: Progress) -> ModelFile:
@@ -35,7 +36,7 @@ def _read(choice: Choice, progress: Progress) -> ModelFile:
         Runner(CAFFE_INTERPRETER, path, {"weights": weights and str(weights.resolve())}),
         partial(settle_inputs, (weights or path).name),
         files=(weights,) if weights else (),
-        missing_weights=missing if any(map(lacks_weights, net.layers)) else None,
+        view_only=f"{missing}. {_NAME_THEM}" if missing and any(map(lacks_weights, net.layers)) else None,
         remarks=_remarks(net, None if choice.weights or not weights or weights.stem == path.stem else weights),
     )
 

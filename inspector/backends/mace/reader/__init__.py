@@ -52,7 +52,16 @@ def _read(choice: Choice, progress: Progress) -> ModelFile:
     data = weights[0].read_bytes() if weights else b""
     model, remarks = build_model(nets[0], data), tuple(hazards(file, data))
     why = "MACE's runtime cannot be run here."
-    return ModelFile(choice.path, "MACE", model, None, files=(graph, *weights), missing_framework=why, remarks=remarks)
+    return ModelFile(
+        choice.path,
+        "MACE",
+        model,
+        None,
+        files=(graph, *weights),
+        missing_framework=why,
+        remarks=remarks,
+        hazards=remarks,
+    )
 
 
 READER = Reader((), _read, claims=lambda path: bool(_graphs_at(path)))

@@ -8,6 +8,7 @@ import numpy as np
 import onnx_ir as ir
 from numpy.typing import DTypeLike
 
+from inspector.backends.mnn.format.net import Net
 from inspector.backends.mnn.runtime import MNN, runner_of, why_unavailable
 from inspector.backends.mnn.target import legalise
 from inspector.backends.mnn.target.legalise.windows import WINDOWED, kernel_of
@@ -28,6 +29,7 @@ from inspector.passes.base import counted
 from inspector.passes.half_precision import half_precision
 from inspector.progress import Progress
 
+_RESHAPES = names("ExpandDims Flatten Reshape Squeeze Unsqueeze")
 _OTHER_DEFAULTS = names("BatchNormalization InstanceNormalization LayerNormalization LogSoftmax Softmax")
 
 
@@ -81,18 +83,15 @@ def _move_to_inputs(node: ir.Node, **dtypes: DTypeLike) -> None:
 
 def subject(step: ir.Model, written: Written, progress: Progress) -> Subject:
     """A tensor that MNN's converter fused away counts toward the next one that survives."""
-    from inspector.backends.mnn.format import Net  # it needs the extra
-
     model, surviving, dtypes = step.clone(), Net(written.path.read_bytes()).producers, {}
-    reshaped_from = {op.outputs[0]: op.inputs[0] for op in surviving.values() if op.type == "Reshape"}
+    reshaped_from = {op.outputs[0]: op.inputs[0] for op in surviving.values() if op.type in _RESHAPES}
     reused = _names_reused(model.graph, reshaped_from)
     for value in (*model.graph.inputs, *(value for node in model.graph for value in node.outputs)):
         if value.name not in surviving or value.name in reused:
             set_origin(value, None)
         elif (dtype := numpy_type(value)) is not None and dtype.kind in "fiub":
             dtypes[name_of(value)] = dtype.name
-    has_convolutions = any(node.op_type == "Conv" for node in model.graph)
-    return Subject(model, runner_of(written.path, has_convolutions, dtypes), may_reshape=True)
+    return Subject(model, runner_of(written.path, dtypes), may_reshape=True)
 
 
 def _names_reused(graph: ir.Graph, reshaped_from: dict[str, str]) -> set[str]:

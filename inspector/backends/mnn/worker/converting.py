@@ -7,9 +7,10 @@ from pathlib import Path
 import _tools
 import numpy as np
 
-from inspector.backends.mnn.format import Net
-from inspector.backends.mnn.worker.native import with_printout
+from inspector.backends.mnn.format.kernels import kernel_of
+from inspector.backends.mnn.format.net import Net
 from inspector.errors import InspectorError
+from inspector.workers.native import with_printout
 
 _COMPLAINT = re.compile(r"error|not support|can't|cannot|invalid|don't support", re.IGNORECASE)
 
@@ -44,13 +45,11 @@ def _store_halves(file: Path) -> int:
     half = Net(Path("half.mnn").read_bytes())
     if half.tensors != wide.tensors or [op.outputs for op in half.ops] != [op.outputs for op in wide.ops]:
         raise InspectorError("MNN's converter changed the graph while it stored the weights as float16.")
-    with np.errstate(over="ignore"):
-        exact = [
-            index
-            for index, op in enumerate(wide.ops)
-            if op.weights is not None and half.ops[index].storage == "float16"
-            if np.isfinite(op.weights).all() and np.array_equal(op.weights, op.weights.astype(np.float16))
-        ]
-    Path("mixed.mnn").write_bytes(wide.with_ops_of(half, exact))
+    exact = {}
+    for index, ops in enumerate(zip(wide.ops, half.ops, strict=True)):
+        before, after = (kernel_of(op) if op.settings and op.settings.name == "Convolution" else None for op in ops)
+        if before and after and after.array.dtype == np.float16 and np.array_equal(before.array, after.array):
+            exact[index] = ops[1].table.position
+    Path("mixed.mnn").write_bytes(wide.with_ops_from(half.data, exact))
     _convert("MNN", "mixed.mnn", file.name, "--optimizeLevel=0")  # drops the bytes that nothing points to
     return len(exact)

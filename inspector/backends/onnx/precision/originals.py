@@ -11,7 +11,7 @@ from inspector.graph.formats import Rounding, rounding_of, set_rounding
 
 _HALF_A_STEP, _OF_FOLDING, _GLANCE = 0.505, 4e-6, 512
 _PLAINLY_ROUNDED, _ALIKE, _NEAR_AN_END = 0.9, 0.8, 0.7
-_STANDARD_ERRORS, _NEXT_TO_NOTHING = 5, 1e-9
+_STANDARD_ERRORS, _NEXT_TO_NOTHING, _MANY_FLUSHED = 5, 1e-9, 0.1
 
 Shelf = dict[int, dict[int, ir.TensorProtocol]]
 """Weights by their size."""
@@ -51,7 +51,8 @@ def _original(
     # A weight of a step or less would fit any small one.
     is_telling = rounding.tiny > 0 or bool(np.any(np.abs(array) > 4 * slack)) or not any(map(np.any, found))
     if found and is_telling and all(np.allclose(each, found[0], _OF_FOLDING, 0) for each in found[1:]):
-        return found[0], replace(rounding, allowance=0.0)
+        flushed = float(np.mean((array == 0) & (found[0] != 0))) if "float" in rounding.name else 0.0
+        return found[0], replace(rounding, allowance=0.0, tiny=max(rounding.tiny, flushed * (flushed > _MANY_FLUSHED)))
     return None
 
 
@@ -84,11 +85,11 @@ def _denoised(
 
 
 def _candidates(shelf: Shelf, array: np.ndarray) -> Iterator[np.ndarray]:
-    """In the shape of `array`. A dense layer's weights may be stored either way round."""
+    """In the shape of `array`. Runtimes split a kernel's groups off, and store its first two axes either way round."""
     for tensor in shelf.get(array.size, {}).values():
         plain = np.squeeze(readable(tensor).numpy())
-        for each in (plain, plain.T) if plain.ndim == 2 else (plain,):
-            if each.shape == np.squeeze(array).shape:
+        for each in (plain, plain.swapaxes(0, 1)) if plain.ndim > 1 else (plain,):
+            if each.shape[1:] == np.squeeze(array).shape[1 - each.ndim :] or each.ndim == 1:
                 yield each.reshape(array.shape)
 
 

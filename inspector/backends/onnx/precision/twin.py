@@ -3,12 +3,12 @@
 A tensor keeps its name, and is marked with the format that the real model holds it in.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import onnx_ir as ir
 
+from inspector.backends.base import Stages
 from inspector.backends.onnx.precision.dropped_clips import DroppedClips
 from inspector.backends.onnx.precision.integer_ops import (
     dequantised,
@@ -55,13 +55,8 @@ from inspector.progress import Progress
 _HALVES = (ir.DataType.FLOAT16, ir.DataType.BFLOAT16)
 
 
-def in_float(
-    subject: Subject, source: ir.Model, stages: Callable[[], Sequence[ir.Model]], progress: Progress
-) -> Subject:
-    """The twin of a subject that gave up precision, else the subject. What the source has too is not given up.
-
-    `stages` gives the source in ONNX's ops, before and after our folds.
-    """
+def in_float(subject: Subject, source: ir.Model, stages: Stages, progress: Progress) -> Subject:
+    """The twin of a subject that gave up precision, else the subject. What the source has too is not given up."""
     if subject.runner.worker is not ONNX_RUNTIME:
         return subject
     widens_codes = _has_codes(subject.model) and not is_quantised(source, stages)
@@ -82,10 +77,18 @@ def in_float(
         made_up = {name: None for name in tensors if name not in names}
         pins = made_up | {name: origin for name, origin in pins.items() if name in tensors}
     runner = replace(runner_of(twin), notes=subject.runner.notes)
-    return replace(subject, model=twin, runner=runner, pins=pins, real=subject.runner, run_edited=runner_of)
+    return replace(
+        subject,
+        model=twin,
+        runner=runner,
+        pins=pins,
+        real=subject.runner,
+        run_edited=runner_of,
+        run_reweighted=runner_of,
+    )
 
 
-def is_quantised(source: ir.Model, stages: Callable[[], Sequence[ir.Model]]) -> bool:
+def is_quantised(source: ir.Model, stages: Stages) -> bool:
     """Some formats have no op for it, and quantise their tensors themselves."""
     return _has_codes(source) or _has_codes(stages()[0])
 

@@ -47,11 +47,6 @@ def output_formats(node: ir.Node) -> dict[int, Format]:
     return node.meta.get("formats", ({}, {}))[1]
 
 
-def real_numbers(codes: np.ndarray, held: Format) -> np.ndarray:
-    scale, zero_point = held.steps_for(codes)
-    return ((codes - zero_point.astype(np.float64)) * scale).astype(np.float32)
-
-
 def _range(held: Format) -> dict[str, object]:
     assert held.scale is not None
     zero_point = np.broadcast_to(held.zero_point, held.scale.shape).astype(
@@ -66,7 +61,7 @@ def dequantised(b: Lowering, index: int) -> ir.Value:
     if held is None:
         return value
     if held.dtype == np.int64 and (bias := b.constants.get(value)) is not None:  # DequantizeLinear does not take these
-        return b.weight(real_numbers(bias, held), name_of(value))
+        return b.weight(held.decoded(bias), name_of(value))
     settings = _range(held)
     return b.op("DequantizeLinear", value, settings["scale"], settings["zero_point"], axis=settings["axis"])
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import onnx_ir as ir
 
-from inspector.backends.tflite.rules.dialect import input_formats, output_formats, real_numbers, rule
+from inspector.backends.tflite.rules.dialect import input_formats, output_formats, rule
 from inspector.errors import Refused
 from inspector.graph.formats import coarsest, rounding_of, set_rounding
 from inspector.graph.nodes import dims, input_of, optional_input
@@ -25,7 +25,7 @@ def _joined(b: Lowering, first: int, shape: Iterable[int], turned: bool = False)
     for gate, value in zip(_GATES, values, strict=True):
         if (array := b.constants.get(value)) is None:
             raise Refused("its weights are computed at run time")
-        arrays.append(real_numbers(array, held) if (held := input_formats(b.source).get(first + gate)) else array)
+        arrays.append(held.decoded(array) if (held := input_formats(b.source).get(first + gate)) else array)
     joined = np.concatenate(arrays)
     weight = b.weight((joined.T if turned else joined).reshape(tuple(shape)), f"{b.source.name}/weights")
     if rounding := coarsest(*map(rounding_of, values)):

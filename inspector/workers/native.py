@@ -1,4 +1,4 @@
-"""MNN's native code reports on the C-level standard output, and leaves files in the working directory."""
+"""A runtime's native code reports on the C-level standard output, and leaves files in the working directory."""
 
 import contextlib
 import ctypes
@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 @contextlib.contextmanager
 def private_directory() -> Iterator[None]:
-    """MNN is given only plain names inside it, since it cannot open a non-ASCII path on every system."""
+    """It is given only plain names in there, since it cannot open a non-ASCII path on every system."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, contextlib.chdir(folder):
         yield
 

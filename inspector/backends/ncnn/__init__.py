@@ -1,0 +1,1 @@
+"""ncnn: NAME.param beside NAME.bin."""

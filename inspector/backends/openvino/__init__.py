@@ -1,0 +1,1 @@
+"""OpenVINO's IR: NAME.xml beside NAME.bin."""

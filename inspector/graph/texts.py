@@ -1,0 +1,50 @@
+"""A node's attributes and weights in words."""
+
+from typing import Any
+
+import onnx_ir as ir
+
+from inspector.graph.external import readable
+from inspector.graph.nodes import optional_input, shape_text
+
+
+def node_text(node: ir.Node) -> str:
+    """Such as "Conv: pads [1, 1, 1, 1], constants 8×3×3×3"."""
+    parts = [f"{name} {attribute_text(attr)}" for name, attr in node.attributes.items() if not name.startswith("_")]
+    constants = [text for value in node.inputs if (text := weight_text(value))]
+    parts += [f"constants {'; '.join(constants)}"] if constants else []
+    return f"{node.op_type}: {', '.join(parts)}" if parts else node.op_type
+
+
+def weight_behind(value: ir.Value | None) -> ir.TensorProtocol | None:
+    while value is not None and (producer := value.producer()) is not None and producer.op_type == "Identity":
+        value = optional_input(producer, 0)
+    return None if value is None else value.const_value
+
+
+def weight_text(value: ir.Value | None) -> str:
+    """Settings such as axes and bounds by value, real weights by shape."""
+    tensor = weight_behind(value)
+    if tensor is None:
+        return ""
+    is_setting = tensor.size == 1 or (tensor.size <= 8 and tensor.dtype.is_integer())
+    return numbers_text(readable(tensor).numpy().tolist()) if is_setting else shape_text(tensor.shape.numpy())
+
+
+def numbers_text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        shown = [numbers_text(item) for item in value[:16]]
+        return f"[{', '.join(shown)}{', …' if len(value) > 16 else ''}]"
+    if isinstance(value, int) and abs(value) >= 2**62:
+        return "end"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)[:200]
+
+
+def attribute_text(attr: ir.Attr) -> str:
+    if attr.is_ref():
+        return f"the caller's {attr.ref_attr_name}"
+    if isinstance(attr.value, ir.Graph):
+        return f"{len(attr.value)} nodes"
+    if attr.type is ir.AttributeType.TENSOR:
+        return numbers_text(attr.value.numpy().tolist()) if attr.value.size <= 8 else shape_text(attr.value.shape)
+    return numbers_text(attr.value)
