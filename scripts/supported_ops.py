@@ -19,7 +19,7 @@ def section(dialect: Dialect) -> str:
 
 
 def page() -> str:
-    dialects = [backend.dialect for backend in all_backends() if backend.dialect]
+    dialects = [backend.dialect for backend in all_backends() if backend.dialect and backend.converts]
     return (
         "# Supported ops\n\n"
         "`scripts/supported_ops.py` generates this page from the rules of each backend.\n\n"

@@ -63,7 +63,7 @@ def test_it_installs_and_runs_from_another_folder(clone, tmp_path, way):
 
 
 def test_a_missing_extra_says_how_to_install_it(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("inspector.backends.mnn.runtime.find_spec", lambda name: None)
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     code, said = cli("convert", sample_path("residual_net.onnx"), tmp_path / "out.mnn", "--target", "mnn")
     assert code == 2 and "pip install" in said and "[mnn]" in said
 

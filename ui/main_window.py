@@ -266,7 +266,7 @@ class MainWindow(QMainWindow):
         is_previewing, is_through = self.workspace.is_previewing, self.workspace.is_through
         work, report = self.workspace.work, self.checks.report
         if work and not work.can(Ability.RUN):
-            self.menus.refresh("weights")
+            self.menus.refresh("weights" if work.file.backend.converts else "compare_with_source")
         elif work and not work.can(Ability.CONVERT):
             is_repaired = work.history.can_undo and not (report and report.faults)
             self.menus.refresh("export_model" if is_repaired else "repair")

@@ -1,5 +1,6 @@
 """What a backend is: the files that it claims, and what it makes of them."""
 
+import importlib.util
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -127,3 +128,9 @@ def model_of(graph: ir.Graph, domain: str) -> ir.Model:
     """For a graph of one framework's own ops. It also imports the ONNX opset that they are lowered to."""
     graph.opset_imports.update({"": OPSET, domain: 1})
     return ir.Model(graph, ir_version=8, producer_name="Graph Inspector")
+
+
+def why_not_installed(module: str, title: str) -> str:
+    """Empty if it is. The module is not imported."""
+    command = f"pip install 'graph-inspector[{module.lower()}]'"
+    return "" if importlib.util.find_spec(module) else f"{title} is not installed. Install it with: {command}"

@@ -88,7 +88,7 @@ def _in_place_of_the_runtime(lowered: Subject, file: ModelFile) -> Subject:
     doubts = () if file.backend.is_read_back else (f"{note}. {file.missing_framework.removesuffix('.')}",)
     return replace(
         lowered,
-        runner=replace(lowered.runner, notes=() if doubts else (note,)),
+        runner=replace(lowered.runner, notes=() if doubts else (note,), drops_unit_axes=file.backend.is_read_back),
         runtime=f"a read-back of the {file.framework} files in {{engine}}",
         runtime_faults=(*lowered.runtime_faults, *doubts),
     )

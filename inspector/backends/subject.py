@@ -42,6 +42,8 @@ class Subject:
     """The same in ONNX's ops and with its tensors' names, where its own cannot be changed. Causes are tried on that."""
     advice: Mapping[str, str] = field(default_factory=dict)
     """By the id of a cause, how to avoid it."""
+    remarks: tuple[str, ...] = ()
+    """What its reader assumed or left out."""
     runtime_faults: tuple[str, ...] = ()
     """What the real runtime is known to get wrong in it, and `runner` cannot show. Each is a doubt."""
     found: dict[object, Any] = field(default_factory=dict, init=False)

@@ -1,7 +1,6 @@
 """Build a graph from a file that lists its layers, with the names of the tensors that each reads and writes."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,6 @@ from inspector.graph.formats import Rounding, float_rounding, set_rounding
 from inspector.graph.nodes import all_nodes, name_of, set_input_roles
 from inspector.lowering import LACKING
 from inspector.names import Names
-
-
-def why_not_installed(module: str, title: str) -> str:
-    """Empty if it is. The module is not imported."""
-    command = f"pip install 'graph-inspector[{module.lower()}]'"
-    return "" if find_spec(module) else f"{title} is not installed. Install it with: {command}"
 
 
 class Wiring:

@@ -77,6 +77,9 @@ def print_report(report: Report) -> None:
     print_costs(report)
     for layer in report.faults:
         say(describe(layer) + (f"\n            at {short_line(layer.source_line)}" if layer.source_line else ""))
+        for side, nodes in (("source", layer.source_nodes), ("converted", layer.converted_nodes)):
+            for number, line in enumerate((nodes or "").splitlines()):
+                say(f"{'':12}{'' if number else side:10}{line}")
     unchecked = [layer for layer in report.layers if layer.status == "unchecked"]
     weak_outputs = [layer for layer in report.layers if layer.is_output and layer.note and layer.status == "ok"]
     for layer in unchecked[:_ROWS_SHOWN] + weak_outputs:

@@ -12,7 +12,7 @@ from inspector.compare.trial import Measured, Trial
 from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.formats import allowance_of
 from inspector.graph.kinds import Kind, kind_of
-from inspector.workers.measure import Difference, measure
+from inspector.workers.measure import SMALLEST_SCALE, Difference, measure
 
 _TOLERANCES, _LARGEST = 100, 0.5
 _DOUBTFUL_TOLERANCES = 4  # in reduced precision, 100 tolerances excuse nearly anything
@@ -36,7 +36,7 @@ def judge_drift(
     outputs = [pair for pair in far if pair.is_output]
     flips = _flips(trial, whole, set(far)) if outputs else {}
     moves = _responses(trial, pairing, [pair for pair in outputs if pair.converted not in flips])
-    changed = {}
+    changed, doubts = {}, []
     for pair in outputs:
         if pair.converted in flips:
             note = f"Rounding tips a choice at {flips[pair.converted]} the other way"
@@ -44,10 +44,13 @@ def judge_drift(
         elif _size(whole.differences[pair]) <= _LAYERS_THAT_ROUND * moves.get(pair, 0):
             note = f"On this sample, rounding in the inputs alone moves it by {moves[pair]:.0e}"
             changed[pair] = replace(rows[pair], note=note)
+        elif not whole.differences[pair].finding and whole.differences[pair].scale < SMALLEST_SCALE:
+            text = f"The output {pair.source} is all zeros in the source, so its error has no scale. Feed other inputs"
+            doubts.append(Doubt(Reason.BLIND, text, pair.source))
         else:
             note = "No single layer is off, but the errors add up to far more than the tolerance"
             changed[pair] = replace(rows[pair], status="fault", note=note)
-    return changed, []
+    return changed, doubts
 
 
 def _rounding_in_the_source(trial: Trial, pairing: Pairing) -> dict[str, float]:

@@ -85,6 +85,7 @@ class Evidence:
             *(f"No sample turns {each.tensor} the other way, so that branch was run by force." for each in self.forced),
             *first.pairing.notes,
             *file.remarks,
+            *subject.remarks,
             *self._remarks(),
         )
         doubts += [Doubt(Reason.UNSUPPORTED, f"{each.node} is unsupported: {each.reason}") for each in unsupported]

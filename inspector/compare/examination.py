@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from inspector.compare.causes import Fix
-from inspector.compare.causes.ceilings import unseen_ceilings
+from inspector.compare.causes.ceilings import unseen_ceilings, unseen_omissions
 from inspector.compare.causes.diagnosis import explain
 from inspector.compare.conditioning import response_in_the_source, responses
 from inspector.compare.coverage import doubts_about_the_sample, unshown_layers
@@ -16,7 +16,7 @@ from inspector.compare.pairing.pairs import Pair, Pairing, has_reference
 from inspector.compare.precision.weights import judge_weights, responses_to_weights
 from inspector.compare.reports.report import Layer
 from inspector.compare.samples.feed import Sample
-from inspector.compare.tolerance import BY_PRECISION, TRUSTED_ROUNDING, Response, Tolerance, tolerance_of
+from inspector.compare.tolerance import BY_PRECISION, Response, Tolerance, tolerance_of, trusted_rounding
 from inspector.compare.trial import Measured, Trial
 from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.kinds import Kind, kind_of
@@ -75,7 +75,7 @@ def examine(trial: Trial) -> Examination:
     unshown = unshown_layers(trial, pairing, local.differences)
     doubts += doubts_about_the_sample(trial, unshown)
     if trial.subject.is_searched and not wrong:
-        doubts += unseen_ceilings(trial, pairing)
+        doubts += (*unseen_ceilings(trial, pairing), *unseen_omissions(trial, pairing))
     hiding = {doubt.tensor for doubt in doubts if doubt.reason is Reason.HIDDEN}
     compared = (pair for pair, row in rows.items() if row.status != "unchecked" and pair not in unshown)
     shown = frozenset(name for pair in compared if pair.source not in hiding for name in pair.layer.weighted)
@@ -95,9 +95,7 @@ def _tolerances(trial: Trial, pairing: Pairing, local: Measured) -> dict[Pair, T
         pair: own.error
         for pair, own in found.items()
         if not own.finding and own.error
-        if own.exceeds(
-            min(tolerances[pair].value, TRUSTED_ROUNDING) if pair.layer.allowance else tolerances[pair].value
-        )
+        if own.exceeds(trusted_rounding(pair) if pair.layer.allowance else tolerances[pair].value)
     }
     to_weights = responses_to_weights(trial, pairing, [pair for pair in over if pair.layer.allowance])
     to_inputs = responses(trial, pairing, {pair: error for pair, error in over.items() if not to_weights.get(pair)})

@@ -30,8 +30,7 @@ _GROWS_WITH_SIZE = Kind.RESAMPLING | Kind.REDUCTION | Kind.POOL | Kind.NORM | Ki
 _ROUNDS_TO_A_GRID = Kind.QUANTISER | Kind.STEP
 """From floats to floats."""
 _MOST_SOURCE_NODES = 32
-TRUSTED_ROUNDING = 0.02
-"""A layer with rounded weights that is further off than this has the effect of rounding measured."""
+_TRUSTED_IN_INTEGERS, _TRUSTED_SHARE_IN_FLOATS = 0.02, 0.1
 _WEIGHTS_MARGIN, _ENOUGH_ELEMENTS = 3, 1024
 
 
@@ -63,6 +62,18 @@ def least_tolerance(trial: Trial, dtype: str = "float32") -> float:
     return trial.override or max(_BY_TYPE[dtype], subject.runner.tolerance, rounding)
 
 
+def trusted_rounding(pair: Pair) -> float:
+    """A layer with rounded weights that is further off than this has the effect of rounding measured.
+
+    Floats are simply rounded, so that effect is all. A quantiser may move its integers further on purpose.
+    """
+    rounding, allowance = pair.layer.rounding, pair.layer.allowance
+    is_float = rounding is not None and "float" in rounding.name
+    return min(
+        allowance, _TRUSTED_SHARE_IN_FLOATS * rounding.tolerance if rounding and is_float else _TRUSTED_IN_INTEGERS
+    )
+
+
 def tolerance_of(
     trial: Trial, pair: Pair, pairing: Pairing, found: Difference, response: Response = _NONE
 ) -> Tolerance:
@@ -84,7 +95,7 @@ def tolerance_of(
     options = [Tolerance(usual)]
     if (rounding := pair.layer.rounding) and (allowance := pair.layer.allowance) and not trial.override:
         is_measured = response.to_weights > 0 and math.prod(trial.reference.shapes[pair.source]) >= _ENOUGH_ELEMENTS
-        options.append(Tolerance(min(allowance, TRUSTED_ROUNDING) if is_measured else allowance))
+        options.append(Tolerance(trusted_rounding(pair) if is_measured else allowance))
         remark = (
             f"Rounding its weights to {rounding.name} moves it by {response.to_weights:.1e}, which sets the tolerance"
         )

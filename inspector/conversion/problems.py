@@ -23,7 +23,8 @@ def unsupported_nodes(model: ir.Model, reasons: Mapping[str, str]) -> list[Unsup
     live = upstream(model.graph.outputs)
     found = []
     for node in all_nodes([*(node for node in model.graph if node in live), *_function_nodes(model)]):
-        if is_foreign(node, model):
+        is_only_drawn = node.domain in DIALECTS and not DIALECTS[node.domain].rules
+        if is_foreign(node, model) and not is_only_drawn:
             reason = reasons.get(name_of(node)) or (NOT_LOWERED if rule_for(node) else why_no_rule(node))
             found.append(Unsupported(name_of(node), node.op_type, reason))
     return found

@@ -33,7 +33,7 @@ def survey(source: ModelFile, progress: Progress, model: ir.Model | None = None)
     """`model` takes the place of the source's. Its ONNX ops must be inferred and its origins marked."""
     model = source.model if model is None else model
     needs_rules = lower.PASS in source.backend.lowering
-    if not needs_rules and not model.functions:
+    if not source.backend.converts or (not needs_rules and not model.functions):
         return Survey(model, unsupported_nodes(model, {}))
     lowered, reasons = model, {}
     for step in source.backend.lowering:

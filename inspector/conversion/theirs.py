@@ -66,6 +66,7 @@ class Theirs:
                 is_drawn=file.backend.is_drawn,
                 run_edited=run_edited,
                 advice=file.backend.advice,
+                remarks=tuple(each for each in file.remarks if each not in file.hazards),
                 runtime_faults=file.hazards,
             )
         return subject

@@ -51,6 +51,11 @@ class Format:
         low, high = ((code - self.zero_point) * self.scale for code in self.limits)
         return float(np.min(low)), float(np.max(high))
 
+    @property
+    def starts_at_zero(self) -> bool:
+        """Such a range does the work of a Relu, which quantisers then drop."""
+        return self.range is not None and self.range[0] == 0
+
     def fitted(self, low: float, high: float) -> "Format":
         """With the range of these values, and 0 as a code."""
         (first, last), low, high = self.limits, min(low, 0), max(high, 0)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import onnx_ir as ir
 
 from inspector.graph.external import readable
@@ -9,11 +10,11 @@ from inspector.graph.nodes import optional_input, shape_text
 
 
 def node_text(node: ir.Node) -> str:
-    """Such as "Conv: pads [1, 1, 1, 1], constants 8×3×3×3"."""
+    """Its op, its constants and its attributes, such as "Conv (8×3×3×3, 8): pads [1, 1, 1, 1]"."""
     parts = [f"{name} {attribute_text(attr)}" for name, attr in node.attributes.items() if not name.startswith("_")]
     constants = [text for value in node.inputs if (text := weight_text(value))]
-    parts += [f"constants {'; '.join(constants)}"] if constants else []
-    return f"{node.op_type}: {', '.join(parts)}" if parts else node.op_type
+    title = f"{node.op_type} ({', '.join(constants)})" if constants else node.op_type
+    return f"{title}: {', '.join(parts)}" if parts else title
 
 
 def weight_behind(value: ir.Value | None) -> ir.TensorProtocol | None:
@@ -28,7 +29,13 @@ def weight_text(value: ir.Value | None) -> str:
     if tensor is None:
         return ""
     is_setting = tensor.size == 1 or (tensor.size <= 8 and tensor.dtype.is_integer())
-    return numbers_text(readable(tensor).numpy().tolist()) if is_setting else shape_text(tensor.shape.numpy())
+    return numbers_text(_flat(tensor).tolist()) if is_setting else shape_text(tensor.shape.numpy())
+
+
+def _flat(tensor: ir.TensorProtocol) -> np.ndarray:
+    """One number needs no brackets for each axis."""
+    array = readable(tensor).numpy()
+    return array.reshape(()) if array.size == 1 and array.ndim > 1 else array
 
 
 def numbers_text(value: Any) -> str:

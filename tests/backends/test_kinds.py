@@ -17,6 +17,6 @@ def test_onnx_runtime_has_every_op_that_is_declared_for_it(domain, table):
 
 @pytest.mark.parametrize("backend", [each for each in all_backends() if each.dialect], ids=lambda each: each.title)
 def test_every_dialect_knows_its_convolutions_and_activations(backend):
-    ops = set(backend.dialect.rules)
+    ops = set(backend.dialect.rules or " ".join(backend.dialect.kinds.values()).split())
     kinds = {kind for op in ops for kind in kind_of(ir.Node(backend.dialect.domain, op, []))}
     assert {Kind.CONVOLUTION, Kind.ACTIVATION, Kind.POOL} <= kinds

@@ -89,3 +89,25 @@ def test_a_tensor_that_only_looks_like_another_leads_to_no_blame(tmp_path):
     source, theirs = "n = Neg(b)  swapped = Concat<axis = 1>(n, a)", "swapped = Concat<axis = 1>(b, a)"
     report = compare_texts(tmp_path, text % source, text % theirs, tiny=0.01, table=([0.8, 0.3], [-0.8, 0.3]))
     assert report.verdict == "match"
+
+
+def test_a_bound_for_each_channel_does_not_pardon_the_sum_before_it(tmp_path):
+    text = "main (float[40,3] x) => (float[40,3] y) { s = Sin(x)  h = Add(s, b)  y = Max(h, floor) }"
+    assert compare_texts(tmp_path, text, text, b=([0, 0, 0], [0.5, 0, 0]), floor=[5, 6, 7]).verdict != "match"
+
+
+@pytest.mark.parametrize(
+    ("before", "activation", "verdict"),
+    [
+        ("Sinh(x)", "Clip(h, low, high)", "mismatch"),
+        ("Neg(x)", "Clip(h, low, high)", "incomplete"),
+        ("Cosh(x)", "LeakyRelu(h)", "incomplete"),
+        ("Tanh(x)", "Clip(h, low, high)", "match"),
+        ("Exp(x)", "Relu(h)", "match"),
+    ],
+)
+def test_a_lost_activation_that_no_sample_reaches_is_a_doubt_unless_no_input_can(tmp_path, before, activation, verdict):
+    text = f"main (float[3,6] x) => (float[3,6] y) {{ h = {before}  a = %s  y = Atan(a) }}"
+    bounds = {"low": -5000, "high": 5000}
+    assert compare_texts(tmp_path, text % activation, text % activation, **bounds).verdict == "match"
+    assert compare_texts(tmp_path, text % activation, text % "Identity(h)", **bounds).verdict == verdict

@@ -17,6 +17,7 @@ import zipfile
 from pathlib import Path
 
 import caffe_models
+import ncnn_models
 import numpy as np
 import paddle_models
 import tflite_models
@@ -25,6 +26,7 @@ from caffe_models import layer
 from google.protobuf import text_format
 from onnx import helper
 from onnx_models import Net
+from openvino_models import to_openvino
 
 from inspector import Conversion, InspectorError, open_project, save_project
 from inspector.backends.tensorflow.reader.schema import GraphDef
@@ -114,6 +116,17 @@ def seeds(folder):
         folder / "mace-cpu" / "model.pb",
         folder / "nnir" / "graph.nnir",
     ]
+    runtimes = folder / "runtimes"
+    runtimes.mkdir()
+    source, param = ncnn_models.block(runtimes, input_range=3)
+    conversion = Conversion(source, target="mnn")
+    conversion.run_all()
+    conversion.export(runtimes / "model.mnn", verify=False)
+    alone += [
+        param,
+        runtimes / "model.mnn",
+        to_openvino(shutil.copy(source, folder / "onnx" / "other.onnx"), half=True),
+    ]
     return [(each, each) for each in alone] + [(net.with_suffix(".caffemodel"), net), (pir / "model.pdiparams", pir)]
 
 
@@ -139,7 +152,7 @@ def mutated(data, rng, is_text):
 def _write_mutated(file, rng):
     """A zip's checksums would catch any change of its bytes, so mostly its JSON is changed."""
     if file.suffix != ".pt2" or rng.random() < 0.2:
-        is_text = file.suffix in (".pbtxt", ".prototxt", ".json", ".nnir", ".giproj")
+        is_text = file.suffix in (".pbtxt", ".prototxt", ".json", ".nnir", ".giproj", ".param", ".xml")
         file.write_bytes(mutated(file.read_bytes(), rng, is_text))
         return
     with zipfile.ZipFile(file) as archive:

@@ -59,12 +59,20 @@ COMPARE: Menu = [
         "Compare with…",
     ),
     Command(
+        "compare_with_source",
+        "With its so&urce…",
+        lambda w: w.opening.choose_source(),
+        lambda w: can_edit(w) and w.workspace.can(Ability.CONVERT),
+        "Ctrl+Shift+U",
+        "This model is a conversion. Choose the model that it was made from",
+    ),
+    Command(
         "compare_with_folder",
-        "With a f&older of .npy…",
-        lambda w: w.opening.choose_dump(),
+        "With a f&older…",
+        lambda w: w.opening.choose_converted_folder(),
         lambda w: can_edit(w) and can_run(w),
         "Ctrl+Shift+N",
-        "Compare the source with tensors dumped from a device",
+        "Compare the source with a model that is a folder, or with .npy files dumped from a device",
     ),
     Command(
         "swap",

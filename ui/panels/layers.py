@@ -165,7 +165,7 @@ class LayersPanel(QStackedWidget):
         lane, runner = self._checks.lane, work.file.runner
         idle = f"Run the source{f' in {runner.worker.title}' if runner else ''} and this step, and compare every layer."
         if not work.can(Ability.RUN):
-            idle = "Without its weights the model cannot run. File > Choose weights names their file."
+            idle = f"This model can only be looked at: {work.file.view_only}."
         elif self._checks.changed_files:
             idle = "A model's file has changed. File > Reload reads it again, and keeps the steps and the pins."
         elif not self._workspace.can_check:

@@ -78,7 +78,8 @@ class NodePanel(QTextBrowser):
         self._report = self._checks.report
         describe = partial(_tensor, view, KnownShapes(view.drawing.graph), LastRun(self._workspace.work, self._report))
         # Statistics read every weight, which can take a while.
-        self.lane.replace(partial(_page, view, selected, unsupported or remarks, describe), self.setHtml)
+        fault = _side_by_side(self._report, selected) if view.step.is_theirs else ""
+        self.lane.replace(partial(_page, view, selected, unsupported or remarks, fault, describe), self.setHtml)
 
 
 def _coloured(text: str, colour: QColor = theme.MUTED) -> str:
@@ -103,7 +104,12 @@ def _heading(title: str, name: str, mark: str = "") -> str:
 
 
 def _page(
-    view: View, selected: str | None, remarks: list[tuple[str, QColor]], describe: Describe, progress: Progress
+    view: View,
+    selected: str | None,
+    remarks: list[tuple[str, QColor]],
+    fault: str,
+    describe: Describe,
+    progress: Progress,
 ) -> str:
     if members := view.folded.members.get(selected or ""):
         box = view.scene.boxes[view.scene.index[selected or ""]]
@@ -136,6 +142,7 @@ def _page(
         [
             _heading(f"{old.op_type} → {shown.op_type}" if change.op else shown.op_type, name_of(shown), mark),
             *(f'<p style="margin-top:8px; margin-bottom:0">{_coloured(*remark)}</p>' for remark in remarks),
+            fault,
             _section("Attributes", _attributes(shown, old, change)),
             _section("Inputs", _inputs(shown, old, change, describe)),
             _section("Outputs", _outputs(shown, describe)),
@@ -144,6 +151,20 @@ def _page(
             _metadata(shown.metadata_props),
         ]
     )
+
+
+def _side_by_side(report: Report | None, node: str | None) -> str:
+    """For a fault with no named cause, so that the user can spot the attribute that differs."""
+    faults = (each for each in (report.faults if report else ()) if each.node == node and each.converted_nodes)
+    if (fault := next(faults, None)) is None:
+        return ""
+    sides = (("source", fault.source_nodes or ""), ("converted", fault.converted_nodes or ""))
+    return _section("This faulty layer on both sides", ((side, _node_lines(text)) for side, text in sides))
+
+
+def _node_lines(text: str) -> str:
+    parts = (line.partition(": ") for line in text.splitlines())
+    return "<br>".join(f"<b>{escape(op)}</b> {escape(attributes)}" for op, _, attributes in parts)
 
 
 def _overview(view: View, describe: Describe, progress: Progress) -> str:

@@ -18,10 +18,12 @@ from inspector.backends.wiring import Wiring
 from inspector.graph.editor import Editor
 from inspector.graph.external import readable
 from inspector.graph.formats import Format, format_of, integer_rounding, set_format, set_rounding
-from inspector.graph.nodes import input_of, present_inputs
+from inspector.graph.nodes import present_inputs
+from inspector.graph.onnx_ops import names
 
 _INT8 = np.dtype(np.int8)
 _CONVOLUTIONS = ("ConvInt8", "DepthwiseConvInt8")
+_MOVES = names("ConvertTensor ExpandDims Flatten Permute Reshape Squeeze Transpose Unsqueeze")
 
 
 def formats_of(net: Net) -> dict[str, Format] | None:
@@ -34,8 +36,12 @@ def formats_of(net: Net) -> dict[str, Format] | None:
                 return None
             scales |= found
     in_codes = {name for op in net.ops if op.type != "Int8ToFloat" and "Int8" in op.type for name in op.outputs}
-    if any(op.type != "Int8ToFloat" and (in_codes & set(op.inputs)) and "Int8" not in op.type for op in net.ops):
-        return None
+    for op in (op for op in net.ops if "Int8" not in op.type and op.inputs and op.inputs[0] in in_codes):
+        if op.type not in _MOVES and op.type not in ("Shape", "Rank", "Size"):
+            return None
+        if op.type in _MOVES:
+            in_codes.add(op.outputs[0])
+            scales |= {op.outputs[0]: scales[op.inputs[0]]} if op.inputs[0] in scales else {}
     if any(not np.allclose(scale, scale[0], 1e-4, 0) or not 0 < scale[0] < np.inf for scale, _ in scales.values()):
         return None
     return {name: Format(_INT8, name, np.array(scale[0], np.float32), zero) for name, (scale, zero) in scales.items()}
@@ -72,7 +78,11 @@ def coded_weights(op: Op, wiring: Wiring) -> dict[str, ir.Value]:
 def learn_scales(editor: Editor, stages: Stages) -> None:
     """Gives the weights of those convolutions their real scales, and their results a range."""
     kernels: list[np.ndarray] | None = None
-    for node in (node for node in editor.model.graph if node.op_type in _CONVOLUTIONS and format_of(input_of(node, 1))):
+    for node in (
+        node
+        for node in editor.model.graph
+        if any(map(format_of, present_inputs(node)[1:2])) and node.op_type in _CONVOLUTIONS
+    ):
         (x, weight, bias), y = present_inputs(node), node.outputs[0]
         given, own = format_of(x), format_of(weight)
         assert own and own.scale is not None and weight.const_value is not None

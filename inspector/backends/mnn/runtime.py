@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from inspector.backends.wiring import why_not_installed
+from inspector.backends.base import why_not_installed
 from inspector.workers.runner import Runner
 from inspector.workers.worker import Worker
 

@@ -6,11 +6,11 @@ import re
 import numpy as np
 import onnx_ir as ir
 
-from inspector.backends.base import Choice, ModelFile
+from inspector.backends.base import Choice, ModelFile, why_not_installed
 from inspector.backends.ncnn.format import Layer, load
 from inspector.backends.ncnn.layers import DIALECT, in_words
 from inspector.backends.ncnn.weights import Weight, input_channels, weights_of
-from inspector.backends.wiring import Wiring, why_not_installed
+from inspector.backends.wiring import Wiring
 from inspector.errors import InspectorError
 from inspector.files import file_beside
 from inspector.graph.formats import UNKNOWN_INTEGERS, Format, integer_rounding, set_format, set_rounding

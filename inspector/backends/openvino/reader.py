@@ -9,16 +9,16 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector import limits
-from inspector.backends.base import Choice, ModelFile
+from inspector.backends.base import Choice, ModelFile, why_not_installed
 from inspector.backends.openvino.format import DTYPES, Layer, Net, load
 from inspector.backends.openvino.kinds import DIALECT
 from inspector.backends.openvino.weights import constants_of, format_at
-from inspector.backends.wiring import Wiring, why_not_installed
+from inspector.backends.wiring import Wiring
 from inspector.errors import InspectorError
 from inspector.files import file_beside
-from inspector.graph.formats import UNKNOWN_INTEGERS, format_of, set_format, set_rounding
-from inspector.graph.kinds import set_bounds
-from inspector.graph.nodes import name_of
+from inspector.graph.formats import UNKNOWN_INTEGERS, format_of, integer_rounding, set_format, set_rounding
+from inspector.graph.kinds import WEIGHTED, kind_of, set_bounds
+from inspector.graph.nodes import name_of, present_inputs
 from inspector.graph.shapes import set_shape, set_type
 from inspector.names import Names
 from inspector.progress import Progress
@@ -45,7 +45,10 @@ def read_openvino(choice: Choice, progress: Progress) -> ModelFile:
         )
     except (KeyError, IndexError, ValueError) as error:
         raise InspectorError("it is an OpenVINO model whose layers and weights do not fit together.") from error
-    quantisers = [name_of(value) for node in model.graph for value in node.outputs if format_of(value)]
+    formats = {name_of(value): format_of(value) for node in model.graph for value in node.outputs}
+    quantisers = {name: held.starts_at_zero for name, held in formats.items() if held}
+    for node in filter(_is_bias, model.graph) if quantisers else ():
+        set_rounding(node, integer_rounding(8))  # NNCF shifts each bias by the mean error that rounding leaves
     settings = {"weights": weights and weights.resolve(), "quantisers": quantisers}
     runner = None if missing else Runner(OPENVINO, path, settings, has_defaults=True)
     return ModelFile(path, "OpenVINO", model, runner, files=(weights,) if weights else (), missing_framework=missing)
@@ -69,7 +72,7 @@ class _Graphs:
                 wiring.weight(name, constants[name].array, constants[name].rounding)
             for port in layer.outputs:
                 value, dtype = wiring.tensor(port.tensor), DTYPES.get(port.element_type)
-                set_type(value, dtype and ir.DataType.from_numpy(np.dtype(dtype)))
+                set_type(value, ir.DataType.from_numpy(np.dtype(dtype)) if dtype else None)
                 is_known = port.dims or layer.data.get("shape") == ""  # a scalar and an unknown rank look alike
                 set_shape(value, [size if size >= 0 else None for size in port.dims] if is_known else None)
             if layer.type not in ("Parameter", "Result"):
@@ -90,6 +93,11 @@ class _Graphs:
         if layer.type in ("ReLU", "Clamp"):
             set_bounds(node, (float(layer.data.get("min", 0)), float(layer.data.get("max", math.inf))))
         return node
+
+
+def _is_bias(node: ir.Node) -> bool:
+    makers = [value.producer() for value in present_inputs(node)]
+    return node.op_type == "Add" and None in makers and any(kind_of(each) & WEIGHTED for each in makers)
 
 
 def _parsed(text: str) -> Any:

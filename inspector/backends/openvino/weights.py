@@ -9,7 +9,7 @@ from inspector.backends.openvino.format import DTYPES, Layer, Net
 from inspector.errors import InspectorError
 from inspector.graph.formats import Format, Rounding, integer_rounding
 
-_BITS = {"i4": 4, "u4": 4, "i8": 8, "u8": 8}
+_BITS = {"i4": 4, "u4": 4, "i8": 8, "u8": 8, "i16": 16, "u16": 16, "i32": 32}
 _FLOATS = ("f16", "bf16", "f32")
 
 

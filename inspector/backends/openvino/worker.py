@@ -40,13 +40,14 @@ def capture(
     fetch: list[str],
     results: Results,
     weights: str | None,
-    quantisers: list[str],
+    quantisers: dict[str, bool],
     in_float: str | None = None,
     with_defaults: bool = False,
 ) -> str:
-    """`in_float` holds weights that replace the file's. The `quantisers` are then left out."""
+    """`in_float` holds weights that replace the file's. The `quantisers` are then left out, but for what is a Relu:
+    those that are marked true have a range that starts at 0."""
     loaded, config = _load(model, weights, in_float), {} if with_defaults else _EXACT
-    skipped = set(quantisers if in_float else ())
+    skipped = quantisers if in_float else {}
     collect(results, fetch, partial(loaded.part, config, skipped, feeds), partial(loaded.downstream, fed=feeds))
     run_whole(results, partial(loaded.whole, config, feeds), not feeds.keys() <= set(loaded.net.inputs))
     precision = _CORE.get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
@@ -57,20 +58,15 @@ def lacking(ops: Sequence[Sequence[str]]) -> list[str]:
     """Of these types and versions, the types that this OpenVINO cannot create."""
 
     def is_lacking(op: str, version: str) -> bool:
-        root = Element("net", name="probe", version="11")
-        SubElement(SubElement(root, "layers"), "layer", id="0", name="probe", type=op, version=version)
-        SubElement(root, "edges")
+        xml = _Xml(Element("net", name="probe", version="11"))
+        xml.end(xml.start(op, "f32", [1], version=version))
         try:
-            _CORE.read_model(tostring(root))
+            _CORE.read_model(tostring(xml.root))
         except RuntimeError as error:
             return bool(re.search("unsupported opset|doesn't contain the operation", str(error)))
         return False
 
     return [op for op, version in ops if is_lacking(op, version)]
-
-
-def has_telemetry() -> bool:
-    return any(name.startswith("openvino_telemetry") and module for name, module in sys.modules.items())
 
 
 class _Loaded:
@@ -90,7 +86,7 @@ class _Loaded:
         given = [self._as_declared(name, feeds) for name in self.net.inputs]
         return dict(zip(self.net.outputs, self._run(self.net.root, config, given), strict=True))
 
-    def part(self, config: dict[str, str], skipped: Collection[str], feeds: Arrays, fetch: list[str]) -> Arrays:
+    def part(self, config: dict[str, str], skipped: dict[str, bool], feeds: Arrays, fetch: list[str]) -> Arrays:
         xml, given, makers = _Xml(self.net.root), list[np.ndarray](), self.net.makers
         starts: dict[str, tuple[str, str]] = {}
         needed: dict[Layer, None] = {}
@@ -98,9 +94,10 @@ class _Loaded:
         def made(name: str) -> tuple[str, str]:
             layer, port = makers[name]
             if name in skipped:
-                return read(next(iter(layer.inputs.values())))
+                x = read(next(iter(layer.inputs.values())))
+                return xml.relu(x) if skipped[name] else x
             if name in self._replaced and name not in starts:
-                starts[name] = xml.start("Const", "f32", port.dims, self._replaced[name])
+                starts[name] = xml.start("Const", "f32", port.dims, **self._replaced[name])
             if name in self._replaced or layer.type == "Parameter":
                 return starts[name] if name in self._replaced else fed(name)
             pending.extend(() if layer in needed else [layer])
@@ -165,24 +162,31 @@ class _Xml:
             SubElement(self._edges, "edge", ends)
 
     def start(
-        self, op: str, element_type: str, dims: Iterable[int], more: dict[str, str] | None = None
+        self, op: str, element_type: str, dims: Iterable[int], version: str = "opset1", **data: str
     ) -> tuple[str, str]:
-        layer, sizes = self._new(op), list(map(str, dims))
-        SubElement(layer, "data", more or {}, element_type=element_type, shape=",".join(sizes))
+        layer, sizes = self._new(op, version), list(map(str, dims))
+        SubElement(layer, "data", data, element_type=element_type, shape=",".join(sizes))
         port = SubElement(SubElement(layer, "output"), "port", id="0", precision=element_type)
         for size in sizes:
             SubElement(port, "dim").text = size
         self.add(layer, {})
         return layer.attrib["id"], "0"
 
+    def relu(self, place: tuple[str, str]) -> tuple[str, str]:
+        layer = self._new("ReLU")
+        SubElement(SubElement(layer, "input"), "port", id="0")
+        SubElement(SubElement(layer, "output"), "port", id="1", precision="FP32")
+        self.add(layer, {"0": place})
+        return layer.attrib["id"], "1"
+
     def end(self, place: tuple[str, str]) -> None:
         layer = self._new("Result")
         SubElement(SubElement(layer, "input"), "port", id="0")
         self.add(layer, {"0": place})
 
-    def _new(self, op: str) -> Element:
+    def _new(self, op: str, version: str = "opset1") -> Element:
         self._last_id += 1
-        return Element("layer", id=str(self._last_id), name=f"⟨{op}⟩ {self._last_id}", type=op, version="opset1")
+        return Element("layer", id=str(self._last_id), name=f"⟨{op}⟩ {self._last_id}", type=op, version=version)
 
 
 def _explained(error: Exception) -> str:

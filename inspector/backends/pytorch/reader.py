@@ -1,6 +1,5 @@
 """Turn a .pt2 file into a graph of the `aten` domain."""
 
-import importlib.util
 import math
 import re
 from collections.abc import Iterator
@@ -8,7 +7,7 @@ from typing import Any
 
 import onnx_ir as ir
 
-from inspector.backends.base import Choice, ModelFile, model_of
+from inspector.backends.base import Choice, ModelFile, model_of, why_not_installed
 from inspector.backends.onnx.torch_metadata import DEEPEST, source_line_in
 from inspector.backends.pytorch.archive import BROKEN, Layout
 from inspector.backends.pytorch.program import Body, Call, Code, Program, Ref
@@ -26,7 +25,6 @@ from inspector.workers.worker import Worker
 
 TORCH = Worker("PyTorch", "inspector.backends.pytorch.worker")
 
-_NOT_INSTALLED = "PyTorch is not installed. Install it with: pip install 'graph-inspector[torch]'"
 _TRAINING = (
     "It was exported in training mode, so its batch norms use each batch's statistics and its dropouts are random. "
     "Call model.eval(), and export it again."
@@ -57,7 +55,8 @@ def read_program(choice: Choice, progress: Progress) -> ModelFile:
     versions = _name_outputs(graph, program.body, functional.versions)
     drop_unreachable(graph)
     declared_shapes(graph).update({name_of(value): dims(value) or () for value in graph.inputs})
-    runner = Runner(TORCH, choice.path, {"versions": versions}) if importlib.util.find_spec("torch") else None
+    missing = why_not_installed("torch", "PyTorch")
+    runner = None if missing else Runner(TORCH, choice.path, {"versions": versions})
     remarks = []
     if any(attribute(node, name) for node in all_nodes(graph) for name in ("train", "training")):
         remarks.append(_TRAINING)
@@ -70,7 +69,7 @@ def read_program(choice: Choice, progress: Progress) -> ModelFile:
         "PyTorch",
         model_of(graph, DOMAIN),
         runner,
-        missing_framework=_NOT_INSTALLED,
+        missing_framework=missing,
         remarks=tuple(remarks),
     )
 

@@ -13,13 +13,21 @@ from inspector.compare.causes.facts import Activation, SourceFacts, as_activatio
 from inspector.compare.pairing.pairs import Pairing
 from inspector.compare.trial import Trial
 from inspector.compare.verdict import Doubt, Reason
+from inspector.graph.constants import Constants
 from inspector.graph.editor import Scope
-from inspector.graph.kinds import Kind, bounds_of, kind_of
-from inspector.graph.nodes import present_inputs
+from inspector.graph.formats import format_of
+from inspector.graph.kinds import KEEPS_VALUES, Kind, bounds_of, kind_of
+from inspector.graph.nodes import input_of, name_of, present_inputs, upstream
 from inspector.graph.precision import LARGEST_HALF
+from inspector.graph.settings import does_the_work_of
 
 _LEAKS = {"Elu": -1.0, "LeakyRelu": -LARGEST_HALF}
 """Times alpha, what each makes of the lowest number."""
+_INTERVALS = {
+    **dict.fromkeys(("HardSigmoid", "Sigmoid", "Softmax"), (0.0, 1.0)),
+    **dict.fromkeys(("Cos", "Erf", "Sin", "Tanh"), (-1.0, 1.0)),
+    **dict.fromkeys(("Abs", "Exp", "Softplus", "Sqrt"), (0.0, math.inf)),
+}
 
 
 def unseen_ceilings(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
@@ -38,6 +46,67 @@ def unseen_ceilings(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
         if ours and (ends := _far_ends(ours)) is not None and not np.allclose(ends, their_ends, 1e-2):
             text = f"{pair.converted} applies {theirs} and the source {ours}, and this input never tells them apart"
             yield Doubt(Reason.CEILING, text, pair.source)
+
+
+def unseen_omissions(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
+    """For the source's activations that change nothing on this sample, and that the conversion does not have."""
+    reference, twins = trial.reference, dict[str, list[ir.Value]]()
+    facts, live = SourceFacts(reference, trial.progress), upstream(trial.subject.model.graph.outputs)
+    for name, origin in pairing.cuts.items() if trial.subject.runner.can_be_fed else ():
+        twins.setdefault(origin.tensor, []).append(trial.tensors[name])
+    twins |= {pair.source: [trial.tensors[pair.converted]] for pair in pairing.pairs if pair.is_output and pair.node}
+    for node in (node for node in reference.source.graph if Kind.ACTIVATION in kind_of(node) and node.inputs):
+        names = name_of(input_of(node)), name_of(node.outputs[0])
+        values = [value for name in names for value in twins.get(name, ())]
+        around = (
+            each
+            for value in values
+            for each in (value.producer(), *_readers(value, KEEPS_VALUES | Kind.POOL))
+            if each in live
+        )
+        if not values or any(format_of(value) for value in values) or any(map(_may_bound, around)):
+            continue
+        x, y = map(reference.load, names)
+        if x is None or y is None or not np.array_equal(x, y) or (ours := facts.activation(node.outputs[0])) is None:
+            continue
+        constants, lowered = facts.lowered
+        low, high = _interval(constants, input_of(lowered[node.outputs[0]]))
+        if (kept := _kept_by(ours)) and not kept[0] <= max(low, -LARGEST_HALF) <= min(high, LARGEST_HALF) <= kept[1]:
+            text = f"The source applies {ours} at {names[1]} and the conversion does not, and this input never shows it"
+            yield Doubt(Reason.CEILING, text, names[1])
+
+
+def _may_bound(node: ir.Node | None) -> bool:
+    """A test followed by a choice can, and so can an op that has an activation fused into it."""
+    if node is None:
+        return False
+    is_fused = "activation" in node.attributes or bounds_of(node) is not None
+    is_test = any(value.dtype == ir.DataType.BOOL for value in node.outputs)
+    is_other_curve = bool(does_the_work_of(node)) and not _is_alike(node) and node.op_type != "PRelu"
+    return (
+        is_fused or is_test or Kind.CLIP in kind_of(node) or (Kind.ACTIVATION in kind_of(node) and not is_other_curve)
+    )
+
+
+def _kept_by(activation: Activation) -> tuple[float, float] | None:
+    """The numbers that it leaves as they are."""
+    if activation.op_type not in ("Relu", "Clip", *_LEAKS):
+        return None
+    low, high = activation.bounds or (0, None)
+    return -math.inf if low is None else low, math.inf if high is None else high
+
+
+def _interval(constants: Constants, value: ir.Value) -> tuple[float, float]:
+    """What a tensor in ONNX's ops lies within on any input, as far as its last few ops tell."""
+    low, high = -math.inf, math.inf
+    while (node := value.producer()) is not None and node.inputs:
+        activation = as_activation(constants, node) if node.op_type in ("Relu", "Clip") else None
+        own = _kept_by(activation) if activation else _INTERVALS.get(node.op_type)
+        low, high = (max(low, own[0]), min(high, own[1])) if own else (low, high)
+        if not (activation or kind_of(node) & (KEEPS_VALUES | Kind.POOL)):
+            break
+        value = input_of(node)
+    return low, high
 
 
 def _from_bounds(low: float, high: float) -> Activation:
@@ -65,8 +134,12 @@ def _neighbours(value: ir.Value) -> Iterator[ir.Node]:
     for each in present_inputs(node) if (node := value.producer()) is not None else ():
         if (before := each.producer()) is not None:
             yield before
+    yield from _readers(value)
+
+
+def _readers(value: ir.Value, through: Kind = Kind.COPY | Kind.TRANSPOSE) -> Iterator[ir.Node]:
     readers = list(value.consumers())
     for reader in readers:
         yield reader
-        if kind_of(reader) & (Kind.COPY | Kind.TRANSPOSE):
+        if kind_of(reader) & through:
             readers += reader.outputs[0].consumers()

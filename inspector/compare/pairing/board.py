@@ -13,7 +13,7 @@ from inspector.graph.formats import allowance_of
 from inspector.graph.kinds import Kind, depth_of, kind_of
 from inspector.graph.nodes import attribute, dependencies, is_read, name_of, upstream
 from inspector.graph.origins import Origin
-from inspector.graph.permutations import Perm, is_identity, permute
+from inspector.graph.permutations import Perm, inverse, is_identity, permute
 from inspector.workers.runner import Run
 from inspector.workers.sketch import Sketch
 
@@ -63,6 +63,7 @@ class Board:
         self.pairs = {trial.tensors[name]: origin for name, origin in inputs.items()}
         self.equals: dict[ir.Value, list[Origin]] = {}
         """The other origins that fit a pair as well. Converters merge repeated nodes, so one stands for them all."""
+        self.equals |= {value: self._transposed_copies(origin) for value, origin in self.pairs.items()}
         self.fixed = set(self.graph.inputs)
         """The tensors whose pair, or lack of one, is settled."""
         self.failing: set[ir.Value] = set()
@@ -146,6 +147,16 @@ class Board:
                 self.sketches[value] = run.sketches[name_of(value)]
             elif value.name in failures and all(v in self.pairs or v in self.sketches for v in self.reads[value]):
                 self.broken.add(value)
+
+    def _transposed_copies(self, origin: Origin) -> list[Origin]:
+        """The source may turn its input first, where the conversion's ops take it as it comes."""
+        source, order = self.trial.reference.source, origin.axes
+        turns = (each for each in source.tensors[origin.tensor].consumers() if Kind.TRANSPOSE in kind_of(each))
+        rank = len(self.lookup.shape(origin))
+        perms = {name_of(each.outputs[0]): attribute(each, "perm", ()) for each in turns}
+        backs = {name: inverse(perm) for name, perm in perms.items() if len(perm) == rank and name in self.lookup.depth}
+        axes = {name: permute(back, order) if order else back for name, back in backs.items()}
+        return [Origin(name, None if is_identity(each) else each) for name, each in axes.items()]
 
     def _seen_from_below(self, value: ir.Value) -> Place:
         if (origin := self.pairs.get(value)) is None:

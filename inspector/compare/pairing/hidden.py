@@ -7,24 +7,39 @@ import numpy as np
 from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.trial import Trial
 from inspector.compare.verdict import Doubt, Reason
-from inspector.graph.kinds import WEIGHTED, bounds_of, kind_of
+from inspector.graph.kinds import KEEPS_VALUES, WEIGHTED, Kind, bounds_of, kind_of
+from inspector.graph.nodes import input_of, name_of, present_inputs
+
+_IDLE = KEEPS_VALUES | Kind.CLIP
 
 
 def hidden_layers(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
     """For each such tensor that is the only witness of those ops."""
     reference, cuts = trial.reference, pairing.cuts
+    paired, pins = {origin.tensor for origin in cuts.values()}, trial.subject.pins or {}
 
     def hides(source: str) -> bool:
         return (array := reference.load(source)) is not None and hides_errors(array)
 
+    def cuts_off_a_difference(pair: Pair) -> bool:
+        """If what a clip reads has no pair and its result has, the two sides differ only where it clips."""
+        if pair.node is None or Kind.CLIP not in kind_of(pair.node) or input_of(pair.node).name in pins:
+            return False
+        clip = reference.source.tensors[pair.source].producer()
+        given = [each for each in present_inputs(clip) if each in reference.source.varying] if clip else []
+        is_unpaired = any(each.name not in paired and not kind_of(each.producer()) & _IDLE for each in given)
+        return Kind.CLIP in kind_of(clip) and is_unpaired
+
     def has_unseen_arithmetic(pair: Pair) -> bool:
         """A mask has two values from the start, and so loses nothing."""
-        inner = pair.layer.working - {pair.node.name if pair.node else None}
-        return bool(inner) and not all(hides(cuts[name].tensor) for name in pair.layer.above if name in cuts)
+        only_moves = kind_of(pair.node) & KEEPS_VALUES & ~Kind.CAST
+        nodes = pair.layer.working.union([] if pair.node is None or only_moves else [name_of(pair.node)])
+        return len(nodes) > 1 and not all(hides(cuts[name].tensor) for name in pair.layer.above if name in cuts)
 
     for pair in (pair for pair in pairing.pairs if not pair.gap):
         is_bare = pair.node is not None and kind_of(pair.node) & WEIGHTED and not bounds_of(pair.node)
-        if not is_bare and (pair.layer.weighted or has_unseen_arithmetic(pair)) and hides(pair.source):
+        is_witness = not is_bare and (pair.layer.weighted or has_unseen_arithmetic(pair))
+        if is_witness and (hides(pair.source) or cuts_off_a_difference(pair)):
             text = f"The layers above {pair.converted} have no counterpart in the source, and it may hide their errors"
             yield Doubt(Reason.HIDDEN, text, pair.source)
 

@@ -55,6 +55,7 @@ class _Search:
 
     def __init__(self, board: Board, pins: Mapping[str, str | None]) -> None:
         self.board, self._lookup, self._trial = board, board.lookup, board.trial
+        self._pins = pins
         self._limit = max(_NEARLY, board.tolerance)
         self._shares: dict[ir.Value, tuple[object, float]] = {}
         """For each pair that was measured: on what, and its error as a share of its tolerance."""
@@ -75,7 +76,7 @@ class _Search:
             self._trial.progress.report(f"Pairing tensors: {len(self.board.pairs):,} so far")
             if self._advance(reach):
                 reach *= 2
-            elif self._join_rounded() or culprits.prove_one():
+            elif self._join_halves() or culprits.prove_one():
                 reach = _FIRST_REACH
             elif not (self._advance(math.inf) or self._measure() or culprits.account_for_the_rest() or self._restore()):
                 pairing = self._pairing()
@@ -227,16 +228,23 @@ class _Search:
         board.failing -= {v for v, pair in judged.items() if v.name in gone or not gone.isdisjoint(pair.layer.above)}
         return True
 
-    def _join_rounded(self) -> bool:
-        """Rounding hides a small bias, so a product and its sum may pair with one source tensor. The sum is it."""
+    def _join_halves(self) -> bool:
+        """A product and its sum may both pair with one source tensor, if the product is wrong or rounding hides the
+        bias. The sum is it."""
         board, count = self.board, len(self.board.pairs)
-        for value in [each for each in board.failing if each in board.pairs] if self._trial.subject.rounding else ():
-            above, own = board.places[value].anchor, self._lookup.sketch(board.pairs[value].tensor)
-            is_free = above in board.pairs and above not in board.fixed and above not in self._exact
-            if above is not None and is_free and self._lookup.holds_the_same(board.pairs[above].tensor, own):
+        for value in [each for each in board.failing if each in board.pairs]:
+            above = board.places[value].anchor
+            if value not in board.pairs or above not in board.pairs or above.name in self._pins:
+                continue
+            is_rounded = self._trial.subject.rounding and above not in board.fixed and above not in self._exact
+            is_free = above in board.failing or is_rounded
+            if is_free and self._lookup.holds_the_same(
+                board.pairs[above].tensor, self._lookup.sketch(board.pairs[value].tensor)
+            ):
+                board.fixed.update([above, value] if above in board.failing else [above])
                 del board.pairs[above]
-                board.fixed.add(above)
                 board.failing.discard(above)
+                self._withdrawn.pop(above, None)  # or it would be restored, and joined again
         return len(board.pairs) < count
 
     def _restore(self) -> bool:

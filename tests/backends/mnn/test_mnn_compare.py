@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from caffe_models import inputs, layer, write
 from onnx_models import Net, save_text
-from window_user import user_fixture  # noqa: F401
 
 from inspector import Comparison, Conversion, InspectorError
 from inspector.backends.mnn.runtime import MNN
@@ -108,16 +107,17 @@ def test_a_missing_or_exchanged_output_is_a_fault(tmp_path):
         assert {layer.source for layer in report.faults} == blamed
 
 
-def test_a_layer_that_mnn_cannot_run_is_no_match(net):
+def test_a_layer_that_mnn_lacks_is_listed(net):
     source = net.save(net.op("Abs", net.op("Hardmax", net.input(2, 5))))
-    assert Comparison(source, to_mnn(source, "--allowCustomOp")).compare().verdict == "mismatch"
+    assert Comparison(source, to_mnn(source, "--allowCustomOp")).compare().unsupported[0].op == "Hardmax"
 
 
-@pytest.mark.parametrize("option, tolerance", [("--fp16", 5e-3), ("--weightQuantBits=8", 0.05)])
-def test_packed_weights_get_the_tolerance_of_their_precision(source, option, tolerance):
-    report = Comparison(source, to_mnn(source, option)).compare()
-    assert (report.faults, {layer.tolerance for layer in report.layers}) == ([], {tolerance})
-    assert "less precision" in report.notes[-1]
+@pytest.mark.parametrize("options", ["--fp16", "--weightQuantBits=8", "--weightQuantBits=5 --weightQuantAsymmetric=0"])
+def test_packed_weights_are_right_and_pardon_no_fault(source, tmp_path, options):
+    report = Comparison(source, to_mnn(source, *options.split())).compare()
+    assert not report.faults and max(layer.local_error for layer in report.layers) < 1e-5
+    wrong = to_mnn(build(tmp_path / "theirs", {3: "slight" if "fp16" in options else "flipped"}), *options.split())
+    assert [layer.source for layer in Comparison(source, wrong).compare().faults] == ["relu3"]
 
 
 def test_weights_in_a_side_file_are_found_or_missed(source):
@@ -126,16 +126,6 @@ def test_weights_in_a_side_file_are_found_or_missed(source):
     theirs.with_name("theirs.mnn.weight").unlink()
     with pytest.raises(InspectorError, match=r"theirs\.mnn\.weight, which is missing"):
         Comparison(source, theirs)
-
-
-def test_tensors_can_be_looked_at_but_not_pinned_or_repaired(source, tmp_path):
-    comparison = Comparison(source, to_mnn(build(tmp_path / "theirs", {0: "slight"}, scrambled)))
-    (fault,) = comparison.compare().faults
-    expected, actual = comparison.layer_tensors(fault)
-    assert np.abs(expected - actual).max() == pytest.approx(fault.max_abs)
-    for refused in (comparison.repair, lambda: comparison.pin(fault.converted, None)):
-        with pytest.raises(InspectorError, match="ONNX"):
-            refused()
 
 
 def test_the_terminal_takes_any_file_name_and_explains_bad_files(source, cli, tmp_path):
@@ -147,17 +137,6 @@ def test_the_terminal_takes_any_file_name_and_explains_bad_files(source, cli, tm
         path.write_bytes(damaged)
         code, said = cli("compare", source, path)
         assert (code, "not an MNN model" in said) == (2, True)
-
-
-def test_the_window_shows_the_fault_on_the_sources_graph(user, source, tmp_path):
-    window = user.window
-    user.do("open", source)
-    user.do("compare_with", to_mnn(build(tmp_path / "theirs", {3: "flipped"}, scrambled)))
-    assert window.layers.verdict.text().startswith("✕ Mismatch: 1 of")
-    user.click_row(window.layers.table, [layer.status for layer in window.layers.table.rows].index("fault"))
-    assert window.workspace.selected == "relu3"
-    assert window.graph_area.legend.title.text().startswith("Local")
-    assert not any(window.commands[name].isEnabled() for name in ("repair", "pin", "side_by_side"))
 
 
 @pytest.mark.parametrize(

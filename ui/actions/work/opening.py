@@ -84,10 +84,16 @@ class Opening:
         if request := self._workspace.request:
             self._compare_with(request, self.ask_for_converted(request.choice.path, "Compare with"))
 
-    def choose_dump(self) -> None:
+    def choose_source(self) -> None:
+        if request := self._workspace.request:
+            kinds = f"Models ({' '.join(patterns_for('source'))})"
+            if source := self._ask("The model that it was made from", request.choice.path, kinds):
+                self._workspace.open(Request(Choice(source), settings=request.settings, converted=request.choice.path))
+
+    def choose_converted_folder(self) -> None:
         if request := self._workspace.request:
             start = str(start_folder(request.choice.path))
-            name = QFileDialog.getExistingDirectory(self._window, "A folder of .npy files", start)
+            name = QFileDialog.getExistingDirectory(self._window, "A model's folder, or one of .npy files", start)
             self._compare_with(request, Path(name) if name else None)
 
     def _compare_with(self, request: Request, converted: Path | None) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from inspector.backends.mnn.codes import formats_of
 from inspector.backends.mnn.format.kernels import weight_name
 from inspector.backends.mnn.format.net import Net, Op
 from inspector.backends.mnn.format.schema import OP_TYPES, SETTINGS
@@ -16,8 +17,9 @@ _IN_FLOAT = {"ConvInt8": "Convolution", "DepthwiseConvInt8": "ConvolutionDepthwi
 
 def in_float(net: Net, weights: dict[str, np.ndarray]) -> Net:
     added, positions = bytearray(), {}
+    from_zero = {name for name, held in (formats_of(net) or {}).items() if held.starts_at_zero}
     for index, op in enumerate(net.ops):
-        if replacement := _replacement(op, weights):
+        if replacement := _replacement(op, weights, not from_zero.isdisjoint(op.outputs)):
             op_type, table, settings = replacement
             fields = {name: op.table[name] for name in ("inputs", "outputs", "layout")} | {"name": op.outputs[0]}
             data = packed("Op", fields | {"type": _NUMBERS[op_type], "table": _TABLES[table], "settings": settings})
@@ -29,13 +31,14 @@ def in_float(net: Net, weights: dict[str, np.ndarray]) -> Net:
     return Net(bytes(whole))
 
 
-def _replacement(op: Op, weights: dict[str, np.ndarray]) -> tuple[str, str, dict[str, Any]] | None:
+def _replacement(op: Op, weights: dict[str, np.ndarray], has_relu: bool) -> tuple[str, str, dict[str, Any]] | None:
     """An op type, and the name and fields of the table with its settings."""
     if op.type in ("FloatToInt8", "Int8ToFloat"):
-        return "ReLU", "ReLU", {"slope": 1.0}
+        return "ReLU", "ReLU", {"slope": 0.0 if has_relu else 1.0}
     if op.type == "EltwiseInt8":
         return "Eltwise", "Eltwise", {"operation": "SUM"}
     if op.settings is None or not op.outputs or (kernel := weights.get(weight_name(op, "weight"))) is None:
         return None
     window, bias = op.settings["window"].fields(), weights.get(weight_name(op, "bias"), op.settings["bias"])
+    window["relu"] |= has_relu
     return _IN_FLOAT.get(op.type, op.type), "Convolution", {"window": window, "weight": kernel, "bias": bias}

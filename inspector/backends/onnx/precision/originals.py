@@ -42,11 +42,16 @@ def _original(
 ) -> tuple[np.ndarray, Rounding] | None:
     """The one weight that lies within half a step everywhere."""
     slack = _HALF_A_STEP * steps + _OF_FOLDING * np.abs(array)
+    # MNN cuts the digits of a float off, and so its originals lie around the middle of the step outward.
+    middles = [array, *[array + np.sign(array) * steps / 2] * ("float" in rounding.name)]
     found = [
         each
         for each in _candidates(shelf, array)
-        if (np.abs(each.flat[:_GLANCE] - array.flat[:_GLANCE]) <= slack.flat[:_GLANCE]).all()
-        and (np.abs(each - array) <= slack).all()
+        if any(
+            (np.abs(each.flat[:_GLANCE] - middle.flat[:_GLANCE]) <= slack.flat[:_GLANCE]).all()
+            and (np.abs(each - middle) <= slack).all()
+            for middle in middles
+        )
     ]
     # A weight of a step or less would fit any small one.
     is_telling = rounding.tiny > 0 or bool(np.any(np.abs(array) > 4 * slack)) or not any(map(np.any, found))

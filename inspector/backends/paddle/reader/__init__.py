@@ -1,9 +1,8 @@
 """Read PaddlePaddle inference models, without Paddle."""
 
-import importlib.util
 from pathlib import Path
 
-from inspector.backends.base import Choice, ModelFile, Reader
+from inspector.backends.base import Choice, ModelFile, Reader, why_not_installed
 from inspector.backends.paddle.format import Program, decode_program
 from inspector.backends.paddle.format.parameters import parameter_files, read_parameters
 from inspector.backends.paddle.reader.graph import build_model
@@ -17,7 +16,6 @@ PADDLE = Worker("Paddle", "inspector.backends.paddle.worker")
 
 _LEGACY_PROGRAM = "__model__"
 _LEGACY_PARAMETERS = ("__params__", "params", "__variables__")
-_NOT_INSTALLED = "Paddle is not installed. Install the `paddle` extra: pip install 'graph-inspector[paddle]'."
 
 
 def _is_program(file: Path) -> bool:
@@ -64,9 +62,9 @@ def _read(choice: Choice, progress: Progress) -> ModelFile:
         "convertible": list(DIALECT.rules),
         "is_json": is_json,
     }
-    is_installed = importlib.util.find_spec("paddle") is not None
-    runner = Runner(PADDLE, path, settings) if is_installed else None
-    return ModelFile(path, "Paddle", model, runner, files=tuple(files), missing_framework=_NOT_INSTALLED)
+    missing = why_not_installed("paddle", "Paddle")
+    runner = None if missing else Runner(PADDLE, path, settings)
+    return ModelFile(path, "Paddle", model, runner, files=tuple(files), missing_framework=missing)
 
 
 READER = Reader(

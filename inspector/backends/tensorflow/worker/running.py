@@ -35,6 +35,10 @@ def _tensor(text: str) -> str:
     return text if ":" in text or text.startswith("^") else f"{text}:0"
 
 
+def _is_input(node: Any) -> bool:
+    return node is None or node.op.startswith("Placeholder")
+
+
 class Graph:
     """A GraphDef with these tensors cut off to be fed. It keeps its session, which the next sample can use again."""
 
@@ -45,6 +49,8 @@ class Graph:
         self.blocked: dict[str, str] = {}
         self._tables = contents_in(graph_def)
         self._stand_ins = {name: f"inspector_input_{index}:0" for index, name in enumerate(fed)}
+        self._inputs = {name: own for name, own in self._stand_ins.items() if _is_input(self.nodes.get(_node(name)))}
+        """Fetching one of these gives what is fed. Any other tensor gives what its node computes."""
         self._feeds: dict[str, np.ndarray] = {}
         self._session: Any = None
         self._in_session: set[object] = set()
@@ -67,7 +73,7 @@ class Graph:
                 self.block(name, reason)
         for _ in range(_MAX_FAILURES):
             try:
-                values = self.run([n for n in fetch if n in self._stand_ins or _node(n) not in self.blocked])
+                values = self.run([n for n in fetch if n in self._inputs or _node(n) not in self.blocked])
                 break
             except tf.errors.ResourceExhaustedError as error:
                 raise MemoryError from error
@@ -89,7 +95,7 @@ class Graph:
         """Names of nodes, each after its inputs but for a loop's back edge."""
         order: dict[str, None] = {}
         entered: set[str] = set()
-        pending = [_node(name) for name in reversed(fetch) if name not in self._stand_ins]
+        pending = [_node(name) for name in reversed(fetch) if name not in self._inputs]
         while pending:
             name = pending[-1]
             if name in self.nodes and name not in entered:
@@ -122,7 +128,7 @@ class Graph:
         order = self.needed(fetch)
         session = self._session_with(order)
         absent, opaque = self._without_value(order, session), (tf.resource, tf.variant)
-        wanted = {name: self._stand_ins.get(name, name) for name in fetch if not {name, _node(name)} & absent}
+        wanted = {name: self._inputs.get(name, name) for name in fetch if not {name, _node(name)} & absent}
         plain = {n: each for n, each in wanted.items() if session.graph.get_tensor_by_name(each).dtype not in opaque}
         return session.run(plain, self._feeds)
 
