@@ -109,7 +109,8 @@ class Work:
             self.source.runner(progress).worker.start()
             self.theirs = Theirs(self.source, request.converted, progress)
         self.files = files_of("source", self.file) + (files_of("converted", self.theirs.file) if self.theirs else [])
-        first = Step("source", f"Source ({self.file.framework})", self.file.model)
+        title = f"{'Source' if self.file.backend.converts else 'Model'} ({self.file.framework})"
+        first = Step("source", title, self.file.model)
         first = self.with_shapes(first, progress) if learns_shapes else first
         self.history = History(self.theirs.as_given(first, {}) if self.theirs else first)
         if self.theirs is None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import onnx
+import onnx_ir as ir
 import paddle_models
 import pytest
 import tflite_models
@@ -84,6 +85,8 @@ def test_a_fed_tensor_changes_its_readers_and_not_itself(tmp_path, name):
     file = open_file(Choice(MODELS[name](tmp_path)), {}, (), {}, Progress(), "converted")
     graph, progress = file.model.graph, Progress()
     inner = next(node for node in graph if Kind.CONVOLUTION in kind_of(node)).outputs[0].name
+    for value in graph.inputs:
+        value.type = value.type or ir.TensorType(ir.DataType.FLOAT)  # an ncnn file does not say
     arrays, _ = Feed().samples(graph, {})[0].read(graph)
     feeds = {key: Stored(tmp_path / f"{number}.npy") for number, key in enumerate(arrays)}
     for key, array in arrays.items():

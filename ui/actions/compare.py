@@ -65,6 +65,7 @@ COMPARE: Menu = [
         lambda w: can_edit(w) and w.workspace.can(Ability.CONVERT),
         "Ctrl+Shift+U",
         "This model is a conversion. Choose the model that it was made from",
+        "Compare with its source…",
     ),
     Command(
         "compare_with_folder",

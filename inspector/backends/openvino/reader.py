@@ -89,7 +89,9 @@ class _Graphs:
             body = Net(element, self._names)
             attributes[element.tag] = self.wired(body, depth + 1).graph(body.inputs, body.outputs)
         reads, writes = list(layer.inputs.values()), [port.tensor for port in layer.outputs]
-        node = wiring.layer(layer.type, layer.name, reads, writes, attributes, is_lacking=layer.type in self._lacking)
+        name = layer.name.replace("/WithoutBiases", " without bias")  # or it would be drawn as a group
+        roles = ("input", "weights") if "Convolution" in layer.type else ()
+        node = wiring.layer(layer.type, name, reads, writes, attributes, roles, layer.type in self._lacking)
         if layer.type in ("ReLU", "Clamp"):
             set_bounds(node, (float(layer.data.get("min", 0)), float(layer.data.get("max", math.inf))))
         return node
