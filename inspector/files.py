@@ -21,12 +21,13 @@ class ScratchFolder:
     """A temporary folder that lasts for as long as something holds this object."""
 
     def __init__(self) -> None:
-        self.path = Path(tempfile.mkdtemp(prefix=scratch_prefix()))
+        with reporting_a_full_disk():
+            self.path = Path(tempfile.mkdtemp(prefix=scratch_prefix()))
         self.remove = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
 
 
 @contextmanager
-def in_temporary_folder() -> Iterator[None]:
+def reporting_a_full_disk() -> Iterator[None]:
     """Around work that writes temporary files only, so that a full disk is not taken for anything else."""
     try:
         yield

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, wait
+from contextlib import contextmanager
 from typing import TypeVar
 
 from inspector.errors import Cancelled
@@ -62,6 +63,16 @@ class Progress:
 
         threading.Thread(target=run, daemon=True).start()
         return self.result_of(result)
+
+    @contextmanager
+    def holding(self, lock: "threading.Lock") -> Iterator[None]:
+        """Cancel ends the wait for the lock."""
+        while not lock.acquire(timeout=_POLL_SECONDS):
+            self.check()
+        try:
+            yield
+        finally:
+            lock.release()
 
     def result_of(self, future: Future[T]) -> T:
         while not wait([future], _POLL_SECONDS).done:

@@ -10,8 +10,11 @@ from typing import TYPE_CHECKING
 from inspector.errors import InspectorError
 
 if TYPE_CHECKING:
+    import onnx_ir as ir
+
     from inspector.backends.base import Backend
     from inspector.backends.target import Target
+    from inspector.workers.runner import Runner
 
 # Each folder, with the names and titles of its targets.
 _FOLDERS: dict[str, dict[str, str]] = {
@@ -36,6 +39,15 @@ DEFAULT_TARGET = TARGET_NAMES[0]
 @functools.cache
 def all_backends() -> tuple["Backend", ...]:
     return tuple(importlib.import_module(f"{__name__}.{folder}.backend").BACKEND for folder in _FOLDERS)
+
+
+def onnx_backend() -> "Backend":
+    """That of the ops which all others are lowered to."""
+    return importlib.import_module(f"{__name__}.onnx.backend").BACKEND
+
+
+def onnx_runner(model: "ir.Model") -> "Runner":
+    return importlib.import_module(f"{__name__}.onnx.runtime").runner_of(model)
 
 
 def target_named(name: str) -> "Target":

@@ -22,7 +22,7 @@ def check_sound(source: ModelFile) -> None:
         tensor.nbytes for graph in graphs for tensor in graph.initializers.tensors() if not tensor.dtype.is_string()
     )
     stored = sum(file.stat().st_size for file in set(source.all_files) if file.is_file())
-    if declared > 4 * stored + limits.MAX_UNSTORED_BYTES:  # a Keras file may be compressed
+    if declared > 8 * stored + limits.MAX_UNSTORED_BYTES:  # weights of 4 bits may have become float32
         raise InspectorError(f"it declares {declared:,} bytes of weights in {stored:,} bytes of files.")
 
 

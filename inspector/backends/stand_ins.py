@@ -36,6 +36,7 @@ from inspector.graph.shapes import set_type
 from inspector.passes.base import run_pass
 from inspector.progress import Progress
 from inspector.workers.runner import Runner, written_when_needed
+from inspector.workers.tensor_files import write_arrays
 
 _MOST_BITS = 32
 
@@ -47,28 +48,34 @@ def stand_in_for(subject: Subject, file: ModelFile, source: ir.Model, stages: St
         return in_float(subject, source, stages, progress)
     editor = Editor(Scope(clone_model(subject.model, progress)))
     backend.ready_for_floats(editor, stages)
-    formats = _formats(editor.model.graph)
-    is_reduced = _widen(editor.model.graph) or bool(formats)
     editor.finish()
-    twin = _lowered(subject, editor.model, file, progress) if backend.converts else replace(subject, model=editor.model)
-    for name, value in tensors_by_name(twin.model.graph).items():
-        set_format(value, formats.get(name))
-    if is_reduced and is_quantised(source, stages):  # it gave up nothing that the source has
-        return subject
-    if is_reduced:
-        restore_originals(twin.model.graph, stages())
-        reweighted = runner_of if backend.converts else partial(_with_weights_of, subject.runner)
-        return replace(twin, runner=reweighted(twin.model), real=subject.runner, run_reweighted=reweighted)
+    tensors = (value for graph in all_graphs(editor.model.graph) for value in tensors_by_name(graph).values())
+    if any(format_of(value) or rounding_of(value) for value in tensors):
+        gave_up_nothing = is_quantised(source, stages)
+        return subject if gave_up_nothing else _float_twin(subject, editor.model, file, stages, progress)
     if not backend.converts:
         return subject
-    twin = twin if file.runner else _in_place_of_the_runtime(twin, file)
-    if (widened := in_float(twin, source, stages, progress)) is not twin:  # it has ops that quantise, or float16 layers
-        return widened
-    return replace(subject, lowered=twin) if file.runner else twin
+    lowered = _lowered(subject, editor.model, file, progress)
+    lowered = lowered if file.runner else _in_place_of_the_runtime(lowered, file)
+    if (twin := in_float(lowered, source, stages, progress)) is not lowered:  # it has quantisers or float16 layers
+        return twin
+    return replace(subject, lowered=lowered) if file.runner else lowered
+
+
+def _float_twin(subject: Subject, model: ir.Model, file: ModelFile, stages: Stages, progress: Progress) -> Subject:
+    """`model` is a copy of the subject's, in which the reader has marked what is rounded."""
+    formats, converts = _formats(model.graph), file.backend.converts
+    _widen(model.graph)
+    twin = _lowered(subject, model, file, progress) if converts else replace(subject, model=model)
+    for name, value in tensors_by_name(twin.model.graph).items():
+        set_format(value, formats.get(name))
+    restore_originals(twin.model.graph, stages())
+    run = runner_of if converts else partial(_with_weights_of, subject.runner)
+    return replace(twin, runner=run(twin.model), real=subject.runner, run_reweighted=run)
 
 
 def _lowered(subject: Subject, model: ir.Model, file: ModelFile, progress: Progress) -> Subject:
-    """Its tensors and nodes have the names of those that are drawn."""
+    """A row names the node that makes its tensor, so that node gets the name of the one that is drawn."""
     for each in file.backend.lowering:
         model = run_pass(each, model, (), progress).model
     own, tensors = tensors_by_name(subject.model.graph), tensors_by_name(model.graph)
@@ -96,14 +103,13 @@ def _in_place_of_the_runtime(lowered: Subject, file: ModelFile) -> Subject:
 
 def _with_weights_of(runner: Runner, model: ir.Model) -> Runner:
     """Has the file's own runtime compute in float32, with the rounded weights as the model holds them."""
-    rounded = {name: value for name, value in model.graph.initializers.items() if rounding_of(value)}
+    rounded = {name: value.const_value for name, value in model.graph.initializers.items() if rounding_of(value)}
 
     def write(file: Path, progress: Progress) -> None:
-        arrays = [value.const_value.numpy() for value in rounded.values() if value.const_value is not None]
-        np.savez(file, np.array(list(rounded), str), *arrays)
+        write_arrays(file, {name: tensor.numpy() for name, tensor in rounded.items() if tensor is not None})
 
     file, scratch, prepare = written_when_needed("weights.npz", write)
-    return replace(runner, settings={**runner.settings, "in_float": file}, scratch=scratch, prepare=prepare)
+    return replace(runner, settings={**runner.settings, "float_weights": file}, scratch=scratch, prepare=prepare)
 
 
 def _formats(graph: ir.Graph) -> dict[str, Format]:
@@ -119,18 +125,15 @@ def _formats(graph: ir.Graph) -> dict[str, Format]:
     return formats
 
 
-def _widen(graph: ir.Graph) -> bool:
-    """Every tensor that its reader has marked becomes float32. Returns whether any weight was rounded."""
-    is_rounded = False
+def _widen(graph: ir.Graph) -> None:
+    """Every tensor that its reader has marked becomes plain float32."""
     for value in (value for each in all_graphs(graph) for value in tensors_by_name(each).values()):
         held = format_of(value)
         if value.const_value is not None and (held or rounding_of(value)):
             _widen_weight(value, value.const_value.numpy(), held)
-            is_rounded = True
         elif held:
             set_type(value, ir.DataType.FLOAT)
         set_format(value, None)
-    return is_rounded
 
 
 def _widen_weight(value: ir.Value, array: np.ndarray, held: Format | None) -> None:

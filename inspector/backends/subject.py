@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import onnx_ir as ir
 
@@ -46,8 +45,6 @@ class Subject:
     """What its reader assumed or left out."""
     runtime_faults: tuple[str, ...] = ()
     """What the real runtime is known to get wrong in it, and `runner` cannot show. Each is a doubt."""
-    found: dict[object, Any] = field(default_factory=dict, init=False)
-    """What the search has found on each sample, so that a look at a tensor need not search again."""
 
     @functools.cached_property
     def rounding(self) -> float:

@@ -136,7 +136,11 @@ def _parser() -> argparse.ArgumentParser:
     compare = commands.add_parser("compare", parents=[model], help="find the faults in another tool's conversion")
     compare.add_argument("model", type=Path, metavar="MODEL", help="the source model, or the project of a comparison")
     compare.add_argument(
-        "converted", nargs="?", type=Path, metavar="CONVERTED", help=".onnx, .mnn, .npz or a folder of .npy"
+        "converted",
+        nargs="?",
+        type=Path,
+        metavar="CONVERTED",
+        help="any model that opens, or tensors dumped from a device",
     )
     compare.add_argument("--source", type=Path, metavar="MODEL", help="where a project's source is now")
     compare.add_argument("--repair", type=Path, metavar="OUT.onnx", help="write the model with its faults mended")

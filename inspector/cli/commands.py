@@ -136,7 +136,7 @@ def _reach(work: Work, decibels: float | None) -> str:
     """Returns a sentence on what it took."""
     if decibels is None:
         return ""
-    from inspector.conversion.in_float import reach_snr  # `convert` starts sooner without it
+    from inspector.conversion.kept_in_float import reach_snr  # `convert` starts sooner without it
 
     before, step = work.current, reach_snr(work, decibels, Progress())
     count = 0 if step is before else len(step.sites) if work.theirs else sum(len(each.declined) for each in work.steps)

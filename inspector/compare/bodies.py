@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import onnx_ir as ir
 
-from inspector.backends import all_backends
+from inspector.backends import onnx_backend, onnx_runner
 from inspector.backends.base import ModelFile
 from inspector.backends.subject import Subject
 from inspector.compare.excerpts import part_for
@@ -21,7 +21,7 @@ from inspector.compare.samples.feed import Sample
 from inspector.compare.scions import Stage, smallest_scion
 from inspector.compare.trial import Feeds, Trial
 from inspector.errors import Refused
-from inspector.files import ScratchFolder, in_temporary_folder
+from inspector.files import ScratchFolder, reporting_a_full_disk
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.excerpts import excerpt
@@ -30,24 +30,27 @@ from inspector.graph.origins import mark_as_source, origin_of
 from inspector.graph.shapes import set_shape, set_type
 from inspector.graph.unrolling import as_in_the_body, take_branch, unroll
 from inspector.workers.measure import measure
+from inspector.workers.tensor_files import write_arrays
 
 Check = Callable[[Source, Subject, Sample], Report]
-_ROUNDS, _MOST_NODES, _AGREES = (2, 12, 100), 600, 1e-4
+_ROUNDS = (2, 12, 100)
+"""How many iterations are unrolled, on each try."""
+_MOST_NODES = 600
+_AGREES = 1e-4
 
 
 def locate_in_body(trial: Trial, pairing: Pairing, pair: Pair, row: Layer, check: Check) -> Layer:
     """The row with the first node that is wrong, or as it was if the fault is not in a body's first rounds."""
-    backend = next(each for each in all_backends() if each.run_edited)
-    run_edited, theirs = backend.run_edited, part_for(trial, pair.converted, pairing.cuts)
-    if run_edited is None or (found := _our_side(trial, pairing, pair)) is None:
+    backend, theirs = onnx_backend(), part_for(trial, pair.converted, pairing.cuts)
+    if (found := _our_side(trial, pairing, pair)) is None:
         return row
     ours, feeds, names = found
     their_feeds = trial.feeds(pairing.cuts, [pair.converted])
     if not {name_of(value) for value in theirs.graph.inputs} <= {names[name] for name in feeds}:
         return row
-    with in_temporary_folder():
-        scratch = ScratchFolder()
-        np.savez(scratch.path / "sample.npz", **{names[name]: each.load() for name, each in feeds.items()})  # type: ignore[arg-type]
+    scratch = ScratchFolder()
+    with reporting_a_full_disk():
+        write_arrays(scratch.path / "sample.npz", {names[name]: each.load() for name, each in feeds.items()})
     for most in _ROUNDS:
         (flat_ours, is_whole), (flat_theirs, _) = (
             _flat(trial, ours, feeds, most),
@@ -58,8 +61,8 @@ def locate_in_body(trial: Trial, pairing: Pairing, pair: Pair, row: Layer, check
         for value in flat_ours.graph.inputs:
             value.name = names[name_of(value)]
         mark_as_source(flat_ours.graph)
-        source = Source(ModelFile(Path(), backend.title, flat_ours, run_edited(flat_ours), backend=backend))
-        subject = Subject(flat_theirs, run_edited(flat_theirs), pins={}, run_edited=run_edited)
+        source = Source(ModelFile(Path(), backend.title, flat_ours, onnx_runner(flat_ours), backend=backend))
+        subject = Subject(flat_theirs, onnx_runner(flat_theirs), pins={}, run_edited=onnx_runner)
         report = check(source, subject, Sample("", file=scratch.path / "sample.npz"))
         if inner := next(
             (each for each in report.faults if as_in_the_body(each.node or "")[0] != (each.node or "")), None
@@ -79,17 +82,17 @@ def _located(row: Layer, inner: Layer) -> Layer:
 
 def _our_side(trial: Trial, pairing: Pairing, pair: Pair) -> tuple[ir.Model, Feeds, dict[str, str]] | None:
     """With its feeds, and the converted model's name for each of its inputs."""
-    reference, run_edited = trial.reference, trial.subject.run_edited
+    reference = trial.reference
     try:
         scion = smallest_scion(pair, pairing, [Stage.of(reference.source.stages.lowered(trial.progress))])
     except Refused:
         return None
     origins = {name_of(value): origin for value in (*scion.starts, scion.result) if (origin := origin_of(value))}
-    if run_edited is None or not scion.nodes:
+    if not scion.nodes:
         return None
     ours, result = excerpt(scion.model, [scion.result], scion.starts), name_of(scion.result)
     feeds = {name_of(value): reference.stored(origins[name_of(value)]) for value in ours.graph.inputs}
-    computed = trial.arrays(feeds, [result], run_edited(ours)).get(result)
+    computed = trial.arrays(feeds, [result], onnx_runner(ours)).get(result)
     if computed is None or measure(np.asarray(reference.stored(origins[result]).load()), computed).exceeds(_AGREES):
         return None
     return ours, feeds, {name_of(value): name for value, (name, _) in scion.starts.items()}
@@ -127,8 +130,7 @@ def _rounds_taken(trial: Trial, model: ir.Model, feeds: Feeds) -> dict[str, int]
         probe = node.outputs[-1] if is_op(node, "Loop") else Builder(editor, node).op("Identity", input_of(node))
         editor.model.graph.outputs.append(probe)
         probes[name_of(probe)] = node
-    assert trial.subject.run_edited is not None
-    found = trial.arrays(feeds, list(probes), trial.subject.run_edited(editor.model))
+    found = trial.arrays(feeds, list(probes), onnx_runner(editor.model))
     return {
         name_of(probes[name]): each.size if is_op(probes[name], "Loop") else int(each.any())
         for name, each in found.items()

@@ -8,9 +8,9 @@ import numpy as np
 from inspector.compare.pairing.pairs import Pairing
 from inspector.compare.tolerance import least_tolerance
 from inspector.compare.trial import Trial
-from inspector.files import ScratchFolder, in_temporary_folder
+from inspector.files import ScratchFolder, reporting_a_full_disk
 from inspector.graph.nodes import name_of
-from inspector.workers.results import Expectation
+from inspector.workers.expectations import Expectation
 from inspector.workers.tensor_files import Stored
 
 _TOLERANCES = 25  # the whole branch and all that follows it are run, not one layer
@@ -20,16 +20,10 @@ def agrees_when_forced(trial: Trial, pairing: Pairing, condition: str) -> bool:
     reference, taken = trial.reference, trial.reference.load(condition)
     cuts = [name for name, origin in pairing.cuts.items() if origin.tensor == condition]
     outputs = [pair for pair in pairing.pairs if pair.is_output]
-    if (
-        trial.subject.is_searched
-        or not cuts
-        or taken is None
-        or taken.dtype != bool
-        or not trial.subject.runner.can_be_fed
-    ):
+    if not cuts or taken is None or taken.dtype != bool or not trial.subject.runner.can_be_fed:
         return False
-    with in_temporary_folder():
-        scratch = ScratchFolder()
+    scratch = ScratchFolder()
+    with reporting_a_full_disk():
         np.save(file := scratch.path / "condition.npy", ~taken)
     inputs = {name: Stored(reference.files[name]) for name in map(name_of, reference.source.graph.inputs)}
     fetch, runner = [pair.source for pair in outputs], reference.source.runner(trial.progress)

@@ -4,7 +4,7 @@ import numpy as np
 import onnx_ir as ir
 
 from inspector.compare.pairing.pairs import Pair, Pairing
-from inspector.compare.tolerance import FLOAT32, ULP, source_nodes
+from inspector.compare.tolerance import FLOAT32, ULP
 from inspector.compare.trial import Feeds, Trial
 from inspector.graph.nodes import dependencies, name_of
 from inspector.graph.origins import Origin
@@ -34,7 +34,7 @@ def nudged(trial: Trial, feeds: Feeds) -> Feeds:
 def response_in_the_source(trial: Trial, pairing: Pairing, pair: Pair) -> float:
     """A conversion that folds two large constants into their small difference is more exact than its source."""
     reference, source = trial.reference, trial.reference.source
-    nodes = source_nodes(reference, pair, pairing.sources)
+    nodes = source.layer_ending_at(pair.source, pairing.sources)
     read = {name_of(value) for node in nodes for value in dependencies(node) if value in source.varying}
     inner = [name for node in nodes[1:] for name in map(name_of, node.outputs) if name in read]
     if not read <= reference.files.keys():

@@ -47,7 +47,12 @@ def unshown_layers(trial: Trial, pairing: Pairing, found: dict[Pair, Difference]
 
 def doubts_about_the_sample(trial: Trial, unshown: dict[Pair, tuple[str, str]]) -> list[Doubt]:
     doubts = [
-        Doubt(Reason.BLIND, f"No sample could show a fault in {pair.source}, since {why}. Feed other inputs", tensor)
+        Doubt(
+            Reason.BLIND,
+            f"No sample could show a fault in {pair.source}, since {why}. Feed other inputs",
+            tensor,
+            pair.source,
+        )
         for pair, (tensor, why) in unshown.items()
     ]
     source = trial.reference.source

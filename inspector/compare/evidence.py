@@ -24,7 +24,7 @@ from inspector.graph.nodes import all_nodes, name_of, upstream
 from inspector.graph.origins import edited_ends
 
 _DOUBTS_SHOWN = 3
-_SEVERITY = {"unchecked": 0, "ok": 1, "inherited": 1, "fault": 2}
+_MOST_TELLING = {"unchecked": 0, "ok": 1, "inherited": 1, "fault": 2}
 
 
 def unchecked(source: Source, model: ir.Model, title: str, unsupported: Sequence[Unsupported]) -> Report:
@@ -60,9 +60,9 @@ class Evidence:
     @property
     def open_doubts(self) -> list[Doubt]:
         """Those that another sample could still lift."""
-        first, *others = (set(each.doubts) for each in self.examined)
-        common = first.intersection(*others).difference(self.forced)
-        return [doubt for doubt in self.examined[0].doubts if doubt.is_about_the_sample and doubt in common]
+        first, *others = ({doubt.question for doubt in each.doubts} for each in self.examined)
+        common = first.intersection(*others).difference(doubt.question for doubt in self.forced)
+        return [doubt for doubt in self.examined[0].doubts if doubt.is_about_the_sample and doubt.question in common]
 
     def note(self, reference: Reference) -> None:
         self.assumed[reference.sample.name] = reference.assumed
@@ -113,13 +113,14 @@ class Evidence:
         )
 
     def _with_advice(self, row: Layer) -> Layer:
-        """And with the line of the author's program."""
+        """A faulty row gets the advice for its cause, and the line of the author's program that computes it."""
         if row.status != "fault":
             return row
         advice = self.subject.advice.get(row.cause or "") or self.subject.advice.get("")
         note = ". ".join(filter(None, (row.note, advice))) or None
         maker = self.source.tensors[row.source].producer() if row.source in self.source.tensors else None
-        return replace(row, note=note, source_line=source_line_of(maker) or None if maker else None)
+        line = source_line_of(maker) if maker else ""
+        return replace(row, note=note, source_line=line or None)
 
     def _doubts(self, rows: Sequence[Layer], about_ranges: Sequence[Doubt]) -> list[Doubt]:
         file, doubts = self.source.file, []
@@ -138,7 +139,7 @@ class Evidence:
 
         def badness(row: Layer) -> tuple[int, bool, float]:
             is_explained = row.cause is not None or row.node in inner
-            return _SEVERITY[row.status], is_explained, (row.local_error or 0) / (row.tolerance or 1)
+            return _MOST_TELLING[row.status], is_explained, (row.local_error or 0) / (row.tolerance or 1)
 
         inner = {each.name for node in self.subject.model.graph for each in all_nodes([node]) if each is not node}
         worst: dict[tuple[str, str | None], tuple[int, Pair, Layer]] = {}

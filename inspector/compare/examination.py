@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from inspector.compare.causes import Fix
-from inspector.compare.causes.ceilings import unseen_ceilings, unseen_omissions
 from inspector.compare.causes.diagnosis import explain
+from inspector.compare.ceilings import unseen_ceilings, unseen_omissions
 from inspector.compare.conditioning import response_in_the_source, responses
 from inspector.compare.coverage import doubts_about_the_sample, unshown_layers
 from inspector.compare.drift import judge_drift
@@ -83,8 +83,9 @@ def examine(trial: Trial) -> Examination:
     as_rounded = local.differences | trial.as_rounded(pairing)
     rows = {pair: judge_weights(row, pair.layer.rounding, as_rounded.get(pair)) for pair, row in rows.items()}
     outputs = {pair: each for pair, each in whole.differences.items() if pair.is_output}
-    found = pairing, rows, tuple(doubts), shown, _telling(trial, list(whole.differences)), outputs, fixes
-    return Examination(reference.sample, *found, reference.engine, whole.run.engine)
+    telling = _telling(trial, list(whole.differences))
+    engines = {"reference": reference.engine, "engine": whole.run.engine}
+    return Examination(reference.sample, pairing, rows, tuple(doubts), shown, telling, outputs, fixes, **engines)
 
 
 def _tolerances(trial: Trial, pairing: Pairing, local: Measured) -> dict[Pair, Tolerance]:

@@ -3,22 +3,21 @@
 import functools
 import threading
 import weakref
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Container
 from pathlib import Path
 
 import numpy as np
 import onnx_ir as ir
 
-from inspector.backends import all_backends
+from inspector.backends import onnx_runner
 from inspector.backends.base import ModelFile
 from inspector.compare.samples.feed import Sample
 from inspector.compare.stages import OurStages
-from inspector.files import ScratchFolder, in_temporary_folder
+from inspector.files import ScratchFolder, reporting_a_full_disk
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.data_flow import data_dependent, is_plain
 from inspector.graph.kinds import Kind, kind_of
-from inspector.graph.nodes import is_read, name_of, upstream
+from inspector.graph.nodes import dependencies, is_read, name_of, upstream
 from inspector.graph.origins import Origin, edited_ends
 from inspector.graph.parts import part_between
 from inspector.graph.permutations import permute
@@ -28,7 +27,8 @@ from inspector.progress import Progress
 from inspector.workers.runner import Runner
 from inspector.workers.tensor_files import Stored
 
-_MOST_PARTIAL_RUNS, _POLL_SECONDS = 4, 0.05
+_MOST_PARTIAL_RUNS = 4
+_MOST_IN_A_LAYER = 64
 
 
 class Reference:
@@ -38,8 +38,8 @@ class Reference:
         self.sample = sample
         self.source: Source = weakref.proxy(source)  # a cycle would keep the folder until a garbage collection
         (arrays, self.assumed), runner = sample.read(source.graph), source.runner(progress)
-        with in_temporary_folder():
-            self._scratch = ScratchFolder()
+        self._scratch = ScratchFolder()
+        with reporting_a_full_disk():
             inputs = {name: self._scratch.path / f"input{index}.npy" for index, name in enumerate(arrays)}
             for name, file in inputs.items():
                 np.save(file, arrays[name])
@@ -102,16 +102,25 @@ class Source:
             return str(edited._replace(left_out=(*edited.left_out, *(own.left_out if own else ()))))
         return str(own) if own else None
 
+    def layer_ending_at(self, tensor: str, paired: Container[str]) -> list[ir.Node]:
+        """The nodes from the paired tensors above it down to this one, the nearest first."""
+        nodes = list(filter(None, [self.tensors[tensor].producer()]))
+        for node in nodes:
+            read = (each for each in dependencies(node) if each in self.varying and each.name not in paired)
+            for maker in filter(None, (each.producer() for each in read)):
+                if maker not in nodes and len(nodes) < _MOST_IN_A_LAYER:
+                    nodes.append(maker)
+        return nodes
+
     def runner(self, progress: Progress) -> Runner:
         """Where the framework is not at hand, the source is lowered, which keeps every tensor under its name."""
         if self._runner is None:
-            run_edited = next(each.run_edited for each in all_backends() if each.run_edited)
-            self._runner = run_edited(run_pass(lower.PASS, self.file.model, (), progress).model)
+            self._runner = onnx_runner(run_pass(lower.PASS, self.file.model, (), progress).model)
         return self._runner
 
     def reference(self, sample: Sample, progress: Progress) -> Reference:
         """With every tensor that a layer may be paired with."""
-        with self._locked(progress):
+        with progress.holding(self._lock):
             if self._whole is None or self._whole.sample != self._runnable.get(sample, sample):
                 for each in self._alternatives(sample):
                     self._whole = None
@@ -125,7 +134,7 @@ class Source:
     def outputs(self, sample: Sample, also: Collection[str], progress: Progress) -> Reference:
         """With the outputs and these tensors alone."""
         fetch = tuple(name for name in self._worth_fetching if name in also or self.tensors[name].is_graph_output())
-        with self._locked(progress):
+        with progress.holding(self._lock):
             if (sample, fetch) not in self._partial:
                 for each in self._alternatives(sample):
                     if (found := Reference(self, each, fetch, progress)).has_outputs:
@@ -139,15 +148,6 @@ class Source:
         if sample in self._runnable:
             return [self._runnable[sample]]
         return [sample, *sample.others, sample] if sample.others else [sample]
-
-    @contextmanager
-    def _locked(self, progress: Progress) -> Iterator[None]:
-        while not self._lock.acquire(timeout=_POLL_SECONDS):
-            progress.check()
-        try:
-            yield
-        finally:
-            self._lock.release()
 
     @functools.cached_property
     def _worth_fetching(self) -> list[str]:

@@ -23,7 +23,7 @@ def layers_of_sites(model: ir.Model, sites: Iterable[Site], report: Report) -> d
         rows.setdefault(layer.node or "", []).append(layer)
     worst: dict[str, Layer] = {}
     for node in reversed(model.graph):
-        # A tensor with no twin counts toward the next ones that have.
+        # A node with no row of its own belongs to the layers that follow it.
         later = [worst[name_of(reader)] for reader in node.successors() if reader.name in worst]
         if layers := [row for each in all_nodes([node]) for row in rows.get(name_of(each), ())] or later:
             worst.update(dict.fromkeys(map(name_of, all_nodes([node])), max(layers, key=_badness)))

@@ -19,6 +19,7 @@ from inspector.compare.trial import Trial
 from inspector.errors import InspectorError
 from inspector.graph.nodes import name_of
 from inspector.graph.shapes import set_shape, set_type
+from inspector.workers.tensor_files import write_arrays
 
 _ELEMENTS_AT_ONCE = 2**26
 
@@ -76,7 +77,7 @@ def write_reproduction(path: Path, trial: Trial, layer: Layer) -> None:
         archive.write(runner.file, "model.onnx")
         archive.writestr("README.txt", about)
         for name, arrays in (("inputs.npz", inputs), ("expected.npz", expected)):
-            np.savez(buffer := io.BytesIO(), **arrays)  # type: ignore[arg-type]
+            write_arrays(buffer := io.BytesIO(), arrays)
             archive.writestr(name, buffer.getvalue())
 
 

@@ -1,7 +1,6 @@
 """How far a right layer can be from the reference."""
 
 import math
-from collections.abc import Container
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -29,7 +28,6 @@ _MANY_TERMS, _MANY_STEPS = WEIGHTED | Kind.SOFTMAX | Kind.NORM, Kind.BLOCK | Kin
 _GROWS_WITH_SIZE = Kind.RESAMPLING | Kind.REDUCTION | Kind.POOL | Kind.NORM | Kind.SOFTMAX
 _ROUNDS_TO_A_GRID = Kind.QUANTISER | Kind.STEP
 """From floats to floats."""
-_MOST_SOURCE_NODES = 32
 _TRUSTED_IN_INTEGERS, _TRUSTED_SHARE_IN_FLOATS = 0.02, 0.1
 _WEIGHTS_MARGIN, _ENOUGH_ELEMENTS = 3, 1024
 
@@ -81,7 +79,7 @@ def tolerance_of(
     dtype = trial.reference.dtypes[pair.source]
     if dtype.kind not in "fc":
         return Tolerance(0.0, excuse=equal_scores(trial.reference, pair) if found.share_differing else None)
-    nodes, kinds = source_nodes(trial.reference, pair, pairing.sources), pair.layer.kinds
+    nodes, kinds = trial.reference.source.layer_ending_at(pair.source, pairing.sources), pair.layer.kinds
     inside = [each for node in nodes for each in nodes_run_by(trial.reference.source.file.model, node)]
     for node in inside:
         kinds |= kind_of(node)
@@ -156,16 +154,6 @@ def _both(trial: Trial, pair: Pair, pairing: Pairing, found: Difference) -> tupl
     actual = trial.arrays(trial.feeds(cuts, [pair.converted]), [pair.converted]).get(pair.converted)
     expected = trial.reference.stored(pair.origin).load()
     return None if actual is None or actual.size != expected.size else (expected, actual.reshape(expected.shape))
-
-
-def source_nodes(reference: Reference, pair: Pair, paired: Container[str]) -> list[ir.Node]:
-    """The source's side of the layer."""
-    varying, nodes = reference.source.varying, list(filter(None, [reference.source.tensors[pair.source].producer()]))
-    for node in nodes:
-        for value in dependencies(node) if len(nodes) < _MOST_SOURCE_NODES else ():
-            if value in varying and value.name not in paired and (maker := value.producer()) and maker not in nodes:
-                nodes.append(maker)
-    return nodes
 
 
 def _ulps_by_size(reference: Reference, node: ir.Node) -> float:

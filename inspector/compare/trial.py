@@ -12,7 +12,7 @@ import onnx_ir as ir
 from inspector.backends.subject import Subject
 from inspector.compare.pairing.pairs import Pair, Pairing, has_reference
 from inspector.compare.reference import Reference
-from inspector.files import ScratchFolder, in_temporary_folder
+from inspector.files import ScratchFolder
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.excerpts import nodes_between
 from inspector.graph.formats import format_of, steps_allowed
@@ -20,8 +20,8 @@ from inspector.graph.kinds import WEIGHTED, Kind, kind_of
 from inspector.graph.nodes import dependencies, name_of, numpy_type
 from inspector.graph.origins import Origin
 from inspector.progress import Progress
+from inspector.workers.expectations import Expectation
 from inspector.workers.measure import Difference
-from inspector.workers.results import Expectation
 from inspector.workers.runner import Failure, Run, Runner
 from inspector.workers.tensor_files import Stored
 
@@ -65,10 +65,12 @@ class Trial:
         runner = runner or self.subject.runner
         if self._last is None or self._last[0] != (runner, feeds, fetch, options):
             self._last = (runner, feeds, fetch, options), runner.run(feeds, fetch, self.progress, **options)
-            self._dtypes = self._dtypes if runner is self.subject.real else self._last[1].dtypes | self._dtypes
+            self._dtypes = self._dtypes if runner is not self.subject.runner else self._last[1].dtypes | self._dtypes
         return self._last[1]
 
-    def measure(self, feeds: Feeds, pairs: Sequence[Pair], real: Runner | None = None, **options: Any) -> Measured:
+    def measure(self, feeds: Feeds, pairs: Sequence[Pair], runner: Runner | None = None, **options: Any) -> Measured:
+        """With a `runner`, this is the model as it is shipped, which may hold its tensors in other formats."""
+        real = runner and self.subject.real
         expected = {
             pair: expectation
             for pair in pairs
@@ -79,7 +81,7 @@ class Trial:
         if real:  # ONNX Runtime rounds to float16 only what it hands out
             halves = (held.held_in for each in self.tensors.values() if (held := format_of(each)) and held.is_float)
             fetch = [*filter(None, halves), *fetch]
-        run = self.run(feeds, fetch, real, expectations=list(expected.values()), **options)
+        run = self.run(feeds, fetch, runner, expectations=list(expected.values()), **options)
         return Measured(
             run,
             {pair: each for pair, each in zip(expected, run.differences, strict=True) if each},
@@ -116,8 +118,7 @@ class Trial:
 
     def arrays(self, feeds: Feeds, fetch: Sequence[str], runner: Runner | None = None) -> dict[str, np.ndarray]:
         """Those of a few tensors that can be computed, by default by the subject's runner."""
-        with in_temporary_folder():
-            scratch = ScratchFolder()
+        scratch = ScratchFolder()
         run = (runner or self.subject.runner).run(feeds, fetch, self.progress, folder=scratch.path)
         return {name: np.load(file) for name, file in run.files.items()}
 

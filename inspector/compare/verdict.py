@@ -36,6 +36,13 @@ class Doubt:
     text: str
     tensor: str | None = None
     """The source tensor that it is about."""
+    layer: str | None = None
+    """The source tensor that ends the layer in doubt, if that is another."""
+
+    @property
+    def question(self) -> tuple[Reason, str | None]:
+        """The same on two samples that leave the same thing unshown, even if for different reasons."""
+        return self.reason, self.text if self.reason is Reason.BRANCH else self.layer or self.tensor
 
     @property
     def is_about_the_sample(self) -> bool:

@@ -10,7 +10,7 @@ import onnx_ir as ir
 from inspector.backends.base import ModelFile
 from inspector.compare.pairing.finding import pairing_of
 from inspector.compare.reports.background import Background, End, Exhibit, File, FoldRow, PassRun
-from inspector.compare.reports.difference import Difference, difference_of
+from inspector.compare.reports.difference import DifferencePicture, difference_of
 from inspector.compare.reports.neighbourhood import Neighbourhood, neighbourhood_of
 from inspector.compare.reports.report import Layer, Report
 from inspector.compare.samples.feed import Sample
@@ -109,9 +109,9 @@ def _neighbourhoods(model: ir.Model | None, names: list[str], paired: list[str])
 
 def _differences(
     faults: Sequence[Layer], samples: dict[str, Sample], trial_on: Callable[[Sample], Trial] | None
-) -> list[Difference | None]:
+) -> list[DifferencePicture | None]:
     """Sample by sample, since the source keeps one run. The last one that the check made may still be there."""
-    found: dict[Layer, Difference | None] = {}
+    found: dict[Layer, DifferencePicture | None] = {}
     for name, sample in reversed(samples.items()):
         if trial_on and (layers := [each for each in faults if each.sample == name]):
             trial = trial_on(sample)
@@ -119,7 +119,7 @@ def _differences(
     return [found.get(each) for each in faults]
 
 
-def _difference(trial: Trial, layer: Layer) -> Difference | None:
+def _difference(trial: Trial, layer: Layer) -> DifferencePicture | None:
     try:
         origin = pair_of(layer, pairing_of(trial), trial).origin
         reference, actual = layer_tensors(trial, layer, is_local=layer.local_error is not None)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from inspector.backends.target import Target
 from inspector.compare.evidence import unchecked
+from inspector.compare.pairing.finding import share_pairings
 from inspector.compare.reports.report import Layer, Report, Unsupported
 from inspector.compare.tensors import write_archive, write_reproduction
 from inspector.conversion.background import with_background, with_export
@@ -114,7 +115,7 @@ def write_and_check(
         if verify:
             file = target.subject(step.model, written, progress)
             subject = replace(own, runner=file.runner) if work.theirs else replace(file, title=own.title)
-            subject.found.update(own.found)
+            share_pairings(own, subject)
             report = work.check(step, progress, subject)
         else:
             report = not_checked(work, step, not_lowered(step))

@@ -14,7 +14,7 @@ from inspector.backends.contents import why_no_model
 from inspector.compare.samples.feed import Feed
 from inspector.compare.samples.preprocessing import ImageSettings
 from inspector.conversion.history import redone_step
-from inspector.conversion.in_float import keep_in_float
+from inspector.conversion.kept_in_float import keep_in_float
 from inspector.conversion.passes import Passes
 from inspector.conversion.project_format import FORMAT, Choices, Converted, Header, Inputs, Model, Project, migrated
 from inspector.conversion.repairs import KEEP_IN_FLOAT, REPAIR

@@ -12,7 +12,7 @@ from inspector.compare.reports.report import Layer, Report, Unsupported
 from inspector.compare.samples.feed import Feed
 from inspector.compare.samples.preprocessing import ImageSettings
 from inspector.compare.tensors import layer_tensors
-from inspector.conversion import exports, in_float, project
+from inspector.conversion import exports, kept_in_float, project
 from inspector.conversion.blame import find_breaking_step
 from inspector.conversion.opening import InputShapes
 from inspector.conversion.passes import Passes
@@ -138,10 +138,10 @@ class Conversion:
         return layer_tensors(self.work.trial(step or self.current, sample or layer.sample, Progress()), layer, local)
 
     def keep_in_float(self, layers: Sequence[str] | None = None) -> Step:
-        return in_float.keep_in_float(self.work, layers, Progress())
+        return kept_in_float.keep_in_float(self.work, layers, Progress())
 
     def reach_snr(self, decibels: float) -> Step:
-        return in_float.reach_snr(self.work, decibels, Progress())
+        return kept_in_float.reach_snr(self.work, decibels, Progress())
 
     def find_breaking_step(self) -> tuple[Step, Site | None] | None:
         return find_breaking_step(self.work, Progress())

@@ -101,7 +101,7 @@ class Work:
         self.theirs: Theirs | None = None
         self._not_lowered: list[Unsupported] | None = None
         self._reports: WeakKeyDictionary[Step, tuple[object, Report]] = WeakKeyDictionary()
-        self._twins: WeakKeyDictionary[Subject, Subject] = WeakKeyDictionary()
+        self._stand_ins: WeakKeyDictionary[Subject, tuple[Feed | None, Subject | None]] = WeakKeyDictionary()
         if self.settings.feed.paths:
             self.settings.feed.input_shapes(self.source.graph)  # a feed that does not fit should fail now
         if request.converted is not None:
@@ -279,7 +279,7 @@ class Work:
         self.require_fresh_files()
         stamps = settings.feed.stamps()
         given = subject or self.subject_of(step)
-        subject = self.in_float(given, progress)
+        subject = self.stand_in(given, progress)
         samples = self.samples(step, subject, sample, settings)
         report = check(
             self.source,
@@ -300,6 +300,7 @@ class Work:
             samples,
             lambda each: Trial(self.source.reference(each, progress), subject, settings.tolerance, progress),
         )
+        subject.runner.worker.let_go()  # the pictures of the faults have loaded it again
         self.require_fresh_files()
         if is_the_step:
             self._reports[step] = (settings, stamps), report
@@ -308,23 +309,25 @@ class Work:
     def trial(self, step: Step, sample: str | None, progress: Progress) -> Trial:
         """A step on the sample that a report calls so, or else on the first."""
         self.require_fresh_files()
-        settings, subject = self.settings, self.in_float(self.subject_of(step), progress)
+        settings, subject = self.settings, self.stand_in(self.subject_of(step), progress)
         reference = self.source.reference(self.samples(step, subject, sample, settings)[0], progress)
         return Trial(reference, subject, settings.tolerance, progress)
 
-    def in_float(self, subject: Subject, progress: Progress) -> Subject:
-        if (twin := self._twins.get(subject)) is None:
-            stages = partial(self.source.stages.unfolded_and_folded, progress)
-            if self.theirs is None:
-                twin = in_float(subject, self.file.model, stages, progress)
-            else:
-                meant = likeliest_way(
-                    subject, lambda: self.source.reference(self._samples(subject)[0], progress), progress
-                )
-                twin = stand_in_for(meant, self.theirs.file, self.file.model, stages, progress)
-            if twin is not subject:
-                self._twins[subject] = twin
-        return twin
+    def stand_in(self, subject: Subject, progress: Progress) -> Subject:
+        """What is checked in the subject's place, such as its float twin. Often that is the subject itself."""
+        basis = self.settings.feed if subject.runner.other_settings else None
+        known_basis, found = self._stand_ins.get(subject, (basis, None))
+        if subject not in self._stand_ins or known_basis != basis:
+            found = self._make_stand_in(subject, progress)
+            self._stand_ins[subject] = basis, None if found is subject else found  # or it would keep its key alive
+        return found or subject
+
+    def _make_stand_in(self, subject: Subject, progress: Progress) -> Subject:
+        stages = partial(self.source.stages.unfolded_and_folded, progress)
+        if self.theirs is None:
+            return in_float(subject, self.file.model, stages, progress)
+        meant = likeliest_way(subject, lambda: self.source.reference(self._samples(subject)[0], progress), progress)
+        return stand_in_for(meant, self.theirs.file, self.file.model, stages, progress)
 
     def samples(
         self, step: Step, subject: Subject, name: str | None = None, settings: Settings | None = None

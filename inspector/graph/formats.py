@@ -155,9 +155,11 @@ def _roundings(node: ir.Node) -> tuple[Rounding | None, ...]:
 
 
 def coarsest(*roundings: Rounding | None) -> Rounding | None:
-    return max(
-        filter(None, roundings), key=lambda each: (each.tolerance, each.tiny % 1 or each.tiny / 1e6), default=None
-    )
+    def coarseness(rounding: Rounding) -> tuple[float, bool, float]:
+        """Weights that are all tiny are mostly a bias of zeros, so those that are partly tiny tell more."""
+        return rounding.tolerance, 0 < rounding.tiny < 1, rounding.tiny
+
+    return max(filter(None, roundings), key=coarseness, default=None)
 
 
 def steps_allowed(codes: ir.Value) -> int:

@@ -4,7 +4,7 @@ A node's name is unique in its model and is its id across steps. So is a value's
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,11 @@ def input_of(node: ir.Node, index: int = 0) -> ir.Value:
 
 def present_inputs(node: ir.Node) -> list[ir.Value]:
     return [value for value in node.inputs if value is not None]
+
+
+def data_operands(node: ir.Node) -> Sequence[ir.Value | None]:
+    """Without the last inputs that the reader has counted as "controls", which only order the nodes."""
+    return node.inputs[: len(node.inputs) - node.meta.get("controls", 0)]
 
 
 def input_roles(node: ir.Node) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """Where a tensor's numbers, and a node, came from in the source model."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -60,24 +59,6 @@ def mark_as_source(graph: ir.Graph) -> None:
         if node.graph is graph:
             for value in node.outputs:
                 set_origin(value, Origin(name_of(value)))
-
-
-class SourceBody(NamedTuple):
-    """The body in the source that a subgraph was lowered from."""
-
-    name: str
-    names: Mapping[str, str]
-    """What the subgraph's nodes and tensors are called there. A name differs only where it was taken."""
-    positions: tuple[int, ...]
-    """For each output of the node that holds the subgraph, which of that body's results it is."""
-
-
-def source_body(graph: ir.Graph) -> SourceBody | None:
-    return graph.meta.get("source_body")
-
-
-def set_source_body(graph: ir.Graph, body: SourceBody) -> None:
-    graph.meta["source_body"] = body
 
 
 class Ends(NamedTuple):

@@ -22,7 +22,7 @@ def unroll(editor: Editor, loop: ir.Node, rounds: int) -> None:
     carried, scanned = list(loop.inputs[2:]), list[list[ir.Value]]()
     for number in range(rounds):
         given = [builder.value(each, f"{loop.name}/round") for each in (np.int64(number), np.True_)]
-        results = _copy_in(editor, loop, body, [*given, *carried], f"{_MARK}{number + 1}")[1:]
+        results = _copy_in(loop, body, [*given, *carried], f"{_MARK}{number + 1}")[1:]
         carried = list(results[: len(carried)])
         scanned.append(results[len(carried) :])
     stacks = [
@@ -34,10 +34,10 @@ def unroll(editor: Editor, loop: ir.Node, rounds: int) -> None:
 
 def take_branch(editor: Editor, node: ir.Node, is_then: bool) -> None:
     branch = node.attributes["then_branch" if is_then else "else_branch"].as_graph()
-    _replace(editor, node, list(_copy_in(editor, node, branch, [], f"{_MARK}if")))
+    _replace(editor, node, list(_copy_in(node, branch, [], f"{_MARK}if")))
 
 
-def _copy_in(editor: Editor, node: ir.Node, body: ir.Graph, given: list[ir.Value | None], mark: str) -> list[ir.Value]:
+def _copy_in(node: ir.Node, body: ir.Graph, given: list[ir.Value | None], mark: str) -> list[ir.Value]:
     copy, graph = body.clone(allow_outer_scope_values=True), graph_of(node)
     nodes, weights, bound = list(copy), list(copy.initializers.values()), dict(zip(copy.inputs, given, strict=True))
     results = [bound.get(value) or value for value in copy.outputs]

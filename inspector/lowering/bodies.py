@@ -7,8 +7,8 @@ import onnx_ir as ir
 
 from inspector.errors import Refused
 from inspector.graph.editor import Editor
-from inspector.graph.nodes import all_nodes, graph_of, name_of, present_inputs, rank, upstream
-from inspector.graph.origins import SourceBody, add_sources, set_source_body
+from inspector.graph.nodes import all_nodes, data_operands, graph_of, name_of, present_inputs, rank, upstream
+from inspector.graph.origins import add_sources
 from inspector.graph.shapes import set_shape
 from inspector.lowering import DIALECTS, lower_node
 from inspector.lowering.context import KernelCache, Lowering
@@ -16,10 +16,6 @@ from inspector.names import Names
 
 _MAX_DEPTH = 24
 _TOLD_BY_THE_READER = ("formats", "input_roles")
-
-
-def _data_inputs(node: ir.Node) -> Sequence[ir.Value | None]:
-    return node.inputs[: len(node.inputs) - node.meta.get("controls", 0)]
 
 
 class Copier:
@@ -39,7 +35,7 @@ class Copier:
         twins, live = dict(zip(body.inputs, arguments, strict=True)), upstream(body.outputs)
         self._copy_weights(body, twins, graph_of(self.end))
         for node in (node for node in body if node in live):
-            inputs = [twins.get(value, value) for value in _data_inputs(node) if value is not None]
+            inputs = [twins.get(value, value) for value in data_operands(node) if value is not None]
             if node.domain in DIALECTS and DIALECTS[node.domain].is_identity(node):
                 results = inputs[:1]
             elif called := self._called(node):
@@ -100,7 +96,7 @@ class Copier:
             ir.AttrGraph(attr.name, self._graph(attr.value, twins)) if attr.type is ir.AttributeType.GRAPH else attr
             for attr in node.attributes.values()
         ]
-        inputs = [value and twins.get(value, value) for value in _data_inputs(node)]
+        inputs = [value and twins.get(value, value) for value in data_operands(node)]
         twins.update({value: self.value_like(value) for value in node.outputs})
         outputs, name = [twins[value] for value in node.outputs], self._claim(self.editor.node_names, name_of(node))
         twin = ir.Node(node.domain, node.op_type, inputs, attributes, outputs=outputs, name=name)
@@ -132,8 +128,7 @@ class Body(Copier):
             self.editor.node_names.taken.discard(name_of(node))
             self.editor.value_names.taken.difference_update(map(name_of, (*node.outputs, *source.inputs)))
 
-    def close(self, results: Sequence[ir.Value], positions: Sequence[int]) -> ir.Graph:
-        """`positions` says which of the source body's results they are, leaving out a loop's condition."""
+    def close(self, results: Sequence[ir.Value]) -> ir.Graph:
         for value in results:
             if value.type is None:
                 raise Refused(f"the dtype of {value.name} in its body is unknown")
@@ -142,7 +137,6 @@ class Body(Copier):
         self.editor.remove(self.end)
         for names, taken in self._names:
             names.taken.update(taken)
-        set_source_body(self.graph, SourceBody(self.source.name or "", self.source_names, tuple(positions)))
         return self.graph
 
     def discard(self) -> None:

@@ -1,9 +1,11 @@
 """What a worker keeps from one call to the next, since a check runs the same few models many times."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
+
+from inspector.files import stamps_of
 
 T = TypeVar("T")
 
@@ -11,15 +13,22 @@ _CACHES: list[Any] = []
 
 
 def remembered(load: Callable[..., T]) -> Callable[..., T]:
-    """For `load(path, *settings)`. A file that has changed is loaded again."""
-    cache = functools.lru_cache(maxsize=4)(lambda stamp, *arguments: load(*arguments))
+    """For `load(path, *settings)`. It loads again if the file has changed, or one that a setting names."""
+    cache = functools.lru_cache(maxsize=4)(lambda stamps, *arguments: load(*arguments))
     _CACHES.append(cache)
 
     def load_once(path: Path, *settings: Any) -> T:
-        status = path.stat()
-        return cache((status.st_ino, status.st_size, status.st_mtime_ns), path, *settings)
+        return cache(tuple(stamps_of([path, *_files_among(settings)]).values()), path, *settings)
 
     return load_once
+
+
+def _files_among(settings: tuple[Any, ...]) -> Iterator[Path]:
+    for each in settings:
+        if isinstance(each, tuple):
+            yield from _files_among(each)
+        elif isinstance(each, str) and "\0" not in each and Path(each).is_absolute():
+            yield Path(each)
 
 
 def forget() -> None:

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 @contextlib.contextmanager
 def private_directory() -> Iterator[None]:
-    """It is given only plain names in there, since it cannot open a non-ASCII path on every system."""
+    """A runtime gets only plain names in this folder, since it cannot open a non-ASCII path on every system."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, contextlib.chdir(folder):
         yield
 

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from inspector.errors import Crashed
-from inspector.files import ScratchFolder, in_temporary_folder
+from inspector.files import ScratchFolder, reporting_a_full_disk
 from inspector.progress import Progress
+from inspector.workers.crashes import tensor_at_crash
+from inspector.workers.expectations import Expectation
 from inspector.workers.measure import Difference
-from inspector.workers.results import Expectation, last_started
 from inspector.workers.sketch import Sketch
 from inspector.workers.tensor_files import Stored
 from inspector.workers.worker import Worker
@@ -119,7 +120,7 @@ class Runner:
             try:
                 return self.worker.call("capture", progress, crashed=crashed, **arguments, **self.settings)
             except Crashed as crash:
-                if (name := last_started(crash.details)) is None or len(crashed) == _MOST_CRASHES:
+                if (name := tensor_at_crash(crash.details)) is None or len(crashed) == _MOST_CRASHES:
                     raise
                 crashed.append(name)
 
@@ -128,14 +129,14 @@ def written_when_needed(
     name: str, write: Callable[[Path, Progress], object]
 ) -> tuple[Path, ScratchFolder, Callable[[Progress], None]]:
     """A temporary file, the folder that holds it, and a runner's `prepare` for it."""
-    with in_temporary_folder():
-        scratch = ScratchFolder()
+    scratch = ScratchFolder()
     file, written = scratch.path / name, threading.Event()
+    lock = threading.Lock()
 
     def prepare(progress: Progress) -> None:
-        if not written.is_set():
-            with in_temporary_folder():
+        with progress.holding(lock), reporting_a_full_disk():
+            if not written.is_set():
                 write(file, progress)
-            written.set()
+                written.set()
 
     return file, scratch, prepare

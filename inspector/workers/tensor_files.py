@@ -2,9 +2,9 @@
 
 import threading
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -88,10 +88,12 @@ def read_arrays(file: Path) -> dict[str, np.ndarray]:
         raise InspectorError("it is not an .npz or .npy file of plain arrays, or an image.") from error
 
 
-def read_weights(file: str | Path) -> dict[str, np.ndarray]:
-    """Those of a float twin. Their names come first in the file, since not every name can be a key."""
-    names, *arrays = read_arrays(Path(file)).values()
-    return dict(zip(names.tolist(), arrays, strict=True))
+def write_arrays(file: Path | IO[bytes], arrays: Mapping[str, np.ndarray]) -> None:
+    """As `np.savez`, which cannot take a name such as "file"."""
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as entry:
+                np.save(entry, array, allow_pickle=False)
 
 
 def bytes_of(path: Path | None) -> np.ndarray:

@@ -85,13 +85,9 @@ class Worker:
             scratch.remove()
 
     def call(self, function: str, progress: Progress, **arguments: Any) -> Any:
-        while not self._one_call.acquire(timeout=_POLL_SECONDS):
-            progress.check()
-        try:
+        with progress.holding(self._one_call):
             progress.check()
             reply = self._exchange(json.dumps([function, arguments], default=os.fspath), progress)
-        finally:
-            self._one_call.release()
         if "error" not in reply:
             return reply["result"]
         if reply["kind"] == "disk":

@@ -111,3 +111,12 @@ def test_a_lost_activation_that_no_sample_reaches_is_a_doubt_unless_no_input_can
     bounds = {"low": -5000, "high": 5000}
     assert compare_texts(tmp_path, text % activation, text % activation, **bounds).verdict == "match"
     assert compare_texts(tmp_path, text % activation, text % "Identity(h)", **bounds).verdict == verdict
+
+
+def test_a_layer_that_is_blind_on_each_sample_for_another_reason_stays_in_doubt(tmp_path):
+    text = "main (float[3,6] x) => (float[3,6] y) { r = Relu(x)  h = MatMul(r, w)  y = Add(h, x) }"
+    w = np.vstack([np.zeros(6), array(5, 6)])
+    np.save(tmp_path / "no input.npy", -np.abs(array(3, 6)))
+    np.save(tmp_path / "no result.npy", np.abs(array(3, 6)) * np.float32([1, -1, -1, -1, -1, -1]))
+    report = compare_texts(tmp_path, text, text, feed=[tmp_path / "no input.npy", tmp_path / "no result.npy"], w=w)
+    assert (report.verdict, report.covered_layers) == ("incomplete", 0)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from inspector.backends import target_named
-from inspector.conversion import in_float
+from inspector.conversion import kept_in_float
 from inspector.conversion.passes import is_empty
 from inspector.conversion.work import Work
 from inspector.progress import Progress
@@ -102,11 +102,11 @@ def repair(workspace: Workspace) -> None:
 
 
 def keep_in_float(workspace: Workspace, layers: Sequence[str]) -> None:
-    workspace.change(lambda work, progress: in_float.keep_in_float(work, layers, progress), shows="changes")
+    workspace.change(lambda work, progress: kept_in_float.keep_in_float(work, layers, progress), shows="changes")
 
 
 def reach_snr(workspace: Workspace, decibels: float) -> None:
-    workspace.change(lambda work, progress: in_float.reach_snr(work, decibels, progress), shows="changes")
+    workspace.change(lambda work, progress: kept_in_float.reach_snr(work, decibels, progress), shows="changes")
 
 
 def pin(workspace: Workspace, converted: str, source: str | None) -> None:

@@ -64,7 +64,7 @@ def _scales_at(op: Op, settings: Table) -> dict[str, tuple[np.ndarray, float]] |
 
 
 def coded_weights(op: Op, wiring: Wiring) -> dict[str, ir.Value]:
-    """Their scales are those that turn the input's codes into the result's."""
+    """An old int8 convolution's kernel and bias, with the scales that turn the input's codes into the result's."""
     if op.type not in _CONVOLUTIONS or op.settings is None:
         return {}
     codes = op.settings["codes"]
@@ -76,7 +76,7 @@ def coded_weights(op: Op, wiring: Wiring) -> dict[str, ir.Value]:
 
 
 def learn_scales(editor: Editor, stages: Stages) -> None:
-    """Gives the weights of those convolutions their real scales, and their results a range."""
+    """Gives the weights of an old file's int8 convolutions their real scales, and their results a range."""
     kernels: list[np.ndarray] | None = None
     for node in (
         node

@@ -70,7 +70,7 @@ def _layer(line: str) -> Layer:
 
 
 def _parsed(text: str) -> list[Any]:
-    if re.match(r'["A-Za-z]', text):
+    if re.match(r'["A-Za-z]', text) and not text.startswith("inf"):
         return [text.strip('"')]
     items = list(filter(None, text.split(",")))
     return [float(each) if re.search("[.eE]|inf", text) else int(each) for each in items]

@@ -11,17 +11,20 @@ from inspector.backends.ncnn.format import Layer, load, text_of
 from inspector.backends.ncnn.weights import input_channels, weights_of
 from inspector.errors import InspectorError
 from inspector.workers.bisection import CannotRun
+from inspector.workers.crashes import announced
 from inspector.workers.memory import remembered
 from inspector.workers.native import private_directory
-from inspector.workers.results import Results, captures
-from inspector.workers.tensor_files import bytes_of, read_weights
+from inspector.workers.results import Arrays, Results, captures
+from inspector.workers.tensor_files import bytes_of, read_arrays
+from inspector.workers.walks import needed
 
-Arrays = dict[str, np.ndarray]
 _INEXACT = (
     *("use_fp16_storage", "use_fp16_packed", "use_fp16_arithmetic", "use_bf16_storage", "use_packing_layout"),
     *("use_winograd_convolution", "use_vulkan_compute"),
 )
-_MOST_AXES, _AS_STORED = 4, 1
+_MOST_AXES = 4
+_AS_STORED = 1
+"""The type of `extract` that leaves int8 codes as they are."""
 
 
 @captures
@@ -33,14 +36,14 @@ def capture(
     weights: str | None,
     lacking: list[str],
     batch_axis: int | None = 0,
-    in_float: str | None = None,
+    float_weights: str | None = None,
     with_defaults: bool = False,
 ) -> str:
     """A blob has no batch axis, so each item of a batch is run alone, and the results are stacked.
 
-    `in_float` holds weights that replace the file's, and no layer then runs in integers.
+    `float_weights` holds weights that replace the file's, and no layer then runs in integers.
     """
-    net = _load(model, weights, tuple(lacking), in_float, with_defaults)
+    net = _load(model, weights, tuple(lacking), float_weights, with_defaults)
     axis = batch_axis or 0
     sizes = (feeds[name].shape[axis] for name in net.inputs if name in feeds and feeds[name].ndim > max(axis, 1))
     count = 0 if batch_axis is None else max(sizes, default=0)
@@ -67,13 +70,13 @@ class _Net:
     """A loaded model. A layer that ncnn lacks has become inputs, so that the rest can be checked."""
 
     def __init__(
-        self, path: Path, weights: str | None, lacking: Collection[str], in_float: str | None, with_defaults: bool
+        self, path: Path, weights: str | None, lacking: Collection[str], float_weights: str | None, with_defaults: bool
     ) -> None:
         self._layers, self._lacking = load(path), lacking
         self.inputs = [name for layer in self._layers if layer.type == "Input" for name in layer.outputs]
         pieces, quantised = [bytes_of(Path(weights) if weights else None)], set[Layer]()
-        if in_float:
-            pieces, quantised = _in_float(self._layers, pieces[0], read_weights(in_float))
+        if float_weights:
+            pieces, quantised = _in_float(self._layers, pieces[0], read_arrays(Path(float_weights)))
         lines = []
         for layer in self._layers:
             stand_ins = [f"Input {layer.name} 0 1 {name}" for name in layer.outputs]
@@ -100,7 +103,8 @@ class _Net:
                 try:
                     if layer in wanted:
                         _check(layer, shapes, reasons, layer.type in self._lacking, results)
-                        arrays = {name: _extracted(extractor, name) for name in layer.outputs}
+                        with announced(layer.outputs[0]):
+                            arrays = {name: _extracted(extractor, name) for name in layer.outputs}
                         shapes |= {name: array.shape for name, array in arrays.items()}
                         found |= {name: array for name, array in arrays.items() if name in fetch}
                 except CannotRun as error:
@@ -118,12 +122,9 @@ class _Net:
         return feeds | found
 
     def _needed(self, feeds: Arrays, fetch: list[str]) -> set[Layer]:
-        names, layers = set(fetch), set[Layer]()
-        for layer in reversed(self._layers):
-            if names.intersection(layer.outputs) and not (layer.type == "Input" and layer.outputs[0] in feeds):
-                layers.add(layer)
-                names.update(name for name in layer.inputs if name not in feeds)
-        return layers
+        places = needed([(each.inputs, each.outputs) for each in self._layers], fetch, feeds)
+        layers = (self._layers[place] for place in places)
+        return {each for each in layers if each.type != "Input" or each.outputs[0] not in feeds}
 
 
 def _check(
@@ -145,7 +146,7 @@ def _check(
         axis = layer.settings.get("axis", 0) % len(given[0]) if layer.type == "Concat" else _MOST_AXES
         if len({(shape[:axis], shape[axis + 1 :]) for shape in given}) > 1:
             raise CannotRun(f"its inputs have the shapes {', '.join(str(list(each)) for each in given)}", True)
-    if not results.may_start(layer.outputs[0]):
+    if layer.outputs[0] in results.crashed:
         raise CannotRun("ncnn crashes on it", True)
 
 

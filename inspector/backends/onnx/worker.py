@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,12 +17,12 @@ from inspector.backends.onnx.protos import tensors_in
 from inspector.errors import first_line
 from inspector.workers.bisection import CannotRun, collect
 from inspector.workers.memory import remembered
-from inspector.workers.results import Results, captures
+from inspector.workers.results import Arrays, Results, captures
+from inspector.workers.walks import downstream, needed
 
 _LACKS_THE_OP = re.compile(r"NOT_IMPLEMENTED|not a registered|No Op registered|No opset import|under development")
 _OUT_OF_MEMORY = re.compile(r"bad.alloc|Failed to allocate memory")
 
-Arrays = dict[str, np.ndarray]
 Shape = Sequence[int | None] | None
 
 
@@ -44,7 +44,7 @@ def capture(
             fetch = fetch if has_cuts else []
         except CannotRun as error:
             results.whole_run_error = str(error)
-    collect(results, fetch, partial(loaded.part, feeds), partial(loaded.downstream, fed=feeds))
+    collect(results, fetch, partial(loaded.part, feeds), partial(downstream, loaded.steps, feeds))
     results.outputs = [output.name for output in loaded.model.graph.output]
     return f"ONNX Runtime {onnxruntime.__version__}"
 
@@ -94,7 +94,7 @@ class _Loaded:
         self.model = onnx.load(path, format="protobuf", load_external_data=False)
         self._folder = _point_at(self.model, dict(data_files)) if data_files else path.parent
         self._nodes = list(self.model.graph.node)
-        self._reads = [_reads(node) for node in self._nodes]
+        self.steps = [(_reads(node), list(node.output)) for node in self._nodes]
         self._weights = {each.name: each for each in self.model.graph.initializer}
         self._stored = {*self._weights, *(each.values.name for each in self.model.graph.sparse_initializer)}
         self.producers = {name: index for index, node in enumerate(self._nodes) for name in node.output if name}
@@ -128,15 +128,8 @@ class _Loaded:
             return execute(lambda array: [None] * array.ndim)  # so that the next sample can use the session
         except CannotRun:
             # A branch that is not taken can be invalid at these ranks, and an op that is a function may need sizes.
-            has_bodies = any(self._nodes[index].op_type in ("If", "Loop") for index in self._needed(fetch, feeds))
+            has_bodies = any(self._nodes[index].op_type in ("If", "Loop") for index in needed(self.steps, fetch, feeds))
             return execute(lambda array: None if has_bodies else array.shape)
-
-    def downstream(self, name: str, fed: Container[str]) -> set[str]:
-        found = {name}
-        for node, reads in zip(self._nodes, self._reads, strict=True):
-            if any(each in found and each not in fed for each in reads):
-                found.update(node.output)
-        return found
 
     def _excerpt(
         self, feeds: dict[str, tuple[np.dtype, Shape]], fetch: list[str], names: dict[str, str]
@@ -144,13 +137,13 @@ class _Loaded:
         """Only the nodes that `fetch` needs."""
         source, wanted = self.model, [names.get(name, name) for name in fetch]
         model = onnx.ModelProto(ir_version=max(source.ir_version, 4), opset_import=source.opset_import)
-        graph, indices = model.graph, self._needed(fetch, feeds)
+        graph, indices = model.graph, needed(self.steps, fetch, feeds)
         for index in indices:
             graph.node.append(self._nodes[index])
             graph.node[-1].output[:] = [names.get(name, name) for name in self._nodes[index].output]
         model.functions.extend(source.functions)
         graph.sparse_initializer.extend(source.graph.sparse_initializer)
-        for name in dict.fromkeys([*(name for index in indices for name in self._reads[index]), *wanted]):
+        for name in dict.fromkeys([*(name for index in indices for name in self.steps[index][0]), *wanted]):
             if name in feeds:
                 element_type = onnx.helper.np_dtype_to_tensor_dtype(feeds[name][0])
                 graph.input.append(onnx.helper.make_tensor_value_info(name, element_type, feeds[name][1]))
@@ -158,16 +151,6 @@ class _Loaded:
                 graph.initializer.append(self._weights[name])
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in wanted)
         return model
-
-    def _needed(self, fetch: list[str], fed: Container[str]) -> list[int]:
-        needed: set[int] = set()
-        pending = list(fetch)
-        while pending:
-            index = self.producers.get(pending.pop())
-            if index is not None and index not in needed:
-                needed.add(index)
-                pending += [name for name in self._reads[index] if name not in fed]
-        return sorted(needed)
 
     def _execute(self, key: object, build: Callable[[], onnx.ModelProto], feeds: Arrays, fetch: list[str]) -> list[Any]:
         results = self._run_session(key, build, feeds, fetch)

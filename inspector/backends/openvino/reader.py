@@ -64,9 +64,10 @@ class _Graphs:
         if depth > limits.MAX_NESTING:
             raise InspectorError(f"its bodies nest more than {limits.MAX_NESTING} deep.")
         wiring = Wiring(DIALECT.domain, self._node_names)
-        constants = {} if self._data is None else constants_of(net, self._data)
+        folded = {} if self._data is None else constants_of(net, self._data)
+        constants = {name: each for name, each in folded.items() if each}
         for layer in net.layers:
-            if layer.outputs and layer.outputs[0].tensor in constants:
+            if layer.outputs and layer.outputs[0].tensor in folded:
                 continue
             for name in constants.keys() & layer.inputs.values():
                 wiring.weight(name, constants[name].array, constants[name].rounding)

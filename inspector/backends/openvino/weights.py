@@ -1,6 +1,7 @@
 """An IR's constants. One that is stored compressed, with the layers that expand it, is read as one weight."""
 
 import math
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -26,13 +27,17 @@ class Constant(NamedTuple):
         return None if steps is None else integer_rounding(self.bits, lambda: steps)
 
 
-def constants_of(net: Net, data: np.ndarray) -> dict[str, Constant]:
-    found: dict[str, Constant] = {}
+def constants_of(net: Net, data: np.ndarray) -> dict[str, Constant | None]:
+    """A stage on the way to a weight is None once it has been used, since each takes as much memory as the weight."""
+    found: dict[str, Constant | None] = {}
+    readers = Counter(name for layer in net.layers for name in layer.inputs.values())
     for layer in sorted(net.layers, key=lambda each: each.type != "Const"):
-        given = [found[name] for name in layer.inputs.values() if name in found]
-        if len(given) == len(layer.inputs) and len(layer.outputs) == 1:
-            constant = _stored(layer, data) if layer.type == "Const" else _expanded(layer, given)
-            found |= {layer.outputs[0].tensor: constant} if constant else {}
+        given = [constant for name in layer.inputs.values() if (constant := found.get(name))]
+        if len(given) != len(layer.inputs) or len(layer.outputs) != 1:
+            continue
+        if constant := _stored(layer, data) if layer.type == "Const" else _expanded(layer, given):
+            found[layer.outputs[0].tensor] = constant
+            found |= {name: None for name in layer.inputs.values() if readers[name] == 1}
     return found
 
 

@@ -15,9 +15,9 @@ from inspector.backends.tflite.format import IDENTIFIER, entry_of, indices, load
 from inspector.errors import first_line
 from inspector.workers.bisection import CannotRun, collect, run_whole
 from inspector.workers.memory import remembered
-from inspector.workers.results import Results, captures
+from inspector.workers.results import Arrays, Results, captures
+from inspector.workers.walks import downstream, needed
 
-Arrays = dict[str, np.ndarray]
 _LACKS_THE_OP = ("Didn't find op", "unresolved custom op", "Select TensorFlow op", "not supported", "Unsupported")
 
 
@@ -34,7 +34,7 @@ def capture(
     results.outputs = [loaded.names[index] for index in loaded.entry.outputs]
     for name in (name for name in fetch if name not in loaded.places):
         results.failures[name] = ("the file has no such tensor", False)
-    collect(results, fetch, partial(loaded.part, feeds), partial(loaded.downstream, fed=feeds))
+    collect(results, fetch, partial(loaded.part, feeds), partial(downstream, loaded.steps, feeds))
     run_whole(results, partial(loaded.whole, feeds), any(loaded.places[name] in loaded.makers for name in feeds))
     return f"LiteRT {version('ai-edge-litert')}"
 
@@ -70,6 +70,10 @@ class _Loaded:
         self._operators = self._graph.operators or []
         self.places = {name: index for index, name in enumerate(self.names)}
         self.makers = {place: n for n, each in enumerate(self._operators) for place in indices(each.outputs)}
+        self.steps = [(self._named(each.inputs), self._named(each.outputs)) for each in self._operators]
+
+    def _named(self, places: Any) -> list[str]:
+        return [self.names[place] for place in indices(places) if place >= 0]
 
     def whole(self, feeds: Arrays) -> Arrays:
         """The untouched file."""
@@ -96,7 +100,7 @@ class _Loaded:
         fed, wanted = {self.places[name] for name in feeds}, [self.places[name] for name in fetch]
         graph, model = copy.copy(self._graph), copy.copy(self._model)
         graph.tensors, graph.operators, copies = list(graph.tensors), [], dict[int, int]()
-        for operator in map(copy.copy, self._needed(wanted, fed)):
+        for operator in map(copy.copy, self._needed(fetch, feeds)):
             op, is_builtin = op_of(model, operator)
             if not is_builtin and op.startswith("Flex"):
                 raise CannotRun(f"LiteRT has no {op}", False)
@@ -119,22 +123,10 @@ class _Loaded:
         found = dict(zip((self.names[place] for place in computed), arrays, strict=True))
         return {name: found[name] if name in found else feeds[name] for name in fetch}
 
-    def downstream(self, name: str, fed: Container[str]) -> set[str]:
-        found = {self.places[name]}
-        for operator in self._operators:
-            if any(place in found and self.names[place] not in fed for place in indices(operator.inputs)):
-                found.update(indices(operator.outputs))
-        return {self.names[place] for place in found}
-
-    def _needed(self, wanted: list[int], fed: Container[int]) -> list[Any]:
+    def _needed(self, fetch: list[str], fed: Container[str]) -> list[Any]:
         """With those that set up tables and variables."""
-        needed = {n for n, each in enumerate(self._operators) if op_of(self._model, each)[0] == "CALL_ONCE"}
-        pending = list(wanted)
-        while pending:
-            if (number := self.makers.get(pending.pop())) is not None and number not in needed:
-                needed.add(number)
-                pending += [place for place in indices(self._operators[number].inputs) if place not in fed]
-        return [self._operators[number] for number in sorted(needed)]
+        setting_up = {n for n, each in enumerate(self._operators) if op_of(self._model, each)[0] == "CALL_ONCE"}
+        return [self._operators[number] for number in sorted(setting_up.union(needed(self.steps, fetch, fed)))]
 
 
 def _packed(model: Any) -> bytes:

@@ -7,7 +7,6 @@ import onnx_ir as ir
 
 from inspector.compare.pairing.pairs import Pair, Pairing, has_reference
 from inspector.compare.reports.report import Layer
-from inspector.compare.tolerance import source_nodes
 from inspector.compare.trial import Trial
 from inspector.graph.excerpts import nodes_between
 from inspector.graph.kinds import Kind, kind_of
@@ -29,7 +28,9 @@ def described(trial: Trial, pairing: Pairing, rows: dict[Pair, Layer]) -> dict[P
             if actual.size == expected.size and (row.local_error or 0) > (row.tolerance or 0):
                 row = replace(row, note=describe_error(expected, actual.reshape(expected.shape), row.tolerance or 0))
         above = {cuts[name].tensor for name in pair.layer.above if name in cuts}
-        ours = sorted(source_nodes(reference, pair, above | pairing.sources), key=lambda node: order.get(node, 0))
+        ours = sorted(
+            reference.source.layer_ending_at(pair.source, above | pairing.sources), key=lambda node: order.get(node, 0)
+        )
         theirs = _reading_data(nodes_between([trial.tensors[pair.converted]], stops), stops)
         found[pair] = replace(row, source_nodes=_lines(ours), converted_nodes=_lines(theirs))
     return found

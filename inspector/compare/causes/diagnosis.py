@@ -10,7 +10,7 @@ from inspector.backends.subject import Subject
 from inspector.compare.causes import Fix
 from inspector.compare.causes.descriptions import describe_error, described
 from inspector.compare.causes.facts import SourceFacts
-from inspector.compare.causes.fault import Fault, Setting
+from inspector.compare.causes.fault import Context, Fault
 from inspector.compare.causes.registry import Attempts, Suspect, attempts_on, fixes_for
 from inspector.compare.causes.spelled_out import attempts_on_recognised
 from inspector.compare.pairing.pairs import Pair, Pairing, cut_into_layers, has_reference
@@ -45,7 +45,7 @@ def explain(trial: Trial, pairing: Pairing, rows: dict[Pair, Layer]) -> tuple[di
 def _diagnose(trial: Trial, pairing: Pairing, rows: dict[Pair, Layer]) -> tuple[dict[Pair, Layer], tuple[Fix, ...]]:
     model, tolerances = trial.subject.model, {row.converted: row.tolerance for row in rows.values() if row.tolerance}
     facts = SourceFacts(trial.reference, trial.progress)
-    setting, cuts = Setting(trial, pairing, Scope(model), data_dependent(model), tolerances, facts), pairing.cuts
+    context, cuts = Context(trial, pairing, Scope(model), data_dependent(model), tolerances, facts), pairing.cuts
     faults = [pair for pair, row in rows.items() if row.status == "fault" and pair.node is not None]
     rows, proofs = dict(rows), dict[Pair, Proof]()
     # From the last on, since the proof for one row may take in rows above it.
@@ -53,7 +53,7 @@ def _diagnose(trial: Trial, pairing: Pairing, rows: dict[Pair, Layer]) -> tuple[
         trial.progress.report(f"Looking for the cause at {pair.source}")
         proof = next((each for each in proofs.values() if pair.is_cut and each[0].has_taken_in(pair)), None)
         if proof is None:
-            rows[pair], proof = _searched(Fault(setting, pair, cuts), rows[pair])
+            rows[pair], proof = _searched(Fault(context, pair, cuts), rows[pair])
         if proof is not None:
             proofs[pair] = proof
             rows[pair] = replace(rows[pair], cause=proof[1].cause, note=proof[1].sentence, is_unsure=False)
@@ -78,10 +78,9 @@ def _diagnose_lowered(trial: Trial, lowered: Subject, pairing: Pairing, rows: di
 
 def _searched(fault: Fault, row: Layer) -> tuple[Layer, Proof | None]:
     if not fault.difference(fault.actual).exceeds(fault.tolerance):
-        is_whole = fault.pair.is_output or Kind.JOIN in fault.pair.layer.kinds
-        return replace(
-            row, note="Only its small values are wrong, and its largest hide that"
-        ) if is_whole else row, None
+        is_judged_by_parts = fault.pair.is_output or Kind.JOIN in fault.pair.layer.kinds
+        note = "Only its small values are wrong, and its largest hide that" if is_judged_by_parts else row.note
+        return replace(row, note=note), None
     if fault.actual is not None and not fault.is_misshapen:
         row = replace(row, note=describe_error(fault.expected, fault.actual, fault.tolerance))
     try:
@@ -92,10 +91,10 @@ def _searched(fault: Fault, row: Layer) -> tuple[Layer, Proof | None]:
 
 
 def _proof_of(fault: Fault) -> Proof | None:
-    for are_plain, attempts in itertools.product(
+    for are_generic, attempts in itertools.product(
         (False, True), (_attempts_on_nodes, attempts_on, attempts_on_recognised)
     ):
-        if proof := _best(_alone_and_together(attempts(fault, are_plain))):
+        if proof := _best(_alone_and_together(attempts(fault, are_generic))):
             wider, fix = proof
             # One constant, where that will do, is a smaller repair than an op that is spelled out anew.
             if attempts is attempts_on_recognised and (least := _best(_attempts_on_nodes(wider, True))):
@@ -104,9 +103,9 @@ def _proof_of(fault: Fault) -> Proof | None:
     return None
 
 
-def _attempts_on_nodes(fault: Fault, are_plain: bool) -> Attempts:
-    suspects = (Suspect(fault.setting.scope, node, fault) for node in fault.nodes[:_MOST_SUSPECTS])
-    return ((fault, fix) for suspect in suspects for fix in fixes_for(suspect, are_plain))
+def _attempts_on_nodes(fault: Fault, are_generic: bool) -> Attempts:
+    suspects = (Suspect(fault.context.scope, node, fault) for node in fault.nodes[:_MOST_SUSPECTS])
+    return ((fault, fix) for suspect in suspects for fix in fixes_for(suspect, are_generic))
 
 
 def _alone_and_together(attempts: Attempts) -> Attempts:

@@ -18,13 +18,13 @@ from inspector.graph.nodes import dependencies, name_of, onward_from
 from inspector.graph.origins import Origin
 from inspector.workers.measure import Difference, as_dtype_of, measure
 
-_MOST_ABOVE, _WEIGHTED_ABOVE, _MOST_SOURCE_NODES = 64, 2, 64
+_MOST_ABOVE, _WEIGHTED_ABOVE = 64, 2
 _USUAL_TOLERANCE = 1e-4
 _CLEARLY_LESS = 4
 
 
 @dataclass(frozen=True)
-class Setting:
+class Context:
     """What all the faults on one sample share."""
 
     trial: Trial
@@ -40,7 +40,7 @@ class Setting:
 class Fault:
     """The nodes between a pair that fails and `cuts`."""
 
-    setting: Setting
+    context: Context
     pair: Pair
     cuts: Mapping[str, Origin]
     slack: float = 0.0
@@ -48,11 +48,11 @@ class Fault:
 
     @property
     def tolerance(self) -> float:
-        return self.setting.tolerances.get(self.pair.converted, _USUAL_TOLERANCE) + self.slack
+        return self.context.tolerances.get(self.pair.converted, _USUAL_TOLERANCE) + self.slack
 
     @cached_property
     def expected(self) -> np.ndarray:
-        return self.setting.trial.reference.stored(self.pair.origin).load()
+        return self.context.trial.reference.stored(self.pair.origin).load()
 
     @cached_property
     def actual(self) -> np.ndarray | None:
@@ -63,7 +63,7 @@ class Fault:
         return self.actual is None or self.actual.shape != self.expected.shape
 
     def run(self, name: str, change: Edit | None = None) -> np.ndarray | None:
-        return compute(self.setting.trial, name, self.cuts, change)
+        return compute(self.context.trial, name, self.cuts, change)
 
     def difference(self, result: np.ndarray | None) -> Difference:
         if result is None:
@@ -80,20 +80,20 @@ class Fault:
         """Where a change to this tensor can be judged."""
         if start.producer() in self.nodes:
             return self.pair
-        reference = self.setting.trial.reference
-        pairs = {each.converted: each for each in self.setting.pairing.pairs if has_reference(each.origin, reference)}
+        reference = self.context.trial.reference
+        pairs = {each.converted: each for each in self.context.pairing.pairs if has_reference(each.origin, reference)}
         return next((pairs[name_of(value)] for value in onward_from(start) if value.name in pairs), None)
 
     def taking_in(self, nodes: Iterable[ir.Node], pair: Pair | None = None) -> "Fault":
         """With no cut between these nodes and the pair, which may be a later one."""
-        pair, trial = pair or self.pair, self.setting.trial
+        pair, trial = pair or self.pair, self.context.trial
         below = {value for node in nodes for value in node.outputs}
         for node in nodes_between([trial.tensors[pair.converted]], ()):
             below.update(() if below.isdisjoint(dependencies(node)) else node.outputs)
         gone = {name_of(value) for value in below}.intersection(self.cuts) - {pair.converted}
         if not gone and pair is self.pair:
             return self
-        slack = sum(self.setting.tolerances.get(name, 0) for name in gone)
+        slack = sum(self.context.tolerances.get(name, 0) for name in gone)
         return replace(self, pair=pair, cuts={k: v for k, v in self.cuts.items() if k not in gone}, slack=slack)
 
     def has_taken_in(self, pair: Pair) -> bool:
@@ -107,9 +107,9 @@ class Fault:
     @cached_property
     def nodes(self) -> list[ir.Node]:
         """Those that work on data, the last first."""
-        tensors = self.setting.trial.tensors
+        tensors = self.context.trial.tensors
         between = nodes_between([tensors[self.pair.converted]], {tensors[name] for name in self.cuts})
-        return [node for node in reversed(between) if node.outputs[0] in self.setting.varying]
+        return [node for node in reversed(between) if node.outputs[0] in self.context.varying]
 
     @cached_property
     def nearby(self) -> list[ir.Node]:
@@ -118,7 +118,7 @@ class Fault:
         found = dict.fromkeys(self.nodes[:_MOST_ABOVE], 0)
         for node in (pending := list(found)):
             depth = found[node] + (bool(depth_of(node)) and node not in self.nodes)
-            makers = (each.producer() for each in dependencies(node) if each in self.setting.varying)
+            makers = (each.producer() for each in dependencies(node) if each in self.context.varying)
             for maker in filter(None, makers) if depth < _WEIGHTED_ABOVE else ():
                 if maker not in found and len(found) < _MOST_ABOVE:
                     found[maker] = depth
@@ -128,10 +128,5 @@ class Fault:
     @cached_property
     def source_nodes(self) -> list[ir.Node]:
         """The source's side of it, the nearest first."""
-        source, stops = self.setting.trial.reference.source, {origin.tensor for origin in self.cuts.values()}
-        nodes = list(filter(None, [source.tensors[self.pair.source].producer()]))
-        for node in nodes:
-            read = (each for each in dependencies(node) if each in source.varying and each.name not in stops)
-            for maker in filter(None, (each.producer() for each in read)):
-                nodes += [maker] if maker not in nodes and len(nodes) < _MOST_SOURCE_NODES else []
-        return nodes
+        paired = {origin.tensor for origin in self.cuts.values()}
+        return self.context.trial.reference.source.layer_ending_at(self.pair.source, paired)

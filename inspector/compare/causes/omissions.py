@@ -35,7 +35,7 @@ def mask_or_branch(fault: Fault) -> Attempts:
         yield from _imitated(fault, scion, _masks_and_branches(fault, scion))
 
 
-@layer_cause(is_plain=True)
+@layer_cause(is_generic=True)
 def any_op(fault: Fault) -> Attempts:
     for scion in _our_side(fault):
         yield from _imitated(fault, scion, _ops(scion))
@@ -44,7 +44,7 @@ def any_op(fault: Fault) -> Attempts:
 def _our_side(fault: Fault) -> list[Scion]:
     with contextlib.suppress(Refused):
         if not fault.is_misshapen:
-            return [smallest_scion(fault.pair, fault.setting.pairing, [fault.setting.facts.lowered_stage])]
+            return [smallest_scion(fault.pair, fault.context.pairing, [fault.context.facts.lowered_stage])]
     return []
 
 
@@ -70,7 +70,7 @@ def _masks_and_branches(fault: Fault, scion: Scion) -> Omissions:
 
 def _hidden_scores(fault: Fault, node: ir.Node) -> str | None:
     origin = origin_of(node.outputs[0])
-    scores = fault.setting.trial.reference.load(origin.tensor) if origin else None
+    scores = fault.context.trial.reference.load(origin.tensor) if origin else None
     count = np.count_nonzero(scores <= -LEAST_MASK) if scores is not None and scores.dtype.kind == "f" else 0
     return f"{count:,} of {scores.size:,}" if count and scores is not None else None
 
@@ -105,8 +105,8 @@ def _imitated(fault: Fault, scion: Scion, omissions: Omissions) -> Attempts:
     assert ours is not None and actual is not None and fault.pair.node is not None
     for cause, sentence, node, change in omissions:
         edit = partial(_at, name_of(node), change)
-        result = compute_ours(fault.setting.trial, scion.model, scion.result, scion.starts, edit)
-        if result is not None and result.shape == fault.setting.trial.reference.shape(ours):
+        result = compute_ours(fault.context.trial, scion.model, scion.result, scion.starts, edit)
+        if result is not None and result.shape == fault.context.trial.reference.shape(ours):
             result = result.transpose(inverse(ours.axes)) if ours.axes else result
             result = (result.transpose(theirs.axes) if theirs.axes else result).reshape(actual.shape)
             if not measure(result, as_dtype_of(result, actual)).exceeds(fault.tolerance):

@@ -40,7 +40,7 @@ class Suspect:
 
     @property
     def facts(self) -> SourceFacts:
-        return self.fault.setting.facts
+        return self.fault.context.facts
 
     @cached_property
     def counterparts(self) -> list[Counterpart]:
@@ -94,34 +94,34 @@ OfNode = TypeVar("OfNode", bound=Callable[[Suspect], Proposals])
 OfLayer = TypeVar("OfLayer", bound=Callable[[Fault], Attempts])
 
 
-def cause(name: str, is_plain: bool = False) -> Callable[[OfNode], OfNode]:
+def cause(name: str, is_generic: bool = False) -> Callable[[OfNode], OfNode]:
     """A plain cause fits any op and says little, so it is tried only when the others have failed."""
 
     def register(propose: OfNode) -> OfNode:
-        _OF_NODES.append((name, is_plain, propose))
+        _OF_NODES.append((name, is_generic, propose))
         return propose
 
     return register
 
 
-def layer_cause(is_plain: bool = False) -> Callable[[OfLayer], OfLayer]:
+def layer_cause(is_generic: bool = False) -> Callable[[OfLayer], OfLayer]:
     """For one that lies in several nodes, or in none."""
 
     def register(propose: OfLayer) -> OfLayer:
-        _OF_LAYERS.append((is_plain, propose))
+        _OF_LAYERS.append((is_generic, propose))
         return propose
 
     return register
 
 
-def fixes_for(suspect: Suspect, are_plain: bool) -> Iterator[Fix]:
-    for name, is_plain, propose in _OF_NODES if does_the_work_of(suspect.node) else ():
-        for each in propose(suspect) if is_plain == are_plain else ():
+def fixes_for(suspect: Suspect, are_generic: bool) -> Iterator[Fix]:
+    for name, is_generic, propose in _OF_NODES if does_the_work_of(suspect.node) else ():
+        for each in propose(suspect) if is_generic == are_generic else ():
             yield Fix(each[2] if len(each) == 3 else name, name_of(suspect.node), each[0], each[1])
 
 
-def attempts_on(fault: Fault, are_plain: bool) -> Attempts:
-    return (each for is_plain, propose in _OF_LAYERS if is_plain == are_plain for each in propose(fault))
+def attempts_on(fault: Fault, are_generic: bool) -> Attempts:
+    return (each for is_generic, propose in _OF_LAYERS if is_generic == are_generic for each in propose(fault))
 
 
 def new_weights(array: np.ndarray) -> Change:

@@ -22,7 +22,7 @@ _PAIRS = ("the two halves of each head", "neighbouring features")
 
 @layer_cause()
 def rotary_layout(fault: Fault) -> Attempts:
-    for turn in turns_at(fault.nearby, fault.setting.scope.constants):
+    for turn in turns_at(fault.nearby, fault.context.scope.constants):
         last, size = turn.nodes[0], 2 * len(turn.cos[1])
         is_full_width = all((dims(table) or ())[-1:] == (size,) for table, _ in (turn.cos, turn.sin))
         if is_full_width and set(turn.nodes) & set(fault.nodes) and (pair := fault.first_pair_from(last.outputs[0])):

@@ -34,7 +34,7 @@ Sizes = list[int | None]
 
 @layer_cause()
 def baked_shape(fault: Fault) -> Attempts:
-    source = fault.setting.trial.reference.source
+    source = fault.context.trial.reference.source
     is_open = static_shape(source.tensors[fault.pair.source]) is None and None in map(static_shape, source.graph.inputs)
     if fault.is_misshapen and is_open:
         yield from _reshapes(fault)
@@ -44,7 +44,7 @@ def baked_shape(fault: Fault) -> Attempts:
 def _reshapes(fault: Fault) -> Attempts:
     """Each alone. Then all of them alike, as those of queries, keys and values must be."""
     entries = {
-        node: fault.setting.scope.constants.entries(input_of(node, 1))
+        node: fault.context.scope.constants.entries(input_of(node, 1))
         for node in fault.nearby
         if is_op(node, "Reshape")
     }
@@ -92,7 +92,7 @@ def _set_shapes(shapes: Mapping[str, Sizes], editor: Editor, _: ir.Node) -> None
 
 def _constants(fault: Fault) -> Attempts:
     """Positions and causal masks: the source works them out from a size, and the conversion stores them."""
-    constants, computed = fault.setting.scope.constants, list(_computed_from_sizes(fault))
+    constants, computed = fault.context.scope.constants, list(_computed_from_sizes(fault))
     for node in fault.nodes:
         for index, stored in enumerate(map(constants.get, node.inputs)):
             for array in computed if stored is not None else ():
@@ -108,7 +108,7 @@ def _text(array: np.ndarray, by_value: bool) -> str:
 
 
 def _computed_from_sizes(fault: Fault) -> Iterator[np.ndarray]:
-    trial, facts = fault.setting.trial, fault.setting.facts
+    trial, facts = fault.context.trial, fault.context.facts
     model, own = facts.lowered_stage.model, facts.counterparts(fault.source_nodes)
     varying = data_dependent(model)
     read = (value for each in own if each.node.graph is model.graph for value in present_inputs(each.node))

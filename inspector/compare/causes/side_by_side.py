@@ -100,7 +100,7 @@ def softmax_axis(suspect: Suspect) -> Proposals:
                 yield sentence, partial(change_settings, {"axis": axis})
 
 
-@cause("attribute", is_plain=True)
+@cause("attribute", is_generic=True)
 def any_setting(suspect: Suspect) -> Proposals:
     """Each alone, and then a few together."""
     tried: list[Settings] = [{}]

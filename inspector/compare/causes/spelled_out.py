@@ -6,9 +6,11 @@ The changed op is then spelled out again, and takes their place.
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import onnx_ir as ir
 
+from inspector.backends.subject import Subject
 from inspector.compare.causes.fault import Fault
 from inspector.compare.causes.registry import Attempts, Fix, Suspect, fixes_for
 from inspector.compare.stages import recognised
@@ -35,8 +37,11 @@ class _Piece(NamedTuple):
     end: str
 
 
-def attempts_on_recognised(fault: Fault, are_plain: bool) -> Attempts:
-    trial, model = fault.setting.trial, _recognised_model(fault.setting.trial)
+_RECOGNISED: WeakKeyDictionary[Subject, ir.Model] = WeakKeyDictionary()
+
+
+def attempts_on_recognised(fault: Fault, are_generic: bool) -> Attempts:
+    trial, model = fault.context.trial, _recognised_model(fault.context.trial)
     # A node that does nothing, such as a product with 1, is gone before the rest is recognised.
     near = {each.name for node in fault.nodes for each in (node, *node.successors())}
     for node in (node for node in reversed(model.graph) if recognised_as(node) and near.intersection(sources_of(node))):
@@ -44,10 +49,10 @@ def attempts_on_recognised(fault: Fault, are_plain: bool) -> Attempts:
         if piece is None or (pair := fault.first_pair_from(trial.tensors[piece.end])) is None:
             continue
         stops = {trial.tensors[name] for name in piece.starts.values()}
-        stops.update(value for value in trial.tensors.values() if value not in fault.setting.varying)
+        stops.update(value for value in trial.tensors.values() if value not in fault.context.varying)
         inside = nodes_between([trial.tensors[piece.end]], stops)
         wider = fault.taking_in(inside, pair)
-        for fix in fixes_for(Suspect(Scope(model), node, wider), are_plain) if set(inside) & set(fault.nodes) else ():
+        for fix in fixes_for(Suspect(Scope(model), node, wider), are_generic) if set(inside) & set(fault.nodes) else ():
             # In a quantised model, the new nodes would lack their quantisers.
             changes = {"change": partial(_replace, piece, fix), "is_for_this_sample": trial.subject.real is not None}
             yield wider, replace(fix, node=name_of(inside[-1]), **changes)  # type: ignore[arg-type]
@@ -55,11 +60,10 @@ def attempts_on_recognised(fault: Fault, are_plain: bool) -> Attempts:
 
 def _recognised_model(trial: Trial) -> ir.Model:
     """Its origins are the conversion's own tensors."""
-    found = trial.subject.found
-    if "recognised" not in found:
+    if trial.subject not in _RECOGNISED:
         mark_as_source((model := clone_model(trial.subject.model, trial.progress)).graph)
-        found["recognised"] = recognised(model, trial.progress)
-    return found["recognised"]
+        _RECOGNISED[trial.subject] = recognised(model, trial.progress)
+    return _RECOGNISED[trial.subject]
 
 
 def _kept_as(value: ir.Value) -> str | None:

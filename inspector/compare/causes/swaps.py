@@ -56,7 +56,7 @@ def gate_order(suspect: Suspect) -> Proposals:
 @layer_cause()
 def weights_swapped(fault: Fault) -> Attempts:
     """With a layer that reads the same tensor, or with any that has the weights which the source has here."""
-    constants, facts = fault.setting.scope.constants, fault.setting.facts
+    constants, facts = fault.context.scope.constants, fault.context.facts
     wanted = {
         _fingerprint(array)
         for each in facts.counterparts(fault.source_nodes)
@@ -84,10 +84,10 @@ def _fingerprint(array: np.ndarray) -> tuple[int, float, float]:
 
 def _with_weights_like(one: ir.Node, fault: Fault) -> Iterator[ir.Node]:
     def shapes(node: ir.Node) -> list[object]:
-        return [None if each in fault.setting.varying else dims(each) for each in present_inputs(node)]
+        return [None if each in fault.context.varying else dims(each) for each in present_inputs(node)]
 
-    constants = fault.setting.scope.constants
-    for node in fault.setting.scope.model.graph:
+    constants = fault.context.scope.constants
+    for node in fault.context.scope.model.graph:
         if node is not one and is_op(node, one.op_type, domain=one.domain) and shapes(node) == shapes(one):
             yield from [node] if len(_slots(constants, node)) == len(_slots(constants, one)) else []
 
@@ -124,7 +124,7 @@ def _is_mask(suspect: Suspect, value: ir.Value) -> bool:
     if value.dtype == ir.DataType.BOOL:
         return Kind.CONTROL not in kind_of(suspect.node)
     fault, name = suspect.fault, name_of(value)
-    if fault.setting.trial.tensors.get(name) not in fault.setting.varying:
+    if fault.context.trial.tensors.get(name) not in fault.context.varying:
         return False
     numbers = suspect.facts.reference.load(fault.cuts[name].tensor) if name in fault.cuts else fault.run(name)
     return numbers is not None and numbers.size > 1 and numbers.min() >= 0 and np.isin(numbers, (0, 1)).all().item()
@@ -136,7 +136,7 @@ def _invert(index: int, editor: Editor, node: ir.Node) -> None:
     editor.set_input(node, index, b.op("Not", mask) if is_boolean else b.op("Sub", b.like(mask, 1), mask))
 
 
-@cause("inputs-swapped", is_plain=True)
+@cause("inputs-swapped", is_generic=True)
 def inputs_swapped(suspect: Suspect) -> Proposals:
     node = suspect.node
     places = (0, 1, 2) if suspect.op == "Attention" else (0, 1) if suspect.op in _NOT_EITHER_WAY_ROUND else ()

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from inspector.backends.subject import Subject
 from inspector.compare.pairing.pairs import Pairing, cut_into_layers
@@ -14,6 +15,8 @@ from inspector.graph.origins import ends_of, origin_of
 from inspector.progress import Progress
 
 _MOST_KEPT = 8
+_FOUND: WeakKeyDictionary[Subject, dict[object, Pairing]] = WeakKeyDictionary()
+"""By sample, so that a look at a tensor need not search again."""
 
 
 def pairing_of(trial: Trial) -> Pairing:
@@ -21,12 +24,18 @@ def pairing_of(trial: Trial) -> Pairing:
     if not subject.is_searched:
         ends = ends_of(subject.model.graph)
         return trial.progress.wait_for(partial(cut_into_layers, trial.reference, subject, origin_of, ends))
-    if (pairing := subject.found.get(key)) is None:
+    found = _FOUND.setdefault(subject, {})
+    if (pairing := found.get(key)) is None:
         pairing = search(trial) if subject.runner.can_be_fed else pair_unfed(trial)
-        if len(subject.found) >= _MOST_KEPT:
-            subject.found.clear()
-        subject.found[key] = pairing
+        if len(found) >= _MOST_KEPT:
+            found.clear()
+        found[key] = pairing
     return pairing
+
+
+def share_pairings(known: Subject, same: Subject) -> None:
+    """For a step and the file that was written from it."""
+    _FOUND[same] = dict(_FOUND.get(known, {}))
 
 
 def likeliest_way(subject: Subject, reference: Callable[[], Reference], progress: Progress) -> Subject:
@@ -34,7 +43,8 @@ def likeliest_way(subject: Subject, reference: Callable[[], Reference], progress
     runner, scores = subject.runner, dict[Subject, tuple[bool, int]]()
     for settings in ({}, *runner.other_settings) if runner.other_settings else ():
         way = replace(subject, runner=replace(runner, settings={**runner.settings, **settings}))
-        scores[way] = has_all_outputs, _ = agreement(Trial(reference(), way, None, progress))
+        has_all_outputs, pairs = agreement(Trial(reference(), way, None, progress))
+        scores[way] = has_all_outputs, pairs
         if has_all_outputs:
             break
     return max(scores, key=scores.__getitem__, default=subject)

@@ -45,7 +45,7 @@ def hidden_layers(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
 
 
 def hides_errors(array: np.ndarray) -> bool:
-    """Whether it is whole numbers, or has nearly all its elements at its two extremes."""
+    """Whether it is whole numbers, or has all its elements at or next to its two extremes."""
     if array.dtype.kind != "f" or array.size <= 2:
         return array.dtype.kind in "iub"
     low, high = float(array.min()), float(array.max())

@@ -15,7 +15,7 @@ from inspector.graph.formats import Format, Rounding, allowance_of, coarsest, fo
 from inspector.graph.kinds import KEEPS_VALUES, NO_KIND, WEIGHTED, Kind, kind_of
 from inspector.graph.nodes import all_nodes, dependencies, is_float, is_read, name_of, upstream
 from inspector.graph.origins import Ends, Origin, edited_ends
-from inspector.lowering import is_foreign
+from inspector.lowering import LACKING, is_foreign
 
 _COMPUTES_NOTHING = KEEPS_VALUES | Kind.JOIN | Kind.MEASURE
 
@@ -178,7 +178,10 @@ def _formatted(values: Iterable[ir.Value]) -> frozenset[str]:
 def _gap(node: ir.Node, subject: Subject, maybe_random: ir.Node | None, source: ir.Model) -> Gap | None:
     for each in all_nodes([node]):
         if each.domain != subject.domain and is_foreign(each, subject.model):
-            return Gap("foreign", f"{each.op_type} is not an ONNX op")
+            lacks = each.domain == LACKING
+            return Gap(
+                "foreign", f"The runtime has no {each.op_type}" if lacks else f"{each.op_type} is not an ONNX op"
+            )
     if maybe_random is None or not holds_randomness(maybe_random, source) or draw_differently(node, maybe_random):
         return None
     if is_random(maybe_random, source):

@@ -7,6 +7,7 @@ converters split and merge ops. Only where agreement stops is it cut and searche
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import onnx_ir as ir
 
@@ -15,9 +16,9 @@ from inspector.compare.pairing.culprits import Culprits
 from inspector.compare.pairing.ends import fitting_orders, input_pairings, pair_outputs
 from inspector.compare.pairing.hidden import hidden_layers
 from inspector.compare.pairing.lookup import Lookup, squeezed
-from inspector.compare.pairing.pairs import Pairing, cut_into_layers
+from inspector.compare.pairing.pairs import Pair, Pairing, cut_into_layers
 from inspector.compare.tolerance import tolerance_of
-from inspector.compare.trial import Trial
+from inspector.compare.trial import Measured, Trial
 from inspector.graph.boundary import find_tensor
 from inspector.graph.data_flow import draw_differently, is_random
 from inspector.graph.kinds import KEEPS_VALUES, kind_of
@@ -28,7 +29,18 @@ from inspector.workers.sketch import Sketch
 _NEARLY = 1e-3
 """So near a tensor is paired, to be judged later: a fault must not pass for a tensor without an origin."""
 _AS_NEAR = 4
+_SHAKEN = 0.5
+"""A layer that uses this share of its tolerance may have been fed a wrong pair."""
 _FIRST_REACH, _STEPS_PER_WEIGHTED = 8, 25
+
+
+class _Score(NamedTuple):
+    """How a pair did when it was last measured."""
+
+    basis: object
+    """Its origin and those of the cuts above it. It is measured again if they change."""
+    share: float
+    """Its error over its tolerance."""
 
 
 def search(trial: Trial) -> Pairing:
@@ -47,7 +59,7 @@ def _best_start(trial: Trial) -> "_Search":
         attempts.append(_Search(Board(trial, lookup, inputs), trial.subject.pins or {}))
         if attempts[-1].has_all_outputs:
             break
-    return max(attempts, key=lambda each: len(each.board.pairs))
+    return max(attempts, key=lambda each: (each.has_all_outputs, len(each.board.pairs)))
 
 
 class _Search:
@@ -57,11 +69,11 @@ class _Search:
         self.board, self._lookup, self._trial = board, board.lookup, board.trial
         self._pins = pins
         self._limit = max(_NEARLY, board.tolerance)
-        self._shares: dict[ir.Value, tuple[object, float]] = {}
-        """For each pair that was measured: on what, and its error as a share of its tolerance."""
+        self._scores: dict[ir.Value, _Score] = {}
         self._exact: set[ir.Value] = set()
         """The pairs whose layers have no rounded weights."""
         self._withdrawn: dict[ir.Value, Origin | None] = {}
+        """The pairs that were taken back, with the origin that each had. None once it has come back for good."""
         for converted, source in pins.items():
             self._pin(find_tensor(board.trial.tensors, converted), source)
         self._advance(math.inf)
@@ -71,6 +83,11 @@ class _Search:
         return all(value in self.board.pairs for value in self.board.graph.outputs if value in self.board.reads)
 
     def finish(self) -> Pairing:
+        """Each move says whether it changed anything. After one that did, the cheapest is tried again.
+
+        In order: pair by value near the pairs; join two halves of a layer; prove a culprit; pair by value everywhere;
+        measure the pairs; give the remaining weighted layers their likely pairs; restore a withdrawn pair.
+        """
         culprits, reach = Culprits(self.board), float(_FIRST_REACH)
         while True:
             self._trial.progress.report(f"Pairing tensors: {len(self.board.pairs):,} so far")
@@ -179,54 +196,62 @@ class _Search:
         )
 
         def origin_of(value: ir.Value) -> Origin | None:
-            """An output that nothing reads gets one row, by the stricter pairing."""
-            end, found = outputs.get(name_of(value)), board.pairs.get(value)
-            is_same = end and found and self._lookup.holds_the_same(found.tensor, self._lookup.sketch(end.tensor))
+            """An output gets one row, by the stricter pairing, unless its readers need another origin."""
+            end, found, lookup = outputs.get(name_of(value)), board.pairs.get(value), self._lookup
+            if end is None or not board.readers.get(value):
+                return end or found
+            is_same = found is not None and lookup.shape(end) == lookup.shape(found)
             return (
-                end
-                if end
-                and (
-                    not board.readers.get(value)
-                    or (is_same and self._lookup.shape(end) == self._lookup.shape(found or end))
-                )
-                else found
+                end if found and is_same and lookup.holds_the_same(found.tensor, lookup.sketch(end.tensor)) else found
             )
 
         return cut_into_layers(self._trial.reference, self._trial.subject, origin_of, Ends(board.inputs, outputs))
 
     def _measure(self) -> bool:
-        """Judge the new pairs as the check will. One that fails and makes the next fail too may be no pair at all."""
+        """Judge the pairs that are new, or have new pairs above them, as the check will. False if there are none."""
         board, pairing = self.board, self._pairing()
         cuts = pairing.cuts
-        basis = {pair: (pair.origin, {name: cuts.get(name) for name in pair.layer.above}) for pair in pairing.pairs}
-        values = {pair: board.trial.tensors[pair.converted] for pair in pairing.pairs if pair.node is not None}
-        judged = {value: pair for pair, value in reversed(values.items()) if not pair.gap}
-        if all(self._shares.get(value, (None,))[0] == basis[pair] for value, pair in judged.items()):
+        made = (pair for pair in reversed(pairing.pairs) if pair.node is not None and not pair.gap)
+        judged = {board.trial.tensors[pair.converted]: pair for pair in made}
+        basis = {pair: (pair.origin, {name: cuts.get(name) for name in pair.layer.above}) for pair in judged.values()}
+        known = {
+            value for value, score in self._scores.items() if value in judged and score.basis == basis[judged[value]]
+        }
+        if not (fresh := {pair: value for value, pair in judged.items() if value not in known}):
             return False
-        fresh = {pair for value, pair in judged.items() if self._shares.get(value, (None,))[0] != basis[pair]}
-        _, found, failures = self._trial.local(pairing, [p for p in pairing.pairs if p in fresh or not self._shares])
-        for pair in fresh:
-            share = math.inf if (failure := failures.get(pair)) and failure.is_models_fault else 0.0
-            if (own := found.get(pair)) and (own.error or own.finding):
-                limit = tolerance_of(self._trial, pair, pairing, own).value
-                limit = max(limit, board.rounded_limit) if pair.layer.allowance else limit  # the check will measure it
-                share = (own.error or 0) / limit if limit and not own.finding else math.inf
-            self._shares[values[pair]] = basis[pair], share
-        board.failing = {value for value in judged if value in board.pairs and self._shares[value][1] > 1}
-        board.passing = {value for value in judged if self._shares[value][1] <= 1}
+        # The first time, all are run, since the check can then use the same run.
+        measured = self._trial.local(pairing, [pair for pair in pairing.pairs if pair in fresh or not self._scores])
+        self._scores |= {
+            value: _Score(basis[pair], self._share(pair, pairing, measured)) for pair, value in fresh.items()
+        }
+        board.failing = {value for value in judged if value in board.pairs and self._scores[value].share > 1}
+        board.passing = {value for value in judged if self._scores[value].share <= 1}
         self._exact = {value for value, pair in judged.items() if not pair.layer.allowance}
-        shaken = {name for value, pair in judged.items() if self._shares[value][1] > 0.5 for name in pair.layer.above}
-        gone = set[str]()
-        for value in [each for each in board.failing - board.fixed if each.name in shaken]:
-            self._withdrawn[value] = None if value in self._withdrawn else board.pairs[value]
-            if self._withdrawn[value] is not None:
-                del board.pairs[value]
-                gone.add(name_of(value))
-            else:
+        self._withdraw(judged)
+        return True
+
+    def _share(self, pair: Pair, pairing: Pairing, measured: Measured) -> float:
+        if (own := measured.differences.get(pair)) and (own.error or own.finding):
+            limit = tolerance_of(self._trial, pair, pairing, own).value
+            if pair.layer.allowance:  # the check will measure what its rounding explains
+                limit = max(limit, self.board.rounded_limit)
+            return (own.error or 0) / limit if limit and not own.finding else math.inf
+        return math.inf if (failure := measured.failures.get(pair)) and failure.is_models_fault else 0.0
+
+    def _withdraw(self, judged: Mapping[ir.Value, Pair]) -> None:
+        """A pair that fails, and makes the next one fail too, may be no pair at all. Each is taken back only once."""
+        board, gone = self.board, set[str]()
+        shaken = (pair for value, pair in judged.items() if self._scores[value].share > _SHAKEN)
+        suspects = {name for pair in shaken for name in pair.layer.above}
+        for value in [each for each in board.failing - board.fixed if each.name in suspects]:
+            if value in self._withdrawn:
+                self._withdrawn[value] = None
                 board.fixed.add(value)
+            else:
+                self._withdrawn[value] = board.pairs.pop(value)
+                gone.add(name_of(value))
         # What read a withdrawn pair is measured again before it is a suspect.
         board.failing -= {v for v, pair in judged.items() if v.name in gone or not gone.isdisjoint(pair.layer.above)}
-        return True
 
     def _join_halves(self) -> bool:
         """A product and its sum may both pair with one source tensor, if the product is wrong or rounding hides the

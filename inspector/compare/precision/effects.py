@@ -9,12 +9,12 @@ import onnx_ir as ir
 from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.precision.costs import mean_snr, noise_of
 from inspector.compare.trial import Trial
-from inspector.files import ScratchFolder, in_temporary_folder
+from inspector.files import ScratchFolder, reporting_a_full_disk
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.cloning import clone_model
 from inspector.graph.nodes import graph_of
+from inspector.workers.expectations import Expectation
 from inspector.workers.measure import unmasked
-from inspector.workers.results import Expectation
 from inspector.workers.runner import Runner
 from inspector.workers.tensor_files import Stored
 
@@ -45,8 +45,7 @@ def disturbable(trial: Trial, pairs: Sequence[Pair]) -> Runner | None:
 
 def output_noises(trial: Trial, pairing: Pairing, pairs: Sequence[Pair], twin: Runner | None) -> dict[Pair, float]:
     """For each layer, the noise that it leaves in the worst output, as a share of the signal."""
-    with in_temporary_folder():
-        scratch = ScratchFolder()
+    scratch = ScratchFolder()
     names, folder, progress = [pair.converted for pair in pairs], scratch.path, trial.progress
     own = trial.run(trial.feeds(pairing.cuts, names), names, trial.subject.as_rounded, folder=folder / "own").files
     ends = (pair.converted for pair in pairing.pairs if pair.is_output and pair.node is not None)
@@ -62,7 +61,7 @@ def output_noises(trial: Trial, pairing: Pairing, pairs: Sequence[Pair], twin: R
         if error is None or not (twin or name in calm.files):
             continue
         fed = error if twin else np.load(calm.files[name]) + error
-        with in_temporary_folder():
+        with reporting_a_full_disk():
             np.save(folder / "fed.npy", fed)
         disturbed = feeds | {_ERROR.format(name) if twin else name: Stored(folder / "fed.npy")}
         found = runner.run(disturbed, outputs, progress, expectations=expected).differences
@@ -73,7 +72,7 @@ def output_noises(trial: Trial, pairing: Pairing, pairs: Sequence[Pair], twin: R
 
 def _no_errors(trial: Trial, pairs: Sequence[Pair], folder: Path) -> dict[str, Stored]:
     feeds = {}
-    with in_temporary_folder():
+    with reporting_a_full_disk():
         for pair in pairs:
             shape, dtype = trial.reference.shape(pair.origin), trial.reference.dtypes[pair.source]
             np.save(file := folder / f"zero{len(shape)}{dtype}.npy", np.zeros([1] * len(shape), dtype))

@@ -1,38 +1,25 @@
 """What each sample has shown of a float twin's formats, and what follows from all of them."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
-import onnx_ir as ir
 
 from inspector.backends.subject import Subject
 from inspector.compare.pairing.pairs import Pair, Pairing, has_reference
 from inspector.compare.precision.costs import LayerCost, OutputCost, noise_of, output_cost, snr_of, worst_snr
 from inspector.compare.precision.effects import disturbable, output_noises
 from inspector.compare.precision.fit import Fit, Misfit, fit_of, misfit_of, summed
+from inspector.compare.precision.questions import Question, clipped_anyway, questions_about
 from inspector.compare.reports.report import Layer
 from inspector.compare.samples.feed import Sample
 from inspector.compare.trial import Trial
 from inspector.compare.verdict import Doubt, Reason
-from inspector.graph.data_flow import data_dependent
-from inspector.graph.editor import Scope
-from inspector.graph.formats import Format, format_of
-from inspector.graph.kinds import KEEPS_VALUES, Kind, bounds_of, kind_of
-from inspector.graph.nodes import input_of, is_op, name_of, only_reader, present_inputs, upstream
 from inspector.workers.measure import Difference
 
 _MOST_RANKED, _MOST_RUNS, _MOST_SAMPLES_RANKED = 128, 160, 3
 _NOT_WORTH_RANKING = 50  # dB at the outputs
-
-
-class Question(NamedTuple):
-    """Whether `values` fit the format of `tensor`. They are its own, or a part that is joined into it."""
-
-    tensor: str
-    values: str
 
 
 class Ledger:
@@ -40,8 +27,8 @@ class Ledger:
 
     def __init__(self, subject: Subject, always_ranks: bool) -> None:
         self._worth_ranking_under = math.inf if always_ranks else _NOT_WORTH_RANKING
-        self._questions = dict(_questions(subject.model)) if subject.real else {}
-        self._bounds = dict(_clipped_anyway(subject.model)) if subject.real else {}
+        self._questions = dict(questions_about(subject.model)) if subject.real else {}
+        self._bounds = dict(clipped_anyway(subject.model)) if subject.real else {}
         self._fits: dict[Question, dict[Sample, Fit]] = {}
         self._outputs: dict[str, dict[Sample, Difference]] = {}
         self._is_reduced, self._is_twin = subject.reduced_to is not None, subject.real is not None
@@ -63,11 +50,8 @@ class Ledger:
         for question, held in trial.progress.through(self._questions.items()):
             name = question.values
             array = reference.stored(known[name]).load() if name in known else arrays.get(name)
-            if (
-                array is not None
-                and array.dtype.kind == "f"
-                and array.ndim > held.axis * (held.scale is not None and held.scale.ndim)
-            ):
+            is_per_channel = held.scale is not None and held.scale.ndim > 0
+            if array is not None and array.dtype.kind == "f" and (not is_per_channel or array.ndim > held.axis):
                 bounds = self._bounds.get(name)
                 fit = fit_of(array if bounds is None else np.clip(array, *bounds), held)
                 self._fits.setdefault(question, {})[reference.sample] = fit
@@ -159,32 +143,3 @@ class Ledger:
         return LayerCost(
             pair.source, pair.converted, ", ".join(names), row.snr, None, cause, held.range, values, *figures
         )
-
-
-def _clipped_anyway(model: ir.Model) -> Iterator[tuple[str, tuple[float | None, float | None]]]:
-    """What a tensor's only reader would cut off is no loss to its range."""
-    scope = Scope(model)
-    for node in (node for node in model.graph if Kind.CLIP in kind_of(node)):
-        if (held := format_of(value := input_of(node))) and held.range and only_reader(value) is node:
-            if is_op(node, "Clip"):
-                yield name_of(value), scope.constants.clip_bounds(node)
-            elif bounds := (0, None) if is_op(node, "Relu") else bounds_of(node):
-                yield name_of(value), bounds
-
-
-def _questions(model: ir.Model) -> Iterator[tuple[Question, Format]]:
-    """An output's parts are judged each alone, or boxes would hide that the scores beside them have no levels left."""
-    varying, live, joins = data_dependent(model), upstream(model.graph.outputs), set[ir.Value]()
-    for value in model.graph.outputs:
-        while (node := value.producer()) is not None and kind_of(node) & KEEPS_VALUES:
-            value = input_of(node)
-        joins.update([value] * (Kind.JOIN in kind_of(node)))
-    for value in model.graph.inputs:
-        if (held := format_of(value)) and held.range:
-            yield Question(name_of(value), name_of(value)), held
-    for node in (node for node in model.graph if node in live):
-        for value in node.outputs:
-            if (held := format_of(value)) and value in varying and not held.follows:
-                parts: Sequence[ir.Value] = present_inputs(node) if value in joins and held.range else ()
-                for each in (value, *(part for part in parts if part in varying)):
-                    yield Question(name_of(value), name_of(each)), held

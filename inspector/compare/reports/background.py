@@ -6,8 +6,9 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from inspector.compare.reports.difference import Difference
+from inspector.compare.reports.difference import DifferencePicture
 from inspector.compare.reports.neighbourhood import Neighbourhood
+from inspector.files import stamps_of
 from inspector.passes.base import Refusal, Site
 from inspector.passes.fold_review import FoldFacts
 
@@ -22,25 +23,17 @@ class File(NamedTuple):
 
     @classmethod
     def of(cls, role: str, path: Path) -> "File":
-        return cls(role, path.absolute(), _stamp(path))
+        return cls(role, path.absolute(), stamps_of([path]).get(path))
 
     def sha256(self) -> str | None:
         """None if it is no longer the file that was used."""
-        if self.stamp is None or _stamp(self.path) != self.stamp:
+        if self.stamp is None or stamps_of([self.path]).get(self.path) != self.stamp:
             return None
         try:
             with self.path.open("rb") as stream:
                 return hashlib.file_digest(stream, "sha256").hexdigest()
         except OSError:
             return None
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
 
 
 class End(NamedTuple):
@@ -58,7 +51,7 @@ class Exhibit(NamedTuple):
 
     source: Neighbourhood | None
     converted: Neighbourhood | None
-    difference: Difference | None
+    difference: DifferencePicture | None
 
 
 class PassRun(NamedTuple):

@@ -20,7 +20,7 @@ class Plane(NamedTuple):
     """What LEVELS stands for."""
 
 
-class Difference(NamedTuple):
+class DifferencePicture(NamedTuple):
     """What the report shows of a faulty tensor beside the source's."""
 
     where: str
@@ -31,7 +31,7 @@ class Difference(NamedTuple):
     planes: tuple[Plane, ...]
 
 
-def difference_of(reference: np.ndarray, actual: np.ndarray, is_channels_last: bool) -> Difference | None:
+def difference_of(reference: np.ndarray, actual: np.ndarray, is_channels_last: bool) -> DifferencePicture | None:
     """None for tensors that cannot be subtracted."""
     if reference.shape != actual.shape or not reference.size or {reference.dtype.kind, actual.dtype.kind} & set("OSUc"):
         return None
@@ -52,7 +52,7 @@ def difference_of(reference: np.ndarray, actual: np.ndarray, is_channels_last: b
         _plane("converted − source", third, _largest(third)),
     )
     where = ", ".join(":" if axis in axes else str(at) for axis, at in enumerate(worst))
-    return Difference(f"[{where}]", worst, float(one[worst]), float(other[worst]), planes)
+    return DifferencePicture(f"[{where}]", worst, float(one[worst]), float(other[worst]), planes)
 
 
 def _largest(plane: np.ndarray) -> float:

@@ -1,6 +1,8 @@
 """The MNN target. The source in ONNX Runtime is the oracle, and the written file runs in MNN."""
 
 import dataclasses
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -43,7 +45,8 @@ def test_the_written_file_is_checked_layer_by_layer_in_mnn(net, cli, tmp_path):
     assert [layer.source for layer in report.layers] == ["a/relu", "b", "b/gate", "flat", "tanh", "scores"]
     assert [file.name for file in folder.iterdir()] == ["größe.MNN"]
     assert cli("convert", conversion.work.file.path, folder / "cli.mnn", "--target", "mnn")[0] == 0
-    loaded = MNN.call("loaded_modules", Progress())
+    program = "import sys, inspector.backends.mnn.worker; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "_tools" in loaded
     assert not [name for name in loaded if name.startswith("MNN.tools")]
 

@@ -197,3 +197,9 @@ def test_a_repair_that_a_saturated_layer_would_accept_anyway_is_no_evidence(tmp_
     bias = [60, -60, -60, -60, -60]
     right, wrong = dense(tmp_path / "right", head, weights, bias), dense(tmp_path / "wrong", head, others, bias)
     assert [(layer.source, layer.cause) for layer in Comparison(right, wrong).compare().faults] == [("y", None)]
+
+
+def test_an_input_that_nothing_reads_blames_no_layer(tmp_path):
+    text = "main (float[3,6] x%s) => (float[3,6] y) { y = Sin(x) }"
+    theirs = to_mnn(save_text(tmp_path / "b.onnx", text % ", float[1,9] spare"))
+    assert Comparison(save_text(tmp_path / "a.onnx", text % ""), theirs).compare().verdict == "match"

@@ -126,3 +126,12 @@ def test_files_as_users_save_them_and_files_that_are_broken(tmp_path):
         saved.write_text(damaged)
         with pytest.raises(InspectorError, match=cause):
             Comparison(source, saved)
+
+
+def test_weights_that_are_mended_on_disk_are_read_again(tmp_path):
+    comparison = Comparison(*block(tmp_path, "flipped"))
+    comparison.layer_tensors(comparison.compare().faults[0])
+    (right := tmp_path / "right").mkdir()
+    (tmp_path / "theirs.bin").write_bytes(block(right)[1].with_suffix(".bin").read_bytes())
+    comparison.reload()
+    assert comparison.compare().verdict == "match"

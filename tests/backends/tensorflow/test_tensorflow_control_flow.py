@@ -10,7 +10,6 @@ from tf_models import array, convert, feeds_of, graph_of, is_control_flow, raw, 
 from inspector import Conversion
 from inspector.backends.tensorflow.backend import BACKEND
 from inspector.graph.nodes import all_graphs, all_nodes, subgraphs
-from inspector.graph.origins import source_body
 
 X, W = array(4, 3), array(3, 3, seed=1)
 OTHERS = (-X, array(6, 3, seed=2), np.abs(array(1, 3)) + 1)
@@ -228,7 +227,6 @@ def test_passes_work_in_a_body_that_keeps_its_names(tmp_path, spelling):
     known = {node.op_type: node for graph in (source.graph, *source.functions.values()) for node in all_nodes(graph)}
     ours = {node.op_type: node for node in body}
     assert (ours["Conv"].name, ours["Tanh"].name) == (known["Conv2D"].name, known["Tanh"].name) and "Mul" not in ours
-    assert source_body(body).names[ours["Tanh"].name] == known["Tanh"].name
 
 
 def test_names_stay_unique(tmp_path, spelling):

@@ -1,7 +1,7 @@
 """Runs the layers that some tensors need, and keeps each tensor only until its last reader."""
 
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -17,12 +17,13 @@ from inspector.backends.caffe.worker import (
 from inspector.backends.caffe.worker.definitions import DEFINITIONS, Unsupported, require
 from inspector.errors import first_line
 from inspector.workers.results import Results
+from inspector.workers.walks import needed
 
 
 def run_layers(layers: list[Layer], feeds: Mapping[str, np.ndarray], fetch: list[str], results: Results) -> None:
     """Readers of a fed tensor see the fed value, while fetching it gives what its producer computes."""
     wanted, written = set(fetch), {top for layer in layers for top in layer.tops}
-    layers = _needed(layers, feeds, wanted)
+    layers = [layers[place] for place in needed([(each.bottoms, each.tops) for each in layers], wanted, feeds)]
     last_readers = {name: layer for layer in layers for name in layer.bottoms}
     values: dict[str, np.ndarray] = {}
     causes = {name: f"the input {name} is not fed" for name in last_readers.keys() - written - feeds.keys()}
@@ -57,15 +58,6 @@ def run_layers(layers: list[Layer], feeds: Mapping[str, np.ndarray], fetch: list
         for name in layer.bottoms:
             if last_readers[name] is layer:
                 values.pop(name, None)
-
-
-def _needed(layers: list[Layer], fed: Collection[str], fetch: set[str]) -> list[Layer]:
-    needed, kept = set(fetch), []
-    for layer in reversed(layers):
-        if not needed.isdisjoint(layer.tops):
-            kept.append(layer)
-            needed.update(name for name in layer.bottoms if name not in fed)
-    return kept[::-1]
 
 
 def _compute(layer: Layer, bottoms: list[np.ndarray]) -> list[np.ndarray]:

@@ -31,7 +31,7 @@ def kernel_shape(op: Op) -> tuple[int, ...]:
 
 
 def kernel_of(op: Op) -> Kernel | None:
-    """None if it is an input, in a side file, sparse, or in units that only its neighbours tell."""
+    """None if the kernel is computed, in a side file or sparse, or if the file stores no real scale for it."""
     assert op.settings is not None
     plain, packed, codes, shape = op.settings["weight"], op.settings["packed"], op.settings["codes"], kernel_shape(op)
     if packed is None or packed["index"].size:

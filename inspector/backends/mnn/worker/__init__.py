@@ -3,13 +3,7 @@
 Only its native modules are used. Importing `MNN.tools` would install a usage logger and contact a remote host.
 """
 
-import sys
-
 from inspector.backends.mnn.worker.converting import convert, onnx_ops
 from inspector.backends.mnn.worker.running import capture
 
-__all__ = ["capture", "convert", "loaded_modules", "onnx_ops"]
-
-
-def loaded_modules() -> list[str]:
-    return list(sys.modules)
+__all__ = ["capture", "convert", "onnx_ops"]

@@ -3,6 +3,7 @@
 import math
 import shutil
 from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,12 +12,13 @@ import numpy as np
 from MNN import expr
 
 from inspector.backends.mnn.format.net import Net, held_as
-from inspector.backends.mnn.worker.in_float import in_float as without_integers
+from inspector.backends.mnn.worker.floats import without_integers
 from inspector.workers.bisection import CannotRun, collect, run_whole
 from inspector.workers.memory import remembered
 from inspector.workers.native import private_directory, with_printout
 from inspector.workers.results import Results, captures
-from inspector.workers.tensor_files import read_weights
+from inspector.workers.tensor_files import read_arrays
+from inspector.workers.walks import downstream, needed
 
 _FILE = "model.mnn"
 _WINOGRAD_HINT = 3
@@ -41,15 +43,17 @@ def capture(
     fetch: list[str],
     results: Results,
     dtypes: Mapping[str, str] | None = None,
-    in_float: str | None = None,
+    float_weights: str | None = None,
     with_defaults: bool = False,
 ) -> str:
     """`dtypes` says what tensors stand for, since MNN holds int64 and bool as int32, and every float as float32.
 
-    `in_float` holds weights that replace the file's, and no op then runs in integers.
+    `float_weights` holds weights that replace the file's, and no op then runs in integers.
     """
-    net = _load(model, in_float)
-    arrays = {name: array for name, array in feeds.items() if name in net.producers}
+    net = _load(model, float_weights)
+    read = {name for op in net.ops for name in op.inputs}
+    unread = {name: np.zeros(np.maximum(each["dims"], 1)) for name, each in net.inputs.items() if name not in read}
+    arrays = unread | {name: array for name, array in feeds.items() if name in net.producers}
     with private_directory():
         if (weights := Path(f"{model}.weight")).is_file():
             shutil.copyfile(weights, f"{_FILE}.weight")
@@ -68,9 +72,9 @@ def capture(
 
 
 @remembered
-def _load(path: Path, in_float: str | None) -> Net:
+def _load(path: Path, float_weights: str | None) -> Net:
     net = Net(path.read_bytes())
-    return without_integers(net, read_weights(in_float)) if in_float else net
+    return without_integers(net, read_arrays(Path(float_weights))) if float_weights else net
 
 
 def _packed_twin(net: Net, name: str) -> str | None:
@@ -99,6 +103,7 @@ class _Run:
 
     def __init__(self, net: Net, feeds: dict[str, np.ndarray], with_defaults: bool) -> None:
         self._net, self._feeds, self._with_defaults = net, feeds, with_defaults
+        self._steps = [(op.inputs, op.outputs) for op in net.ops]
         self.cuts = [name for name in feeds if name not in net.inputs]
         self._forms = {name: _Form(each["layout"], held_as(each["dtype"])) for name, each in net.inputs.items()}
         self._fed = {name: name for name in net.inputs}
@@ -110,8 +115,8 @@ class _Run:
 
     def compute(self, fetch: list[str]) -> Results:
         """A cut's form is learnt by computing it, which past a broken layer needs the cuts above it."""
-        needed = self._upstream(fetch, self._feeds)
-        cuts = [name for name in self._net.producers if name in needed and name in self.cuts]
+        read = self._upstream(fetch, self._feeds)
+        cuts = [name for name in self._net.producers if name in read and name in self.cuts]
         while unknown := [name for name in cuts if name not in self._forms]:
             if not self._attempt(cuts, unknown).arrays:
                 break
@@ -124,29 +129,21 @@ class _Run:
         results.arrays = {name: np.array(self._feeds[name]) for name in fetch if name in self._net.inputs}
         unknown = (name for name in fetch if name not in self._net.producers)
         results.failures = dict.fromkeys(unknown, ("the MNN file has no such tensor", True))
-        collect(results, [name for name in fetch if name not in results.arrays], self._part, self._downstream)
+        collect(
+            results,
+            [name for name in fetch if name not in results.arrays],
+            self._part,
+            partial(downstream, self._steps, self._fed),
+        )
         return results
 
     def _part(self, fetch: list[str]) -> dict[str, np.ndarray]:
-        needed = self._upstream(fetch, self._fed) | self._net.inputs.keys()  # it crashes on no input at all
-        return self._execute({name: fed for name, fed in self._fed.items() if name in needed}, fetch)
-
-    def _downstream(self, name: str) -> set[str]:
-        found = {name}
-        for op in self._net.ops:
-            if any(each in found and each not in self._fed for each in op.inputs):
-                found.update(op.outputs)
-        return found
+        read = self._upstream(fetch, self._fed) | self._net.inputs.keys()  # it crashes on no input at all
+        return self._execute({name: fed for name, fed in self._fed.items() if name in read}, fetch)
 
     def _upstream(self, fetch: list[str], given: Collection[str]) -> set[str]:
         """What is read on the way from `given` to `fetch`."""
-        read, pending = set[str](), list(fetch)
-        while pending:
-            op = self._net.producers.get(pending.pop())
-            fresh = set(op.inputs if op else ()) - read
-            read |= fresh
-            pending += [name for name in fresh if name not in given]
-        return read
+        return {name for place in needed(self._steps, fetch, given) for name in self._steps[place][0]}
 
     def _execute(self, fed: dict[str, str], fetch: list[str]) -> dict[str, np.ndarray]:
         options = {} if self._with_defaults else {"runtime_manager": _exact_runtime()}
@@ -160,7 +157,7 @@ class _Run:
                 return {}
 
         if missing := [name for name in fed if name not in self._feeds]:
-            raise CannotRun(f"MNN needs a value for {missing[0]}", True)
+            raise CannotRun(f"MNN needs a value for {missing[0]}", False)
         arrays, said = with_printout(forward)
         if len(arrays) < len(fetch):
             raise CannotRun(f"MNN says: {next(iter(said.strip().splitlines()), 'it cannot run this')[:300]}", True)

@@ -11,6 +11,7 @@ from paddle import inference
 
 from inspector.backends.paddle.format.program import BY_PRODUCTS, Op, Program, TensorType, feed_name
 from inspector.errors import first_line
+from inspector.workers.walks import needed
 
 _MAX_FAILURES = 10
 # They run on PIR even with optimisation off, and merge or overwrite tensors that we fetch.
@@ -30,11 +31,11 @@ class Run:
         self, fetch: list[str], why_not_run: Callable[[Op], str | None]
     ) -> tuple[dict[str, np.ndarray], dict[str, str]]:
         """The tensors that could be computed, and for the others, why not."""
-        needed = self._needed(fetch)
-        blocked = {op: reason for op in needed if (reason := why_not_run(op))}
+        wanted = self._needed(fetch)
+        blocked = {op: reason for op in wanted if (reason := why_not_run(op))}
         values: dict[str, np.ndarray] = {}
         for _ in range(_MAX_FAILURES):
-            ops, reasons = self._without(needed, blocked)
+            ops, reasons = self._without(wanted, blocked)
             available = {*self._program.weights, *(name for op in ops for name in op.writes)}
             try:
                 values = self._run(ops, [name for name in fetch if name in available])
@@ -48,12 +49,8 @@ class Run:
         return {name: self._feeds[name] for name in self._program.inputs if name in self._feeds} | values, reasons
 
     def _needed(self, fetch: list[str]) -> list[Op]:
-        wanted, ops = set(fetch), []
-        for op in reversed(self._program.ops):
-            if not wanted.isdisjoint(op.writes):
-                ops.append(op)
-                wanted.update(name for name in op.reads if name not in self._feeds)
-        return ops[::-1]
+        ops = self._program.ops
+        return [ops[place] for place in needed([(op.reads, op.writes) for op in ops], fetch, self._feeds)]
 
     def _without(self, ops: list[Op], blocked: dict[Op, str]) -> tuple[list[Op], dict[str, str]]:
         """The ops that can run, and why each tensor of the others is missing."""

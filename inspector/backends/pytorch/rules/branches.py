@@ -25,7 +25,7 @@ def branch(b: Lowering) -> Sequence[ir.Value]:
             body = attempts.enter_context(Body(b, source).attempt())
             body.hold(body.copy(source, operands))
             body.lower()
-            graphs.append(body.close(body.held, range(count)))
+            graphs.append(body.close(body.held))
         return b.node(
             "If", b.cast(condition, ir.DataType.BOOL), outputs=count, then_branch=graphs[0], else_branch=graphs[1]
         ).outputs

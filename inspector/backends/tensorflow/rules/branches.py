@@ -62,7 +62,7 @@ def _first_true(
                 body.hold([results[index] for index in wanted])
                 body.lower()
                 sides.append(body.held)
-            graphs.append(body.close(sides[-1], wanted))
+            graphs.append(body.close(sides[-1]))
         if any(one.type != other.type for one, other in zip(*sides, strict=True)):
             raise Refused("its branches return different dtypes")
         node = b.node("If", conditions[0], outputs=len(wanted), then_branch=graphs[0], else_branch=graphs[1])

@@ -222,7 +222,7 @@ def _build(
         count, first = _trip_count(b, body, limits), None
     body.graph.inputs.extend([iteration, goes_on, *(each.before for each in carried)])
     ends = [_truth(body.b, condition) if limits is None else goes_on, *(each.after for each in (*carried, *scanned))]
-    graph = body.close(ends, [each.position for each in (*carried, *scanned)])
+    graph = body.close(ends)
     initial = [starts.get(each.position, each.initial) for each in carried]
     outputs = b.node("Loop", count, first, *initial, outputs=len(variables), body=graph).outputs
     results: list[ir.Value | None] = list(b.inputs)

@@ -3,7 +3,7 @@
 import onnx_ir as ir
 
 from inspector.errors import Refused
-from inspector.graph.nodes import attribute, present_inputs
+from inspector.graph.nodes import attribute, data_operands
 from inspector.graph.shapes import set_type
 
 DOMAIN = "tensorflow"
@@ -55,8 +55,7 @@ def set_control_count(node: ir.Node, count: int) -> None:
 
 
 def data_inputs(node: ir.Node) -> list[ir.Value]:
-    inputs = present_inputs(node)
-    return inputs[: len(inputs) - node.meta.get("controls", 0)]
+    return [value for value in data_operands(node) if value is not None]
 
 
 def typed_inputs(node: ir.Node) -> list[ir.Value]:

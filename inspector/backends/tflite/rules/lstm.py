@@ -66,7 +66,7 @@ def _clipped(b: Lowering, x: ir.Value, units: int, clip: float) -> ir.Value:
         cell = op("Add", op("Mul", op("Sigmoid", f), cell), op("Mul", op("Sigmoid", i), op("Tanh", c)))
         cell = op("Clip", cell, b.like(x, -clip), b.like(x, clip))
         hidden = op("Mul", op("Sigmoid", o), op("Tanh", cell))
-        graph = body.close([hidden, cell, hidden], ())
+        graph = body.close([hidden, cell, hidden])
     y = b.node("Scan", start, start, fed, outputs=3, body=graph, num_scan_inputs=1).outputs[2]
     set_shape(y, [*(dims(x) or ())[:2], units])
     return y

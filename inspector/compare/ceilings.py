@@ -117,12 +117,9 @@ def _far_ends(activation: Activation) -> tuple[float, float] | None:
     """What it makes of a very low number, and its upper bound."""
     if activation.op_type in _LEAKS:
         return _LEAKS[activation.op_type] * activation.attributes.get("alpha", 0), math.inf
-    if activation.op_type not in ("Relu", "Clip"):
+    if (kept := _kept_by(activation)) is None:
         return None
-    low, high = activation.bounds or (0, None)
-    return -LARGEST_HALF if low is None else max(
-        low, -LARGEST_HALF
-    ), math.inf if high is None or high >= LARGEST_HALF else high
+    return max(kept[0], -LARGEST_HALF), math.inf if kept[1] >= LARGEST_HALF else kept[1]
 
 
 def _is_alike(node: ir.Node) -> bool:

@@ -95,7 +95,7 @@ def _adopt(work: Work, kept: Passes | Step) -> Step:
 
 def _output_snr(work: Work, step: Step, pairing: Pairing, progress: Progress) -> float:
     """The inputs and the outputs keep their names, so the step needs no pairing of its own."""
-    subject, found = work.in_float(work.subject_of(step), progress), dict[str, dict[str, Difference]]()
+    subject, found = work.stand_in(work.subject_of(step), progress), dict[str, dict[str, Difference]]()
     given = {origin.tensor for origin in pairing.given.values()}
     for sample in (each for each in work.samples(step, subject) if not each.is_spare):
         trial = Trial(work.source.outputs(sample, given, progress), subject, None, progress)

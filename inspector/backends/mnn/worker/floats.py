@@ -15,7 +15,7 @@ _NUMBERS, _TABLES = ({name: number for number, name in each.items()} for each in
 _IN_FLOAT = {"ConvInt8": "Convolution", "DepthwiseConvInt8": "ConvolutionDepthwise"}
 
 
-def in_float(net: Net, weights: dict[str, np.ndarray]) -> Net:
+def without_integers(net: Net, weights: dict[str, np.ndarray]) -> Net:
     added, positions = bytearray(), {}
     from_zero = {name for name, held in (formats_of(net) or {}).items() if held.starts_at_zero}
     for index, op in enumerate(net.ops):
