@@ -41,6 +41,8 @@ class Subject:
     """The same in ONNX's ops and with its tensors' names, where its own cannot be changed. Causes are tried on that."""
     advice: Mapping[str, str] = field(default_factory=dict)
     """By the id of a cause, how to avoid it."""
+    conditions: tuple[str, ...] = ()
+    """How it must be run to agree, if that is not the usual way."""
     remarks: tuple[str, ...] = ()
     """What its reader assumed or left out."""
     runtime_faults: tuple[str, ...] = ()

@@ -17,12 +17,13 @@ from inspector.graph.constants import Constants
 from inspector.graph.editor import Scope
 from inspector.graph.formats import format_of
 from inspector.graph.kinds import KEEPS_VALUES, Kind, bounds_of, kind_of
-from inspector.graph.nodes import input_of, name_of, present_inputs, upstream
+from inspector.graph.nodes import input_of, is_op, name_of, present_inputs, upstream
 from inspector.graph.precision import LARGEST_HALF
 from inspector.graph.settings import does_the_work_of
 
 _LEAKS = {"Elu": -1.0, "LeakyRelu": -LARGEST_HALF}
 """Times alpha, what each makes of the lowest number."""
+_SAME_BOUND = 1e-2
 _INTERVALS = {
     **dict.fromkeys(("HardSigmoid", "Sigmoid", "Softmax"), (0.0, 1.0)),
     **dict.fromkeys(("Cos", "Erf", "Sin", "Tanh"), (-1.0, 1.0)),
@@ -43,7 +44,7 @@ def unseen_ceilings(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
         if any(_is_alike(node) for value in (source, converted) for node in _neighbours(value)):
             continue  # two ops may share the work of one
         ours = facts.activation(source)
-        if ours and (ends := _far_ends(ours)) is not None and not np.allclose(ends, their_ends, 1e-2):
+        if ours and (ends := _far_ends(ours)) is not None and not np.allclose(ends, their_ends, _SAME_BOUND):
             text = f"{pair.converted} applies {theirs} and the source {ours}, and this input never tells them apart"
             yield Doubt(Reason.CEILING, text, pair.source)
 
@@ -76,6 +77,41 @@ def unseen_omissions(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
             yield Doubt(Reason.CEILING, text, names[1])
 
 
+def unseen_additions(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
+    """For the conversion's bounds, other than 0, that this sample stays within and that the source does not have."""
+    reference = trial.reference
+    facts, constants = SourceFacts(reference, trial.progress), Scope(trial.subject.model).constants
+    for pair in pairing.pairs if trial.subject.runner.can_be_fed else ():
+        low, high = (pair.node and (_bounds(constants, pair.node) or _possible_bounds(constants, pair.node))) or (0, 0)
+        if not (-LARGEST_HALF < low < 0 or 0 < high < LARGEST_HALF) or (array := reference.load(pair.source)) is None:
+            continue
+        source, (our_constants, lowered) = reference.source.tensors[pair.source], facts.lowered
+        if array.dtype.kind != "f" or source not in lowered or any(map(_is_alike, _readers(source))):
+            continue
+        least, most = _interval(our_constants, lowered[source].outputs[0])
+        is_new_floor = -LARGEST_HALF < low < min(array.min(initial=0), 0) and least < low * (1 + _SAME_BOUND)
+        is_new_ceiling = LARGEST_HALF > high > max(array.max(initial=0), 0) and most > high * (1 + _SAME_BOUND)
+        if (is_new_floor or is_new_ceiling) and not facts.activation(source):  # or `unseen_ceilings` tells
+            bound = high if is_new_ceiling else low
+            text = f"{pair.converted} is clipped at {bound:g} and the source is not, and this input never shows it"
+            yield Doubt(Reason.CEILING, text, pair.source)
+
+
+def _bounds(constants: Constants, node: ir.Node) -> tuple[float, float] | None:
+    """What a node clips its result to."""
+    if is_op(node, "Max", "Min"):
+        numbers = [number for each in node.inputs if (number := constants.scalar(each)) is not None]
+        return None if not numbers else (max(numbers), math.inf) if node.op_type == "Max" else (-math.inf, min(numbers))
+    activation = as_activation(constants, node) if is_op(node, "Relu", "Clip") else None
+    return _kept_by(activation) if activation else bounds_of(node)
+
+
+def _possible_bounds(constants: Constants, node: ir.Node) -> tuple[float, float] | None:
+    """A runtime's own minimum or maximum. Which one it is follows from the values, which are all on one side."""
+    number = constants.scalar(node.inputs[-1]) if Kind.CLIP in kind_of(node) and len(node.inputs) == 2 else None
+    return None if number is None else (number, number)
+
+
 def _may_bound(node: ir.Node | None) -> bool:
     """A test followed by a choice can, and so can an op that has an activation fused into it."""
     if node is None:
@@ -100,10 +136,9 @@ def _interval(constants: Constants, value: ir.Value) -> tuple[float, float]:
     """What a tensor in ONNX's ops lies within on any input, as far as its last few ops tell."""
     low, high = -math.inf, math.inf
     while (node := value.producer()) is not None and node.inputs:
-        activation = as_activation(constants, node) if node.op_type in ("Relu", "Clip") else None
-        own = _kept_by(activation) if activation else _INTERVALS.get(node.op_type)
+        own = (clipped := _bounds(constants, node)) or _INTERVALS.get(node.op_type)
         low, high = (max(low, own[0]), min(high, own[1])) if own else (low, high)
-        if not (activation or kind_of(node) & (KEEPS_VALUES | Kind.POOL)):
+        if not (clipped or kind_of(node) & (KEEPS_VALUES | Kind.POOL)):
             break
         value = input_of(node)
     return low, high

@@ -108,4 +108,4 @@ def _responses(trial: Trial, pairing: Pairing, outputs: list[Pair]) -> dict[Pair
     names = [pair.converted for pair in outputs]
     plain, moved = trial.arrays(feeds, names), trial.arrays(nudged(trial, feeds), names)
     computed = (pair for pair in outputs if pair.converted in plain and pair.converted in moved)
-    return {pair: _size(measure(plain[pair.converted], moved[pair.converted], by_parts=True)) for pair in computed}
+    return {pair: _size(measure(plain[pair.converted], moved[pair.converted], by_parts=1)) for pair in computed}

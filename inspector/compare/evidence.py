@@ -7,6 +7,7 @@ import onnx_ir as ir
 
 from inspector.backends.subject import Subject
 from inspector.compare.examination import Examination
+from inspector.compare.pairing.ends import moved_ends
 from inspector.compare.pairing.pairs import Pair
 from inspector.compare.precision.costs import DefaultsCost
 from inspector.compare.precision.ledger import Ledger
@@ -75,7 +76,9 @@ class Evidence:
         is_fed = first.sample.file is not None
         judged, costs = self.ledger.judged(self._worst_rows(), is_fed)
         rows, about_ranges = tuple(map(self._with_advice, judged.values())), self.ledger.doubts(is_fed)
-        doubts = list(dict.fromkeys([*known, *self._doubts(rows, about_ranges)]))
+        moved = moved_ends(self.source.graph, subject.model.graph, first.pairing) if subject.is_searched else []
+        about_ends = (Doubt(Reason.ORDER, f"Its ends are numbered, and {text}") for text, is_doubt in moved if is_doubt)
+        doubts = list(dict.fromkeys([*known, *self._doubts(rows, about_ranges), *about_ends]))
         notes = (
             *subject.runner.notes,
             *filter(None, [self.defaults[1]]),
@@ -105,6 +108,7 @@ class Evidence:
             weighted_layers=len(weighted),
             covered_layers=len(weighted & frozenset().union(*(each.shown for each in self.examined))),
             reordered=self._reordered(),
+            conditions=(*subject.conditions, *(text for text, _ in moved)),
             output_costs=self.ledger.output_costs,
             layer_costs=self.ledger.ranked({} if about_ranges else costs, first.pairing, trial_on),
             with_defaults=tuple(self.defaults[0]),
@@ -128,7 +132,8 @@ class Evidence:
             why = file.missing_framework.removesuffix(".")
             doubts.append(Doubt(Reason.NO_FRAMEWORK, f"The lowering went unchecked. {why}"))
         lasting = [doubt for each in self.examined for doubt in each.doubts if not doubt.is_about_the_sample]
-        doubts += [doubt for doubt in lasting if doubt.reason is not Reason.DRIFT]
+        once = {(doubt.reason, doubt.tensor or doubt.text): doubt for doubt in reversed(lasting)}  # for all samples
+        doubts += [doubt for doubt in reversed(once.values()) if doubt.reason is not Reason.DRIFT]
         if not about_ranges and all(row.status != "fault" for row in rows):  # or the drift is explained
             doubts += {doubt.tensor: doubt for doubt in lasting if doubt.reason is Reason.DRIFT}.values()
         known_faults = (Doubt(Reason.RUNTIME, fault) for fault in self.subject.runtime_faults)

@@ -6,13 +6,14 @@ import numpy as np
 
 from inspector.compare.causes import Fix
 from inspector.compare.causes.diagnosis import explain
-from inspector.compare.ceilings import unseen_ceilings, unseen_omissions
+from inspector.compare.ceilings import unseen_additions, unseen_ceilings, unseen_omissions
 from inspector.compare.conditioning import response_in_the_source, responses
 from inspector.compare.coverage import doubts_about_the_sample, unshown_layers
 from inspector.compare.drift import judge_drift
 from inspector.compare.pairing.finding import pairing_of
 from inspector.compare.pairing.hidden import hides_errors
 from inspector.compare.pairing.pairs import Pair, Pairing, has_reference
+from inspector.compare.precision.kernels import wrong_kernels
 from inspector.compare.precision.weights import judge_weights, responses_to_weights
 from inspector.compare.reports.report import Layer
 from inspector.compare.samples.feed import Sample
@@ -69,13 +70,17 @@ def examine(trial: Trial) -> Examination:
     fixes: tuple[Fix, ...] = ()
     if not wrong and trial.subject.runner.can_be_fed:
         drifted, drift_doubts = judge_drift(trial, pairing, rows, whole)
-        rows, doubts = rows | drifted, doubts + drift_doubts
+        rows, doubts = rows | drifted, [*doubts, *drift_doubts, *wrong_kernels(trial, pairing, whole.differences)]
     elif wrong and trial.subject.is_searched and trial.subject.runner.can_be_fed:
         rows, fixes = explain(trial, pairing, rows)
     unshown = unshown_layers(trial, pairing, local.differences)
     doubts += doubts_about_the_sample(trial, unshown)
     if trial.subject.is_searched and not wrong:
-        doubts += (*unseen_ceilings(trial, pairing), *unseen_omissions(trial, pairing))
+        doubts += (
+            *unseen_ceilings(trial, pairing),
+            *unseen_omissions(trial, pairing),
+            *unseen_additions(trial, pairing),
+        )
     hiding = {doubt.tensor for doubt in doubts if doubt.reason is Reason.HIDDEN}
     compared = (pair for pair, row in rows.items() if row.status != "unchecked" and pair not in unshown)
     shown = frozenset(name for pair in compared if pair.source not in hiding for name in pair.layer.weighted)
@@ -98,7 +103,7 @@ def _tolerances(trial: Trial, pairing: Pairing, local: Measured) -> dict[Pair, T
         if not own.finding and own.error
         if own.exceeds(trusted_rounding(pair) if pair.layer.allowance else tolerances[pair].value)
     }
-    to_weights = responses_to_weights(trial, pairing, [pair for pair in over if pair.layer.allowance])
+    to_weights = responses_to_weights(trial, pairing, {pair: over[pair] for pair in over if pair.layer.allowance})
     to_inputs = responses(trial, pairing, {pair: error for pair, error in over.items() if not to_weights.get(pair)})
     for pair, error in over.items():
         response = Response(to_inputs.get(pair, 0), to_weights.get(pair, 0))

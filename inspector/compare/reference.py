@@ -17,7 +17,7 @@ from inspector.files import ScratchFolder, reporting_a_full_disk
 from inspector.graph.boundary import tensors_by_name
 from inspector.graph.data_flow import data_dependent, is_plain
 from inspector.graph.kinds import Kind, kind_of
-from inspector.graph.nodes import dependencies, is_read, name_of, upstream
+from inspector.graph.nodes import dependencies, is_read, name_of, present_inputs, upstream
 from inspector.graph.origins import Origin, edited_ends
 from inspector.graph.parts import part_between
 from inspector.graph.permutations import permute
@@ -93,6 +93,15 @@ class Source:
     @functools.cached_property
     def varying(self) -> set[ir.Value]:
         return data_dependent(self.file.model)
+
+    @functools.cached_property
+    def near_outputs(self) -> set[str]:
+        """The outputs, and the tensors that only need to be moved about to become one."""
+        values = list(self.graph.outputs)
+        for value in values:
+            if (maker := value.producer()) is not None and kind_of(maker) & (Kind.COPY | Kind.RESHAPE | Kind.TRANSPOSE):
+                values += present_inputs(maker)[:1]
+        return set(map(name_of, values))
 
     def part_of(self, model: ir.Model) -> str | None:
         """What a step covers, in words, if it or the source was cut."""

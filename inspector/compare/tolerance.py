@@ -29,7 +29,7 @@ _GROWS_WITH_SIZE = Kind.RESAMPLING | Kind.REDUCTION | Kind.POOL | Kind.NORM | Ki
 _ROUNDS_TO_A_GRID = Kind.QUANTISER | Kind.STEP
 """From floats to floats."""
 _TRUSTED_IN_INTEGERS, _TRUSTED_SHARE_IN_FLOATS = 0.02, 0.1
-_WEIGHTS_MARGIN, _ENOUGH_ELEMENTS = 3, 1024
+WEIGHTS_MARGIN = 3
 
 
 class Tolerance(NamedTuple):
@@ -92,12 +92,11 @@ def tolerance_of(
         usual = max(usual, ULP * (ulps + sum(_ulps_by_size(trial.reference, node) for node in nodes)))
     options = [Tolerance(usual)]
     if (rounding := pair.layer.rounding) and (allowance := pair.layer.allowance) and not trial.override:
-        is_measured = response.to_weights > 0 and math.prod(trial.reference.shapes[pair.source]) >= _ENOUGH_ELEMENTS
-        options.append(Tolerance(trusted_rounding(pair) if is_measured else allowance))
+        options.append(Tolerance(trusted_rounding(pair) if response.to_weights and rounding.steps else allowance))
         remark = (
             f"Rounding its weights to {rounding.name} moves it by {response.to_weights:.1e}, which sets the tolerance"
         )
-        options.append(Tolerance(_WEIGHTS_MARGIN * response.to_weights, remark))
+        options.append(Tolerance(WEIGHTS_MARGIN * response.to_weights, remark))
     if declared := max((rule.tolerance or 0 for node in inside if (rule := rule_for(node))), default=0):
         options.append(Tolerance(declared, f"Its op declares a tolerance of {declared:g}"))
     if rounded := max(map(allowance_of, inside), default=0):

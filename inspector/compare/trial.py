@@ -27,6 +27,7 @@ from inspector.workers.tensor_files import Stored
 
 Feeds = dict[str, Stored]
 _STEPS_TO_A_HEAD = 5
+_PARTS_WHEN_ROUNDED = 0.1
 
 
 class Measured(NamedTuple):
@@ -134,17 +135,22 @@ class Trial:
             self.reference.stored(pair.origin),
             may_cast=subject.is_searched or (is_reduced and is_inner),
             may_reshape=subject.may_reshape and is_inner,
-            by_parts=(pair.is_output or Kind.JOIN in pair.layer.kinds)
-            and not (subject.precision or pair.layer.allowance),
+            by_parts=self._weight_of_parts(pair),
             bounds=((pair.held and pair.held.range) or (-math.inf, math.inf)) if is_reduced else (),
             may_squeeze=subject.runner.drops_unit_axes,
             steps=steps_allowed(self.reference.source.tensors[pair.source]),
             is_scores=is_reduced and pair.is_output and self._is_scores(pair.source),
         )
 
+    def _weight_of_parts(self, pair: Pair) -> float:
+        """An output or a join may hold things of unlike size. Rounded weights do more harm to the small ones."""
+        if pair.source not in self.reference.source.near_outputs and Kind.JOIN not in pair.layer.kinds:
+            return 0
+        return _PARTS_WHEN_ROUNDED if self.subject.precision or pair.layer.allowance else 1
+
     def _real_expectation(self, pair: Pair) -> Expectation | None:
         """None if the real model cannot hand the tensor out."""
-        held, usual = pair.held, self.expectation(pair)._replace(by_parts=False, bounds=(-math.inf, math.inf))
+        held, usual = pair.held, self.expectation(pair)._replace(by_parts=0, bounds=(-math.inf, math.inf))
         if held is None or (pair.is_output and held.held_in != pair.converted):
             return usual
         if held.held_in is None or held.is_float:

@@ -25,6 +25,7 @@ class Reason(StrEnum):
     SAMPLE = "sample-left-out"
     BLIND = "blind-sample"
     BRANCH = "branch-not-taken"
+    ORDER = "ends-reordered"
     CEILING = "ceiling-not-reached"
 
 

@@ -67,7 +67,7 @@ class Theirs:
                 run_edited=run_edited,
                 advice=file.backend.advice,
                 remarks=tuple(each for each in file.remarks if each not in file.hazards),
-                runtime_faults=file.hazards,
+                runtime_faults=tuple(each for each in file.hazards if each not in self._source.file.hazards),
             )
         return subject
 

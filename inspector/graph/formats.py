@@ -155,9 +155,9 @@ def _roundings(node: ir.Node) -> tuple[Rounding | None, ...]:
 
 
 def coarsest(*roundings: Rounding | None) -> Rounding | None:
-    def coarseness(rounding: Rounding) -> tuple[float, bool, float]:
+    def coarseness(rounding: Rounding) -> tuple[float, bool, float, bool]:
         """Weights that are all tiny are mostly a bias of zeros, so those that are partly tiny tell more."""
-        return rounding.tolerance, 0 < rounding.tiny < 1, rounding.tiny
+        return rounding.tolerance, 0 < rounding.tiny < 1, rounding.tiny, rounding.steps is None
 
     return max(filter(None, roundings), key=coarseness, default=None)
 

@@ -17,7 +17,7 @@ class Expectation(NamedTuple):
     stored: Stored
     may_cast: bool = False
     may_reshape: bool = False
-    by_parts: bool = False
+    by_parts: float = 0
     codes: Sequence[Any] = ()
     """If it is held in integer codes, their scale and zero point."""
     bounds: Sequence[float] = ()

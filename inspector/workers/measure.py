@@ -56,8 +56,11 @@ def unmasked(values: np.ndarray) -> np.ndarray | None:
     return rest if rest.any() and np.abs(values[rest]).max() <= -low / 100 else None
 
 
-def measure(reference: np.ndarray, actual: np.ndarray, by_parts: bool = False) -> Difference:
-    """With `by_parts`, a slice of far smaller values than the rest is measured against its own largest value."""
+def measure(reference: np.ndarray, actual: np.ndarray, by_parts: float = 0) -> Difference:
+    """With `by_parts`, a slice of far smaller values than the rest is measured against its own largest value.
+
+    That error counts `by_parts` times.
+    """
     if reference.shape != actual.shape:
         return Difference(finding=f"The shape is {_text(actual.shape)}, not {_text(reference.shape)}")
     if reference.dtype != actual.dtype and not reference.dtype.kind == actual.dtype.kind == "U":
@@ -83,14 +86,14 @@ def measure(reference: np.ndarray, actual: np.ndarray, by_parts: bool = False) -
             if not finite.any():
                 return Difference(weakness="The reference is all NaN or Inf", proves_nothing=True)
             weakness = f"Both are NaN or Inf in {odd_got.size:,} of {reference.size:,} elements"
-            expected, got, by_parts = expected[finite], got[finite], False
+            expected, got, by_parts = expected[finite], got[finite], 0
         found = _summarise(expected, got, np.float64)
     error = found.error or 0.0
     if error and reference.dtype.kind == "f":
         if found.scale >= LEAST_MASK and (rest := unmasked(expected)) is not None:
             error = max(error, float(np.abs(expected[rest] - got[rest]).max() / max(np.abs(expected[rest]).max(), 1)))
         if by_parts:
-            error = max(error, _error_in_small_slices(reference, actual, found.scale))
+            error = max(error, by_parts * _error_in_small_slices(reference, actual, found.scale))
     if found.scale < SMALLEST_SCALE:
         weakness = "The reference is all zeros, which proves little"
     return found._replace(error=error, finding=finding, weakness=weakness, share_differing=share)

@@ -69,8 +69,8 @@ class Runner:
     """Whether its runtime is less exact with its default settings than as we run it."""
     drops_unit_axes: bool = False
     """Whether its tensors may lack, or have more, axes of size 1 than those that they stand for."""
-    other_settings: tuple[Mapping[str, Any], ...] = ()
-    """Where the file does not say how it is meant to be run, the other ways."""
+    other_settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Where the file does not say how it is meant to be run, the other ways, each under its description."""
 
     def run(
         self,

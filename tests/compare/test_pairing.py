@@ -120,3 +120,22 @@ def test_a_layer_that_is_blind_on_each_sample_for_another_reason_stays_in_doubt(
     np.save(tmp_path / "no result.npy", np.abs(array(3, 6)) * np.float32([1, -1, -1, -1, -1, -1]))
     report = compare_texts(tmp_path, text, text, feed=[tmp_path / "no input.npy", tmp_path / "no result.npy"], w=w)
     assert (report.verdict, report.covered_layers) == ("incomplete", 0)
+
+
+@pytest.mark.parametrize("added", ["Clip(h, low, high)", "Min(h, high)", "Max(h, low)"])
+def test_a_bound_that_only_the_conversion_has_is_no_match_unless_no_input_can_reach_it(tmp_path, added):
+    text, bounds = (
+        "main (float[3,6] x) => (float[3,6] y) { h = %s(x)  a = %s  y = Atan(a) }",
+        {"low": -9e3, "high": 9e3},
+    )
+    assert compare_texts(tmp_path, text % ("Neg", "Identity(h)"), text % ("Neg", added), **bounds).verdict != "match"
+    assert compare_texts(tmp_path, text % ("Sin", "Identity(h)"), text % ("Sin", added), **bounds).verdict == "match"
+
+
+def test_the_verdict_line_tells_of_renamed_inputs_that_changed_places(tmp_path):
+    text = "main (float[3,6] %s, float[3,6] %s) => (float[3,6] y) { y = Sub(%s, %s) }"
+    assert compare_texts(tmp_path, text % tuple("abab"), text % tuple("pqpq")).conditions == ()
+    assert (
+        "its input p stands for the source's b"
+        in compare_texts(tmp_path, text % tuple("abab"), text % tuple("pqqp")).summary()
+    )

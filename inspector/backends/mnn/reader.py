@@ -10,14 +10,14 @@ import onnx_ir as ir
 
 from inspector.backends.base import Choice, ModelFile
 from inspector.backends.mnn.codes import coded_weights, formats_of
-from inspector.backends.mnn.format.kernels import HALVES, kernel_of, weight_name
+from inspector.backends.mnn.format.kernels import HALVES, constant_of, kernel_of, weight_name
 from inspector.backends.mnn.format.net import BROKEN, Net, Op, held_as
 from inspector.backends.mnn.kinds import DIALECT
 from inspector.backends.mnn.runtime import runner_of, why_unavailable
 from inspector.backends.wiring import Wiring
 from inspector.errors import InspectorError
 from inspector.graph.formats import HALF, UNKNOWN_INTEGERS, set_format, set_rounding
-from inspector.graph.kinds import set_bounds
+from inspector.graph.kinds import Kind, kind_of, set_bounds
 from inspector.graph.shapes import set_shape, set_type
 from inspector.progress import Progress
 
@@ -40,10 +40,14 @@ def read_mnn(choice: Choice, progress: Progress) -> ModelFile:
         raise InspectorError(f"its weights are in {path.name}.weight, which is missing.")
     for name, held in (formats or {}).items():
         set_format(wiring.tensor(name), held)
+    model = wiring.model(net.inputs, net.outputs)
+    if any(each.dtype == ir.DataType.FLOAT16 for each in model.graph.initializers.values()):
+        for node in (node for node in model.graph if Kind.CONTROL in kind_of(node)):
+            set_rounding(node, HALF)  # we do not read its body, whose constants are halves too
     return ModelFile(
         path,
         "MNN",
-        wiring.model(net.inputs, net.outputs),
+        model,
         None if missing else replace(runner_of(path), drops_unit_axes=True),
         files=weights,
         missing_framework=missing,
@@ -58,8 +62,8 @@ def _add(op: Op, wiring: Wiring, has_scales: bool) -> None:
         value = wiring.tensor(op.outputs[0])
         set_type(value, ir.DataType.from_numpy(np.dtype(held_as(fields["dtype"]))))
         set_shape(value, [size if size > 0 else None for size in fields["dims"].tolist()] or None)
-    elif op.type in ("Const", "TrainableParam") and len(array := fields.get(str(fields.get("dtype")), ())):
-        wiring.weight(op.outputs[0], array.reshape(fields["dims"]))
+    elif op.type in ("Const", "TrainableParam") and (array := constant_of(op)) is not None:
+        wiring.weight(op.outputs[0], array)
     else:
         weights = {role: fields[role] for role in _WEIGHTS if isinstance(fields.get(role), np.ndarray)}
         weights = {role: wiring.weight(weight_name(op, role), each) for role, each in weights.items() if each.size}

@@ -24,6 +24,10 @@ from inspector.workers.worker import Worker
 NCNN = Worker("ncnn", "inspector.backends.ncnn.worker")
 _INT8 = np.dtype(np.int8)
 _SEES_NO_BATCH = Kind.CONVOLUTION | Kind.POOL | Kind.RESAMPLING
+_OTHER_BATCHES: dict[str, dict[str, int | None]] = {
+    "ncnn must be fed the source's inputs with all their axes, the first too": {"batch_axis": None},
+    "ncnn must be fed the source's inputs without their second axis": {"batch_axis": 1},
+}
 
 
 def read_ncnn(choice: Choice, progress: Progress) -> ModelFile:
@@ -43,7 +47,7 @@ def read_ncnn(choice: Choice, progress: Progress) -> ModelFile:
         raise InspectorError("it is an ncnn model with a setting of the wrong kind.") from error
     # The file does not say which axis of the source is the batch, which a blob lacks, or whether any is.
     is_sure = any(kind_of(node) & _SEES_NO_BATCH for node in model.graph)
-    others = () if is_sure else ({"batch_axis": None}, {"batch_axis": 1})
+    others = {} if is_sure else _OTHER_BATCHES
     settings = {"weights": file and file.resolve(), "lacking": lacking}
     runner = Runner(NCNN, path, settings, has_defaults=True, drops_unit_axes=True, other_settings=others)
     remarks = [f"No layer reads the last {left_over:,} bytes of {path.stem}.bin, which may be another model's"]
@@ -79,7 +83,9 @@ def _model(layers: list[Layer], weights: dict[Layer, dict[str, Weight]], lacking
     unread = [name for layer in layers if layer.inputs for name in layer.outputs if name not in read]
     numbered = {int(name[3:]): name for name in unread if re.fullmatch(r"out\d+", name)}  # as pnnx names them
     _shape_images(layers, inputs, wiring)
-    return wiring.model(inputs, [numbered[number] for number in sorted(numbered)] or unread)
+    model = wiring.model(inputs, [numbered[number] for number in sorted(numbered)] or unread)
+    model.graph.meta["has_numbered_ends"] = bool(numbered)
+    return model
 
 
 def _shape_images(layers: list[Layer], inputs: list[str], wiring: Wiring) -> None:

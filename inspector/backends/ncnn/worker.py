@@ -45,8 +45,8 @@ def capture(
     """
     net = _load(model, weights, tuple(lacking), float_weights, with_defaults)
     axis = batch_axis or 0
-    sizes = (feeds[name].shape[axis] for name in net.inputs if name in feeds and feeds[name].ndim > max(axis, 1))
-    count = 0 if batch_axis is None else max(sizes, default=0)
+    largest = max((feeds[name].shape for name in net.inputs if name in feeds), key=len, default=())
+    count = 0 if batch_axis is None or len(largest) < 2 else largest[axis]
 
     def item(array: np.ndarray, index: int) -> np.ndarray:
         has_batch = count and array.ndim > 1 and array.shape[axis] in (1, count)

@@ -62,7 +62,7 @@ def read_program(choice: Choice, progress: Progress) -> ModelFile:
         remarks.append(_TRAINING)
     elif changed := [*program.changed, *(name for name in functional.written if name in program.weights)]:
         remarks.append(
-            f"It changes its buffer {changed[0]} as it runs. ONNX keeps no state, so each run is like the first."
+            f"It changes its buffer {changed[0]} as it runs. We keep no state, so each run is like the first."
         )
     return ModelFile(
         choice.path,
@@ -71,6 +71,7 @@ def read_program(choice: Choice, progress: Progress) -> ModelFile:
         runner,
         missing_framework=missing,
         remarks=tuple(remarks),
+        hazards=tuple(remarks),
     )
 
 

@@ -19,7 +19,6 @@ from inspector.compare.trial import Trial
 from inspector.errors import first_line
 from inspector.graph.data_flow import data_dependent
 from inspector.graph.editor import Editor, Scope
-from inspector.graph.kinds import Kind
 from inspector.graph.nodes import name_of
 from inspector.graph.origins import Ends
 
@@ -78,7 +77,7 @@ def _diagnose_lowered(trial: Trial, lowered: Subject, pairing: Pairing, rows: di
 
 def _searched(fault: Fault, row: Layer) -> tuple[Layer, Proof | None]:
     if not fault.difference(fault.actual).exceeds(fault.tolerance):
-        is_judged_by_parts = fault.pair.is_output or Kind.JOIN in fault.pair.layer.kinds
+        is_judged_by_parts = fault.context.trial.expectation(fault.pair).by_parts > 0
         note = "Only its small values are wrong, and its largest hide that" if is_judged_by_parts else row.note
         return replace(row, note=note), None
     if fault.actual is not None and not fault.is_misshapen:

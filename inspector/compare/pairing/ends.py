@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import onnx_ir as ir
 
 from inspector.compare.pairing.lookup import Lookup, usual_orders
+from inspector.compare.pairing.pairs import Pairing
 from inspector.compare.reference import Source
 from inspector.errors import InspectorError
 from inspector.graph.formats import format_of
@@ -119,3 +120,22 @@ def pair_outputs(
                 paired[name_of(value)] = Origin(other, next(iter(orders(value, other)), None), is_unsure=is_guess)
                 free.remove(other)
     return paired
+
+
+def moved_ends(source: ir.Graph, converted: ir.Graph, pairing: Pairing) -> list[tuple[str, bool]]:
+    """The inputs and outputs that neither their names nor their places lead to, each with whether that is a doubt.
+
+    It is one in a file that numbers its ends, since the caller has nothing else to go by.
+    """
+    inputs = {name: origin.tensor for name, origin in pairing.inputs.items()}
+    outputs = {pair.converted: pair.source for pair in pairing.pairs if pair.is_output and pair.node is not None}
+    found, is_numbered = [], converted.meta.get("has_numbered_ends", False)
+    for side, paired, ours, theirs in (
+        ("input", inputs, source.inputs, converted.inputs),
+        ("output", outputs, source.outputs, converted.outputs),
+    ):
+        own = [value.name for value in ours if side == "output" or value.name in paired.values()]
+        for place, name in enumerate(map(name_of, theirs)):
+            if name in paired and _plain(paired[name]) not in name and own[place : place + 1] != [paired[name]]:
+                found.append((f"its {side} {name} stands for the source's {paired[name]}", is_numbered))
+    return found

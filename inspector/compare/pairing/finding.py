@@ -41,8 +41,11 @@ def share_pairings(known: Subject, same: Subject) -> None:
 def likeliest_way(subject: Subject, reference: Callable[[], Reference], progress: Progress) -> Subject:
     """Where a file can be run in several ways, the one that it was made for agrees best with the source."""
     runner, scores = subject.runner, dict[Subject, tuple[bool, int]]()
-    for settings in ({}, *runner.other_settings) if runner.other_settings else ():
-        way = replace(subject, runner=replace(runner, settings={**runner.settings, **settings}))
+    others = (
+        replace(subject, runner=replace(runner, settings={**runner.settings, **settings}), conditions=(text,))
+        for text, settings in runner.other_settings.items()
+    )
+    for way in (subject, *others) if runner.other_settings else ():
         has_all_outputs, pairs = agreement(Trial(reference(), way, None, progress))
         scores[way] = has_all_outputs, pairs
         if has_all_outputs:

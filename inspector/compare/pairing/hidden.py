@@ -8,7 +8,7 @@ from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.trial import Trial
 from inspector.compare.verdict import Doubt, Reason
 from inspector.graph.kinds import KEEPS_VALUES, WEIGHTED, Kind, bounds_of, kind_of
-from inspector.graph.nodes import input_of, name_of, present_inputs
+from inspector.graph.nodes import input_of, name_of
 
 _IDLE = KEEPS_VALUES | Kind.CLIP
 
@@ -26,9 +26,10 @@ def hidden_layers(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
         if pair.node is None or Kind.CLIP not in kind_of(pair.node) or input_of(pair.node).name in pins:
             return False
         clip = reference.source.tensors[pair.source].producer()
-        given = [each for each in present_inputs(clip) if each in reference.source.varying] if clip else []
-        is_unpaired = any(each.name not in paired and not kind_of(each.producer()) & _IDLE for each in given)
-        return Kind.CLIP in kind_of(clip) and is_unpaired
+        if Kind.CLIP not in kind_of(clip) or 0 in reference.shapes.get(pair.source, [0]):
+            return False
+        unpaired = reference.source.layer_ending_at(pair.source, paired)
+        return any(not kind_of(each) & _IDLE for each in unpaired)
 
     def has_unseen_arithmetic(pair: Pair) -> bool:
         """A mask has two values from the start, and so loses nothing."""

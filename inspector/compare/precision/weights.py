@@ -1,6 +1,6 @@
 """What the rounding of a layer's weights does to it. Where their originals are not known, they are moved anew."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -8,36 +8,52 @@ import onnx_ir as ir
 
 from inspector.compare.pairing.pairs import Pair, Pairing
 from inspector.compare.reports.report import Layer
+from inspector.compare.tolerance import WEIGHTS_MARGIN
 from inspector.compare.trial import Trial
 from inspector.graph.cloning import clone_model
 from inspector.graph.formats import Rounding, rounding_of
 from inspector.workers.measure import Difference, measure
 
 _LEAST_SNR, _WORTH_A_NOTE = 12, 0.25
+_MOST_DRAWS = 4
+_BY_CHANCE = 30
+"""No draw is so many times too small."""
 
 
-def responses_to_weights(trial: Trial, pairing: Pairing, pairs: Sequence[Pair]) -> dict[Pair, float]:
-    """How far each layer's result moves when each weight moves by up to half a step."""
-    if not pairs or trial.subject.run_reweighted is None:
+def responses_to_weights(trial: Trial, pairing: Pairing, errors: Mapping[Pair, float]) -> dict[Pair, float]:
+    """How far each layer's result moves when each weight moves by up to half a step.
+
+    One draw may be small by chance, so a layer whose error it does not explain gets a few more.
+    """
+    if not errors or (run := trial.subject.run_reweighted) is None:
         return {}
-    model, random = clone_model(trial.subject.model, trial.progress), np.random.default_rng(0)
-    for weight in model.graph.initializers.values():
-        if (
-            (rounding := rounding_of(weight))
-            and rounding.allowance
-            and rounding.steps
-            and weight.const_value is not None
+    found, random, pairs = dict[Pair, float](), np.random.default_rng(0), list(errors)
+    names = [pair.converted for pair in pairs]
+    feeds = trial.feeds(pairing.cuts, names)
+    plain = trial.arrays(feeds, names)
+    for _ in range(_MOST_DRAWS):
+        names = [pair.converted for pair in pairs]
+        moved = trial.arrays(trial.feeds(pairing.cuts, names), names, run(_rounded_anew(trial, random)))
+        for pair in (pair for pair in pairs if pair.converted in plain and pair.converted in moved):
+            expected, change = trial.reference.stored(pair.origin).load(), moved[pair.converted] - plain[pair.converted]
+            response = measure(expected, expected + change.reshape(expected.shape), trial.expectation(pair).by_parts)
+            found[pair] = max(found.get(pair, 0), response.error or 0)
+        if not (
+            pairs := [each for each in found if 1 < errors[each] / (WEIGHTS_MARGIN * found[each] or 1) < _BY_CHANCE]
         ):
+            break
+    return found
+
+
+def _rounded_anew(trial: Trial, random: np.random.Generator) -> ir.Model:
+    model = clone_model(trial.subject.model, trial.progress)
+    for weight in model.graph.initializers.values():
+        rounding = rounding_of(weight)
+        if rounding and rounding.allowance and rounding.steps and weight.const_value is not None:
             array = weight.const_value.numpy()
             moved = array + (random.random(array.shape, np.float32) - 0.5) * rounding.steps()
             weight.const_value = ir.Tensor(np.asarray(moved, array.dtype), name=weight.name)
-    names = [pair.converted for pair in pairs]
-    feeds, found = trial.feeds(pairing.cuts, names), {}
-    plain, others = trial.arrays(feeds, names), trial.arrays(feeds, names, trial.subject.run_reweighted(model))
-    for pair in (pair for pair in pairs if pair.converted in plain and pair.converted in others):
-        expected = trial.reference.stored(pair.origin).load()
-        found[pair] = measure(expected, expected + (others[pair.converted] - plain[pair.converted])).error or 0.0
-    return found
+    return model
 
 
 def judge_weights(row: Layer, rounding: Rounding | None, own: Difference | None) -> Layer:

@@ -91,14 +91,16 @@ class Report:
     """In reduced precision, what each output has lost."""
     layer_costs: tuple[LayerCost, ...] = ()
     """The layers that gave up precision, by their effect on the outputs, the worst first."""
-    with_defaults: tuple[DefaultsCost, ...] = ()
-    """What the runtime's default settings add to each output's error, where they are less exact than ours."""
     fixes: tuple[Any, ...] = field(default=(), repr=False, compare=False)
     """What a repair would apply. They are not saved."""
     part: str | None = None
     """If the user has cut the model: where the part starts and ends, and what is left out."""
     background: Background | None = field(default=None, repr=False, compare=False)
     """What only the HTML page shows."""
+    conditions: tuple[str, ...] = ()
+    """What else the caller must do for the verdict to hold, such as feed renamed inputs in another order."""
+    with_defaults: tuple[DefaultsCost, ...] = ()
+    """What the runtime's default settings add to each output's error, where they are less exact than ours."""
 
     @property
     def faults(self) -> list[Layer]:
@@ -125,7 +127,7 @@ class Report:
         """What belongs beside the headline."""
         covered = f"{self.covered_layers} of {self.weighted_layers} weighted layers covered"
         ruined = [f"with the runtime's defaults, {each.describe()}" for each in self.with_defaults if each.is_large]
-        return [covered] * bool(self.weighted_layers) + list(self.reordered) + ruined[:1]
+        return [covered] * bool(self.weighted_layers) + [*self.reordered, *self.conditions] + ruined[:1]
 
     def summary(self) -> str:
         return "; ".join([self.headline, *self.provisos])

@@ -10,7 +10,8 @@ import pytest
 from onnx_models import Net, save_text
 
 from inspector import Conversion, InspectorError
-from inspector.backends.mnn import format as mnn
+from inspector.backends.mnn.format import net as mnn
+from inspector.backends.mnn.format.kernels import kernel_of
 from inspector.backends.mnn.runtime import MNN
 from inspector.backends.mnn.target.ops import ONNX_OPS
 from inspector.progress import Progress
@@ -57,7 +58,7 @@ def test_a_wrongly_written_layer_is_the_only_fault(net, tmp_path):
 
     def spoil(model, path, progress):
         written = write(model, path, progress)
-        weights = next(op.weights for op in mnn.Net(path.read_bytes()).ops if op.outputs == ("b",))
+        weights = next(kernel_of(op).array for op in mnn.Net(path.read_bytes()).ops if op.outputs == ("b",))
         path.write_bytes(path.read_bytes().replace(weights.tobytes(), weights[::-1].tobytes()))
         return written
 
@@ -72,7 +73,7 @@ def test_a_wrong_layer_whose_result_is_an_output_and_is_read_is_the_only_fault(n
 
     def spoil(model, path, progress):
         written = write(model, path, progress)
-        weights = next(op.weights for op in mnn.Net(path.read_bytes()).ops if op.type == "Conv")
+        weights = next(kernel_of(op).array for op in mnn.Net(path.read_bytes()).ops if op.type == "Convolution")
         path.write_bytes(path.read_bytes().replace(weights.tobytes(), weights[::-1].tobytes()))
         return written
 
@@ -171,7 +172,7 @@ def test_a_failed_conversion_is_an_error_though_an_old_file_is_there(tmp_path):
 
 def test_a_missing_extra_says_how_to_install_it(net, cli, tmp_path, monkeypatch):
     source = net.save(small_cnn(net))
-    monkeypatch.setattr("inspector.backends.mnn.runtime.find_spec", lambda name: None)
+    monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     for command in (
         ["convert", source, tmp_path / "a.mnn", "--target", "mnn"],
         ["compare", source, tmp_path / "a.mnn"],
@@ -190,7 +191,7 @@ def test_only_ticked_layers_are_stored_as_half_and_nothing_is_clipped(net, tmp_p
     conversion.apply(["half-precision:unticked"])
     report = conversion.export(tmp_path / "out.mnn")
     ops = mnn.Net((tmp_path / "out.mnn").read_bytes()).ops
-    assert [op.storage for op in ops if op.type == "Conv"] == ["float16", "float32", "float32"]
+    assert [kernel_of(op).array.dtype for op in ops if op.type == "Convolution"] == ["float16", "float32", "float32"]
     assert report.verdict == "match"
     assert [layer.local_error < 1e-6 for layer in report.layers] == [False, True, True, True]
 

@@ -203,3 +203,11 @@ def test_an_input_that_nothing_reads_blames_no_layer(tmp_path):
     text = "main (float[3,6] x%s) => (float[3,6] y) { y = Sin(x) }"
     theirs = to_mnn(save_text(tmp_path / "b.onnx", text % ", float[1,9] spare"))
     assert Comparison(save_text(tmp_path / "a.onnx", text % ""), theirs).compare().verdict == "match"
+
+
+def test_a_constant_that_is_stored_as_halves(tmp_path):
+    text, scale = "main (float[3,60] x) => (float[3,60] y) { y = Mul(x, w) }", np.linspace(0.3, 2, 180).reshape(3, 60)
+    source = save_text(tmp_path / "a.onnx", text, w=scale)
+    for factor, verdict in ((1, "match"), (1.003, "mismatch")):
+        theirs = to_mnn(save_text(tmp_path / "b.onnx", text, w=scale * factor), "--fp16")
+        assert Comparison(source, theirs).compare().verdict == verdict

@@ -50,7 +50,8 @@ def test_an_int8_layer_is_asked_both_questions(tmp_path, input_range, fault, cau
 def test_the_file_need_not_say_whether_its_blobs_lack_the_batch(tmp_path, shape, axis):
     text = f"main (float[{shape}] x) => (float[{shape}] y) {{ s = Tanh(x)  y = Softmax<axis = 1>(s) }}"
     theirs = write(tmp_path, ["Input - in0", "TanH in0 1", f"Softmax 1 out0 0={axis} 1=1"])
-    assert Comparison(save_text(tmp_path / "a.onnx", text), theirs).compare().verdict == "match"
+    report = Comparison(save_text(tmp_path / "a.onnx", text), theirs).compare()
+    assert report.verdict == "match" and ("with all their axes" in report.summary()) == (axis == 1)
     wrong = write(tmp_path, ["Input - in0", "TanH in0 1", "Softmax 1 out0 0=-1 1=1"])
     assert [layer.converted for layer in Comparison(tmp_path / "a.onnx", wrong).compare().faults] == ["out0"]
 
@@ -135,3 +136,39 @@ def test_weights_that_are_mended_on_disk_are_read_again(tmp_path):
     (tmp_path / "theirs.bin").write_bytes(block(right)[1].with_suffix(".bin").read_bytes())
     comparison.reload()
     assert comparison.compare().verdict == "match"
+
+
+def test_numbered_inputs_that_changed_places_are_a_doubt(tmp_path):
+    source = save_text(tmp_path / "a.onnx", "main (float[1,6] a, float[1,6] b) => (float[1,6] y) { y = Sub(a, b) }")
+    for operands, verdict in (("in0,in1", "match"), ("in1,in0", "incomplete")):
+        theirs = write(tmp_path, ["Input - in0", "Input - in1", f"BinaryOp {operands} out0 0=1"])
+        assert Comparison(source, theirs).compare().verdict == verdict
+
+
+def test_an_input_without_a_batch_axis_beside_an_image(tmp_path):
+    text = "main (float[1,3,8,8] x, float[8,8] mask) => (float[1,3,8,8] y) { y = Mul(x, mask) }"
+    theirs = write(tmp_path, ["Input - in0", "Input - in1", "Reshape in1 1 0=8 1=8 2=1", "BinaryOp in0,1 out0 0=2"])
+    report = Comparison(save_text(tmp_path / "a.onnx", text), theirs).compare()
+    assert (report.verdict, report.conditions) == ("match", ())
+
+
+@pytest.mark.parametrize("is_wrong", [False, True])
+def test_the_rounding_of_large_outputs_does_not_excuse_small_ones(tmp_path, is_wrong):
+    weights = np.random.default_rng(0).normal(0, 0.25, (9, 16)) * np.repeat([640, 1], [4, 5])[:, None]
+    text = "main (float[1,16] x) => (float[1,9] y) { y = Gemm<transB = 1>(x, w) }"
+    stored = np.vstack([weights[:4], weights[:3:-1]]) if is_wrong else weights
+    theirs = write(tmp_path, ["Input - in0", "InnerProduct in0 out0 0=9 2=144"], tagged(stored, "float16"))
+    assert bool(Comparison(save_text(tmp_path / "a.onnx", text, w=weights), theirs).compare().faults) == is_wrong
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1, "match"), (1.3, "incomplete")])
+def test_codes_that_are_written_with_one_scale_and_read_with_another(tmp_path, factor, verdict):
+    kernels = np.random.default_rng(0).normal(0, 0.3, (2, 3, 3, 1, 1)).astype(np.float32)
+    text = "main (float[1,3,10,14] x) => (float[1,3,10,14] y) { h = Conv(x, a)  y = Conv(h, b) }"
+    per_unit = 127 / np.abs(kernels).max((2, 3, 4), keepdims=True)
+    first, second = (tagged(np.rint(kernels[n] * per_unit[n]), "int8") + plain(per_unit[n]) for n in (0, 1))
+    lines = ["Input - in0", "Convolution in0 1 0=3 1=1 6=9 8=102", "Convolution 1 out0 0=3 1=1 6=9 8=2"]
+    theirs = write(tmp_path, lines, first + plain(127, 60 * factor) + second + plain(60))
+    source = save_text(tmp_path / "a.onnx", text, a=kernels[0], b=kernels[1])
+    report = Comparison(source, theirs, feed=feed_of(tmp_path, pictures())).compare()
+    assert (report.verdict, any("1 is right in float" in each.text for each in report.doubts)) == (verdict, factor > 1)

@@ -106,7 +106,7 @@ def test_a_wrong_layer_is_named_with_what_to_change(folder, kind, tmp_path):
     comparison = Comparison(folder / "net.keras", wrong, feed=folder / "feed.npy")
     (fault,) = comparison.compare().faults
     assert "leaky" in fault.source and fault.cause == "activation" and "has this activation" in fault.note
-    with pytest.raises(InspectorError, match="each fault says what to change"):
+    with pytest.raises(InspectorError, match="convert it again"):
         comparison.repair()
     with pytest.raises(InspectorError, match="not ONNX"):
         comparison.keep_in_float([fault.converted])

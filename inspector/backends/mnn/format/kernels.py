@@ -1,4 +1,4 @@
-"""The weights of a convolution, which MNN stores as floats, as halves, or as integer codes that are packed in bits."""
+"""Constants and kernels, which MNN stores as floats, as halves, or as integer codes that are packed in bits."""
 
 import math
 from typing import NamedTuple
@@ -21,6 +21,13 @@ class Kernel(NamedTuple):
 
 def weight_name(op: Op, role: str) -> str:
     return f"{op.outputs[0]} {role}"
+
+
+def constant_of(op: Op) -> np.ndarray | None:
+    """A Const's numbers, unless they are in a side file."""
+    fields = op.settings.fields() if op.settings else {}
+    array = fields["uint8"].view("<f2") if fields.get("dtype") == "float16" else fields.get(str(fields.get("dtype")))
+    return array.reshape(fields["dims"]) if array is not None and array.size else None
 
 
 def kernel_shape(op: Op) -> tuple[int, ...]:

@@ -14,7 +14,6 @@ from inspector.names import Names
 
 BROKEN = (struct.error, IndexError, KeyError, TypeError, ValueError)
 """What reading a damaged file raises."""
-_HALF = 19
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,9 +92,7 @@ class Net:
 
 def held_as(dtype: str | int) -> str:
     """MNN computes every float as float32, and most integers as int32."""
-    return (
-        "float32" if "float" in str(dtype) or dtype == _HALF else str(dtype) if dtype in ("uint8", "int8") else "int32"
-    )
+    return "float32" if "float" in str(dtype) else str(dtype) if dtype in ("uint8", "int8") else "int32"
 
 
 def _padded(data: bytes) -> bytearray:

@@ -43,7 +43,10 @@ SETTINGS = {
 """The table that an op's settings are in, by the number beside it."""
 
 _LAYOUT = "i1:NCHW|NHWC|NC4HW4"
-_DTYPE = "i4:invalid|float32|float64|int32|uint8|int16|int8|string|complex64|int64|bool|qint8|quint8|qint32|bfloat16"
+_DTYPE = (
+    "i4:invalid|float32|float64|int32|uint8|int16|int8|string|complex64|int64|bool|qint8|quint8|qint32|bfloat16|"
+    "qint16|quint16|uint16|complex128|float16"
+)
 _BINARY = (
     "ADD|SUB|MUL|DIV|MAX|MIN|POW|REALDIV|MINIMUM|MAXIMUM|GREATER|GREATER_EQUAL|LESS|FLOORDIV|SQUARED_DIFFERENCE|EQUAL|"
     "LESS_EQUAL|FLOORMOD|18|MOD|ATAN2|OR|NOTEQUAL|BITWISE_AND|BITWISE_OR|BITWISE_XOR|XOR|LEFTSHIFT|RIGHTSHIFT|MUL_SILU"
@@ -62,7 +65,8 @@ _TABLES = {
     "Op": f"inputs i4[], table u1, settings ?, name text, outputs i4[], type i4, layout {_LAYOUT} 1, side_file text",
     "Input": f"dims i4[], dtype {_DTYPE} 1, layout {_LAYOUT} 2",
     "Blob": (
-        f"dims i4[], -, dtype {_DTYPE} 1, uint8 u1[], int8 i1[], int32 i4[], int64 i8[], float32 f4[], -, external i8[]"
+        f"dims i4[], layout {_LAYOUT}, dtype {_DTYPE} 1, uint8 u1[], int8 i1[], int32 i4[], int64 i8[], float32 f4[], "
+        "-, external i8[]"
     ),
     "Convolution": "window Window, weight f4[], bias f4[], packed Packed, codes Codes, -, external i8[]",
     "Window": (

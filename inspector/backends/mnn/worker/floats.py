@@ -37,6 +37,12 @@ def _replacement(op: Op, weights: dict[str, np.ndarray], has_relu: bool) -> tupl
         return "ReLU", "ReLU", {"slope": 0.0 if has_relu else 1.0}
     if op.type == "EltwiseInt8":
         return "Eltwise", "Eltwise", {"operation": "SUM"}
+    if op.settings is not None and op.settings.name == "Blob" and op.outputs[0] in weights:
+        return (
+            op.type,
+            "Blob",
+            {name: op.settings[name] for name in ("dims", "layout")} | {"float32": weights[op.outputs[0]]},
+        )
     if op.settings is None or not op.outputs or (kernel := weights.get(weight_name(op, "weight"))) is None:
         return None
     window, bias = op.settings["window"].fields(), weights.get(weight_name(op, "bias"), op.settings["bias"])

@@ -10,7 +10,7 @@ from inspector.graph.external import readable
 from inspector.graph.formats import Rounding, rounding_of, set_rounding
 
 _HALF_A_STEP, _OF_FOLDING, _GLANCE = 0.505, 4e-6, 512
-_PLAINLY_ROUNDED, _ALIKE, _NEAR_AN_END = 0.9, 0.8, 0.7
+_PLAINLY_ROUNDED, _SOME, _ALIKE, _NEAR_AN_END = 0.9, 0.1, 0.8, 0.7
 _STANDARD_ERRORS, _NEXT_TO_NOTHING, _MANY_FLUSHED = 5, 1e-9, 0.1
 
 Shelf = dict[int, dict[int, ir.TensorProtocol]]
@@ -71,6 +71,7 @@ def _denoised(
     nearest = max(_candidates(shelf, array), key=lambda each: _likeness(each, array), default=None)
     if nearest is None or not _likeness(nearest, array) > _ALIKE:
         return None
+    partly = _partly_original(nearest, array, steps, rounding)
     nearest, every = nearest.astype(np.float64), tuple(range(array.ndim))
     for axes in (every, every[1:], every[:-1]) if array.ndim > 1 else (every,):
         energy = np.sum(nearest**2, axes, keepdims=True)
@@ -86,7 +87,18 @@ def _denoised(
             rest = np.where((codes >= _NEAR_AN_END * codes.max()) & (rest * array < 0), 0, rest)
         weight = (fitted + np.sign(rest) * np.maximum(np.abs(rest) - steps, 0)).astype(np.float32)
         return weight, replace(rounding, allowance=float(allowance), steps=lambda: np.abs(weight) * spread)  # noqa: B023
-    return None
+    return partly
+
+
+def _partly_original(
+    original: np.ndarray, array: np.ndarray, steps: np.ndarray, rounding: Rounding
+) -> tuple[np.ndarray, Rounding] | None:
+    """Where only some channels are wrong, the rounding of the others must not excuse them."""
+    is_rounded = np.abs(original - array) <= steps
+    if "float" not in rounding.name or np.mean(is_rounded) < _SOME:
+        return None
+    measured = replace(rounding, allowance=_NEXT_TO_NOTHING, steps=lambda: np.where(is_rounded, 0, steps))
+    return np.where(is_rounded, original, array), measured
 
 
 def _candidates(shelf: Shelf, array: np.ndarray) -> Iterator[np.ndarray]:
