@@ -86,9 +86,12 @@ def unseen_additions(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
         if not (-LARGEST_HALF < low < 0 or 0 < high < LARGEST_HALF) or (array := reference.load(pair.source)) is None:
             continue
         source, (our_constants, lowered) = reference.source.tensors[pair.source], facts.lowered
-        if array.dtype.kind != "f" or source not in lowered or any(map(_is_alike, _readers(source))):
+        while source not in lowered and (copy := source.producer()) is not None and Kind.COPY in kind_of(copy):
+            source = input_of(copy)
+        is_known = source in lowered or source.is_graph_input()
+        if array.dtype.kind != "f" or not is_known or any(map(_is_alike, _readers(source))):
             continue
-        least, most = _interval(our_constants, lowered[source].outputs[0])
+        least, most = _interval(our_constants, lowered[source].outputs[0] if source in lowered else source)
         is_new_floor = -LARGEST_HALF < low < min(array.min(initial=0), 0) and least < low * (1 + _SAME_BOUND)
         is_new_ceiling = LARGEST_HALF > high > max(array.max(initial=0), 0) and most > high * (1 + _SAME_BOUND)
         if (is_new_floor or is_new_ceiling) and not facts.activation(source):  # or `unseen_ceilings` tells

@@ -35,16 +35,24 @@ def formats_of(net: Net) -> dict[str, Format] | None:
             if op.settings is None or (found := _scales_at(op, op.settings)) is None:
                 return None
             scales |= found
-    in_codes = {name for op in net.ops if op.type != "Int8ToFloat" and "Int8" in op.type for name in op.outputs}
+    in_codes = coded_tensors(net)
     for op in (op for op in net.ops if "Int8" not in op.type and op.inputs and op.inputs[0] in in_codes):
         if op.type not in _MOVES and op.type not in ("Shape", "Rank", "Size"):
             return None
-        if op.type in _MOVES:
-            in_codes.add(op.outputs[0])
-            scales |= {op.outputs[0]: scales[op.inputs[0]]} if op.inputs[0] in scales else {}
+        if op.type in _MOVES and op.inputs[0] in scales:
+            scales[op.outputs[0]] = scales[op.inputs[0]]
     if any(not np.allclose(scale, scale[0], 1e-4, 0) or not 0 < scale[0] < np.inf for scale, _ in scales.values()):
         return None
     return {name: Format(_INT8, name, np.array(scale[0], np.float32), zero) for name, (scale, zero) in scales.items()}
+
+
+def coded_tensors(net: Net) -> set[str]:
+    """The results of int8 ops, also once they have been moved about."""
+    found = set[str]()
+    for op in net.ops:
+        if ("Int8" in op.type and op.type != "Int8ToFloat") or (op.type in _MOVES and found & set(op.inputs[:1])):
+            found.update(op.outputs)
+    return found
 
 
 def _scales_at(op: Op, settings: Table) -> dict[str, tuple[np.ndarray, float]] | None:

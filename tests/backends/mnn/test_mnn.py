@@ -172,6 +172,7 @@ def test_a_failed_conversion_is_an_error_though_an_old_file_is_there(tmp_path):
 
 def test_a_missing_extra_says_how_to_install_it(net, cli, tmp_path, monkeypatch):
     source = net.save(small_cnn(net))
+    assert cli("convert", source, tmp_path / "a.mnn", "--target", "mnn", "--no-verify")[0] == 0
     monkeypatch.setattr("importlib.util.find_spec", lambda name: None)
     for command in (
         ["convert", source, tmp_path / "a.mnn", "--target", "mnn"],

@@ -77,4 +77,5 @@ def test_int8_ops_get_their_scales_from_the_source(tmp_path, fault, blamed):
     report = Comparison(*with_int8_ops(tmp_path, **fault), feed=feed_of(tmp_path, pictures())).compare()
     assert [(layer.converted, layer.cause) for layer in report.faults] == blamed
     assert {"t0", "t1", "t2"} <= {layer.source for layer in report.layers}
+    assert blamed or min(layer.accumulated_snr for layer in report.layers) > 25
     assert blamed or (report.verdict == "match" and report.output_costs[0].snr > 25)

@@ -1,9 +1,9 @@
 """Run a .mnn file on MNN's CPU backend, in float32."""
 
+import functools
 import math
 import shutil
 from collections.abc import Collection, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import MNN
 import numpy as np
 from MNN import expr
 
+from inspector.backends.mnn.codes import coded_tensors
 from inspector.backends.mnn.format.net import Net, held_as
 from inspector.backends.mnn.worker.floats import without_integers
 from inspector.workers.bisection import CannotRun, collect, run_whole
@@ -91,6 +92,12 @@ def _exact_runtime() -> Any:
     return runtime
 
 
+@functools.cache
+def _code_of_zero() -> np.int8:
+    zeros, ones = (expr.const(np.full(4, each, np.float32), [1, 4, 1, 1], expr.NCHW) for each in (0, 1))
+    return np.array(expr.quant(expr.convert(zeros, expr.NC4HW4), ones, -127, 127).read()).flat[0]
+
+
 def _as_declared(array: np.ndarray, dtype: str | None) -> np.ndarray:
     if dtype is None or (np.dtype(dtype).kind == "f") != (array.dtype.kind == "f"):
         return array
@@ -104,6 +111,7 @@ class _Run:
     def __init__(self, net: Net, feeds: dict[str, np.ndarray], with_defaults: bool) -> None:
         self._net, self._feeds, self._with_defaults = net, feeds, with_defaults
         self._steps = [(op.inputs, op.outputs) for op in net.ops]
+        self._coded = coded_tensors(net)
         self.cuts = [name for name in feeds if name not in net.inputs]
         self._forms = {name: _Form(each["layout"], held_as(each["dtype"])) for name, each in net.inputs.items()}
         self._fed = {name: name for name in net.inputs}
@@ -133,7 +141,7 @@ class _Run:
             results,
             [name for name in fetch if name not in results.arrays],
             self._part,
-            partial(downstream, self._steps, self._fed),
+            functools.partial(downstream, self._steps, self._fed),
         )
         return results
 
@@ -165,7 +173,7 @@ class _Run:
 
     def _variable(self, name: str) -> Any:
         layout, dtype, shape = self._forms[name]
-        array = np.array(self._feeds[name], dtype, order="C")
+        array = self._recoded(name, np.array(self._feeds[name], dtype, order="C"))
         if shape is not None and len(shape) != array.ndim and math.prod(shape) == array.size:
             array = array.reshape(shape)  # a dense layer, for one, became a convolution of 1×1 images
         plain = "NCHW" if layout == _PACKED else layout
@@ -182,4 +190,8 @@ class _Run:
             unpacked = expr.convert(variable, expr.NCHW) if layout == _PACKED else variable
             array = np.array(unpacked.read()).reshape(variable.shape)
         self._forms.setdefault(name, _Form(layout, array.dtype.name, array.shape))
-        return array
+        return self._recoded(name, array)
+
+    def _recoded(self, name: str, array: np.ndarray) -> np.ndarray:
+        """To or from the way that MNN holds int8 codes. On x86 it adds 128, which flips the top bit."""
+        return array ^ _code_of_zero() if name in self._coded and array.dtype == np.int8 else array
