@@ -167,6 +167,7 @@ def compare(arguments: Namespace) -> int:
             say(f"Not repaired: {problem}.")
         print_outputs(after)
         say("\nAs given:")
+    print_unsupported(None, report.unsupported)
     print_report(report)
     return int(report.verdict != "match")
 
@@ -196,7 +197,7 @@ def info(arguments: Namespace) -> int:
     say("\nOps")
     for op, count in summary.ops.most_common():
         say(f"  {count:5}  {op}")
-    print_unsupported(model, unsupported)
+    print_unsupported(None if file.view_only else model, unsupported)
     invalid = [f"  {node.name} ({node.op_type}): {shape_problem(node)}" for node in nodes if shape_problem(node)]
     if invalid or not unsupported:
         say("\n".join(["\nInvalid nodes", *invalid]) if invalid else "\nNo problems.")

@@ -38,7 +38,8 @@ def step_line(step: Step) -> str:
     return f"{step.name:22}{counted(len(step.sites), 'site'):>10}{counted(step.node_count, 'node'):>14}"
 
 
-def print_unsupported(source: ir.Model, unsupported: Sequence[Unsupported]) -> None:
+def print_unsupported(source: ir.Model | None, unsupported: Sequence[Unsupported]) -> None:
+    """With a `source`, also the cut that leaves them out."""
     if not unsupported:
         return
     say(f"\nUnsupported: {counted(len(unsupported), 'node')}")
@@ -46,7 +47,7 @@ def print_unsupported(source: ir.Model, unsupported: Sequence[Unsupported]) -> N
         for reason in dict.fromkeys(problem.reason for problem in problems):
             nodes = [problem.node for problem in problems if problem.reason == reason]
             say(f"  {op}: {reason}\n      {', '.join(nodes)}")
-    if cut := suggest_cut(source, unsupported):
+    if source and (cut := suggest_cut(source, unsupported)):
         say(f"To leave them out and keep {counted(cut.kept, 'node')}, add: {cut}")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from inspector.errors import Refused
 from inspector.graph.editor import Editor
 from inspector.graph.functions import OWN_DOMAIN
 from inspector.graph.nodes import all_nodes, dims, element_type, graph_of, name_of, numpy_type
@@ -92,6 +93,14 @@ class Builder:
     def take_identity(self, node: ir.Node, old: ir.Node) -> None:
         """Make `node` the successor of `old`, so that the diff shows one changed node."""
         node.name, old.name = name_of(old), self.editor.node_names.claim(name_of(old))
+
+    def stand_in_for_anchor(self, build: Callable[["Builder", ir.Node], ir.Value]) -> None:
+        """What `build` makes takes the place of the anchor's first result. On `Refused`, nothing is left of it."""
+        try:
+            self.editor.stand_in(self.anchor.outputs[0], build(self, self.anchor))
+        except Refused:
+            self.undo()
+            raise
 
     def undo(self) -> None:
         for node in reversed(self.created):

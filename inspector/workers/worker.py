@@ -18,13 +18,7 @@ from inspector.files import ScratchFolder
 from inspector.progress import Progress
 from inspector.workers.watchdog import Watchdog
 
-_ENVIRONMENT = {
-    "ORT_DISABLE_TELEMETRY": "1",
-    "TF_CPP_MIN_LOG_LEVEL": "3",
-    "TF_ENABLE_ONEDNN_OPTS": "0",  # the same kernels on every processor
-    "CUDA_VISIBLE_DEVICES": "-1",  # a GPU's reduced precision would blur the reference
-    "KERAS_BACKEND": "tensorflow",
-}
+_NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1"}  # its reduced precision would blur the reference
 _START = "import sys; sys.path.append(sys.argv[1]); from inspector.workers.host import serve; serve(*sys.argv[2:])"
 _POLL_SECONDS = 0.05
 _LINES_KEPT = 20
@@ -33,8 +27,9 @@ _LINES_KEPT = 20
 class Worker:
     """Calls the functions of one module in another process. Arguments and results are JSON."""
 
-    def __init__(self, title: str, module: str) -> None:
-        self.title, self._module = title, module
+    def __init__(self, title: str, module: str, **environment: str) -> None:
+        """In the values of `environment`, {scratch} stands for the worker's temporary folder."""
+        self.title, self._module, self._environment = title, module, environment
         self._process: subprocess.Popen[str] | None = None
         self._replies: queue.Queue[str] = queue.Queue()
         self._last_words: Callable[[], str] = str
@@ -49,7 +44,8 @@ class Worker:
             if self._process is None or self._process.poll() is not None:
                 # Frameworks leave files behind, and a killed process cannot tidy up.
                 self._scratch = ScratchFolder()
-                folders = dict.fromkeys(("TMPDIR", "TEMP", "TMP", "KERAS_HOME"), str(self._scratch.path))
+                own = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), "{scratch}") | self._environment
+                own = {name: value.format(scratch=self._scratch.path) for name, value in own.items()}
                 # -P keeps the current folder, which may be a stranger's model folder, off the import path.
                 self._process = subprocess.Popen(
                     [
@@ -66,7 +62,7 @@ class Worker:
                     stderr=subprocess.PIPE,
                     text=True,
                     errors="replace",
-                    env=os.environ | _ENVIRONMENT | folders,
+                    env=os.environ | _NO_GPU | own,
                 )
                 self._replies = queue.Queue()
                 threading.Thread(target=_relay, args=(self._process.stdout, self._replies), daemon=True).start()

@@ -15,7 +15,7 @@ _TAGS = {0: "<f4", 0x0002C056: "<f4", 0x01306B47: "<f2", 0x000D4B38: "i1"}
 _TABLE_BYTES = 1024
 _GATES = {"GRU": (3, 4), "LSTM": (4, 4), "RNN": (1, 1)}
 """How many matrices, and how many biases."""
-KERNELS = (*CONVOLUTIONS.split(), *DECONVOLUTIONS.split(), "InnerProduct")
+_KERNELS = (*CONVOLUTIONS.split(), *DECONVOLUTIONS.split(), "InnerProduct")
 _REQUANTISES = 100
 
 
@@ -68,7 +68,7 @@ def _read(name: str, slot: Slot, rest: np.ndarray, layer: Layer) -> Weight:
 
 def input_channels(layer: Layer) -> int | None:
     """For a convolution that holds its kernel."""
-    if layer.type not in KERNELS or layer.type == "InnerProduct" or layer.settings.get("has_weight_input"):
+    if layer.type not in _KERNELS or layer.type == "InnerProduct" or layer.settings.get("has_weight_input"):
         return None
     return _kernel_shape(layer)[1] * layer.settings.get("groups", 1)
 
@@ -83,34 +83,55 @@ def _kernel_shape(layer: Layer) -> tuple[int, ...]:
 
 
 def _slots(layer: Layer) -> Iterator[Slot]:
-    kind, get = layer.type, layer.settings.get
-    outputs, count, int8 = get("outputs", 0), get("count", 0), get("int8", 0)
-    if kind in KERNELS and not get("has_weight_input"):
-        yield Slot("weight", _kernel_shape(layer), True)
-        yield from [Slot("bias", (outputs,))] * bool(get("has_bias"))
-        scales = outputs if "DepthWise" not in kind else get("groups", 1) if int8 % _REQUANTISES == 1 else 1
-        yield from [Slot("weight scale", (scales,)), Slot("input scale", (1,))] * bool(int8)
-        yield from [Slot("output scale", (1,))] * (int8 > _REQUANTISES and kind != "InnerProduct")
-    elif kind == "Embed":
-        yield Slot("weight", (get("weight_count", 0) // max(outputs, 1), outputs), True)
-        yield from [Slot("bias", (outputs,))] * bool(get("has_bias")) + [Slot("scale", (1,))] * bool(int8)
-    elif kind in ("BatchNorm", "GroupNorm", "InstanceNorm", "LayerNorm", "RMSNorm") and get("affine", 1):
-        roles = {"BatchNorm": "gamma mean variance beta", "RMSNorm": "gamma"}.get(kind, "gamma beta")
-        yield from (Slot(role, (get("channels", 0),)) for role in roles.split())
-    elif kind in ("Bias", "Normalize", "PReLU", "Padding", "Scale") and count > 0:
-        yield Slot("weight", (count,))
-        yield from [Slot("bias", (count,))] * bool(get("has_bias"))
-    elif kind in ("Dequantize", "Quantize", "Requantize"):
-        sizes = get("count", 1), get("output_count", int(kind == "Requantize")), get("bias_count", 0)
-        yield from (Slot(role, (size,)) for role, size in zip(("scale", "output", "bias"), sizes, strict=True) if size)
-    elif kind == "MemoryData" and (shape := tuple(get(axis, 0) for axis in "cdhw" if get(axis))):
-        yield Slot("data", shape, not get("storage", 1))
-    elif kind in _GATES:
-        yield from _recurrent_slots(layer)
-    elif kind in ("Gemm", "MultiHeadAttention"):
-        if int8 > 2:
-            raise InspectorError(f"its layer {layer.name} has weights in blocks, which we cannot read.")
-        yield from _gemm_slots(layer) if kind == "Gemm" else _attention_slots(layer)
+    """A slot of size 0 is one that this layer does not have."""
+    rule = next((rule for types, rule in _RULES.items() if layer.type in types.split()), None)
+    return (slot for slot in (rule(layer) if rule else ()) if 0 not in slot.shape)
+
+
+def _kernel_slots(layer: Layer) -> Iterator[Slot]:
+    get = layer.settings.get
+    outputs, int8 = get("outputs", 0), get("int8", 0)
+    if get("has_weight_input"):
+        return
+    yield Slot("weight", _kernel_shape(layer), True)
+    yield Slot("bias", (outputs if get("has_bias") else 0,))
+    if int8:
+        by_group = get("groups", 1) if int8 % _REQUANTISES == 1 else 1
+        yield Slot("weight scale", (by_group if "DepthWise" in layer.type else outputs,))
+        yield Slot("input scale", (1,))
+    if int8 > _REQUANTISES and layer.type != "InnerProduct":
+        yield Slot("output scale", (1,))
+
+
+def _embedding_slots(layer: Layer) -> Iterator[Slot]:
+    get, outputs = layer.settings.get, layer.settings.get("outputs", 0)
+    yield Slot("weight", (get("weight_count", 0) // max(outputs, 1), outputs), True)
+    yield Slot("bias", (outputs if get("has_bias") else 0,))
+    yield Slot("scale", (1 if get("int8") else 0,))
+
+
+def _norm_slots(layer: Layer) -> Iterator[Slot]:
+    channels = layer.settings.get("channels", 0) if layer.settings.get("affine", 1) else 0
+    roles = {"BatchNorm": "gamma mean variance beta", "RMSNorm": "gamma"}.get(layer.type, "gamma beta")
+    return (Slot(role, (channels,)) for role in roles.split())
+
+
+def _vector_slots(layer: Layer) -> Iterator[Slot]:
+    count = max(layer.settings.get("count", 0), 0)  # negative if it is an input
+    yield Slot("weight", (count,))
+    yield Slot("bias", (count if layer.settings.get("has_bias") else 0,))
+
+
+def _quantiser_slots(layer: Layer) -> Iterator[Slot]:
+    get = layer.settings.get
+    yield Slot("scale", (get("count", 1),))
+    yield Slot("output", (get("output_count", 1) if layer.type == "Requantize" else 0,))
+    yield Slot("bias", (get("bias_count", 0),))
+
+
+def _constant_slots(layer: Layer) -> Iterator[Slot]:
+    shape = tuple(size for axis in "cdhw" if (size := layer.settings.get(axis)))
+    yield Slot("data", shape or (0,), not layer.settings.get("storage", 1))
 
 
 def _recurrent_slots(layer: Layer) -> Iterator[Slot]:
@@ -120,25 +141,49 @@ def _recurrent_slots(layer: Layer) -> Iterator[Slot]:
     yield Slot("weight", (ways, rows, get("weight_count", 0) // max(ways * rows, 1)), True)
     yield Slot("bias", (ways, biases, hidden), True)
     yield Slot("recurrence", (ways, rows, outputs), True)
-    yield from [Slot("projection", (ways, outputs, hidden), True)] * (hidden != outputs)
-    yield from [Slot("scales", (2, ways, rows))] * bool(get("int8"))
+    if hidden != outputs:
+        yield Slot("projection", (ways, outputs, hidden), True)
+    if get("int8"):
+        yield Slot("scales", (2, ways, rows))
 
 
 def _gemm_slots(layer: Layer) -> Iterator[Slot]:
-    get = layer.settings.get
+    get, is_int8 = layer.settings.get, _is_int8(layer)
     m, n, k = (get(size, 0) for size in "mnk")
-    yield from [Slot("A", (k, m) if get("transpose_a") else (m, k), True)] * get("has_a", 0)
-    yield from [Slot("B", (n, k) if get("transpose_b") else (k, n), True)] * get("has_b", 0)
+    if get("has_a"):
+        yield Slot("A", (k, m) if get("transpose_a") else (m, k), True)
+    if get("has_b"):
+        yield Slot("B", (n, k) if get("transpose_b") else (k, n), True)
     if get("has_c") and get("c_layout") != -1:
         yield Slot("C", [(1,), (m,), (m, 1), (m, n), (n,)][get("c_layout", 0)], True)
-    if get("int8"):
-        yield from [Slot("A scale", (m,))] * get("has_a", 0) + [Slot("B scale", (1,))] * get("has_b", 0)
+    yield Slot("A scale", (m if is_int8 and get("has_a") else 0,))
+    yield Slot("B scale", (1 if is_int8 and get("has_b") else 0,))
 
 
 def _attention_slots(layer: Layer) -> Iterator[Slot]:
-    get, size = layer.settings.get, layer.settings.get("size", 0)
+    get, size, is_int8 = layer.settings.get, layer.settings.get("size", 0), _is_int8(layer)
     query = get("weight_count", 0) // max(size, 1)
     shapes = (size, query), (size, get("key_size", size)), (size, get("value_size", size)), (query, size)
     for role, shape in zip(("query", "key", "value", "output"), shapes, strict=True):
-        yield from (Slot(role, shape, True), Slot(f"{role} bias", shape[:1]))
-    yield from [Slot("scales", (3 * size + 1,))] * bool(get("int8"))
+        yield Slot(role, shape, True)
+        yield Slot(f"{role} bias", shape[:1])
+    yield Slot("scales", (3 * size + 1 if is_int8 else 0,))
+
+
+def _is_int8(layer: Layer) -> bool:
+    if layer.settings.get("int8", 0) > 2:
+        raise InspectorError(f"its layer {layer.name} has weights in blocks, which we cannot read.")
+    return bool(layer.settings.get("int8"))
+
+
+_RULES = {
+    " ".join(_KERNELS): _kernel_slots,
+    "Embed": _embedding_slots,
+    "BatchNorm GroupNorm InstanceNorm LayerNorm RMSNorm": _norm_slots,
+    "Bias Normalize PReLU Padding Scale": _vector_slots,
+    "Dequantize Quantize Requantize": _quantiser_slots,
+    "MemoryData": _constant_slots,
+    "GRU LSTM RNN": _recurrent_slots,
+    "Gemm": _gemm_slots,
+    "MultiHeadAttention": _attention_slots,
+}

@@ -6,7 +6,7 @@ from inspector.backends.onnx.writing import write_onnx
 from inspector.workers.runner import Runner, written_when_needed
 from inspector.workers.worker import Worker
 
-ONNX_RUNTIME = Worker("ONNX Runtime", "inspector.backends.onnx.worker")
+ONNX_RUNTIME = Worker("ONNX Runtime", "inspector.backends.onnx.worker", ORT_DISABLE_TELEMETRY="1")
 
 
 def runner_of(model: ir.Model) -> Runner:

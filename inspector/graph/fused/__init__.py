@@ -64,11 +64,7 @@ def without_lacking(model: ir.Model, opset: int) -> None:
 
 def spell_out(editor: Editor, node: ir.Node) -> None:
     builder = Builder(editor, node)
-    try:
-        editor.stand_in(node.outputs[0], spelled_out(builder, node))
-    except Refused:
-        builder.undo()
-        raise
+    builder.stand_in_for_anchor(spelled_out)
     builder.take_identity(builder.created[-1], node)
     editor.remove(node)
 

@@ -64,12 +64,14 @@ def test_a_channels_last_source_is_fed_in_ncnns_order(tmp_path):
     assert report.verdict == "match" and "axis order [0, 3, 1, 2]" in report.summary()
 
 
-def test_every_layer_that_ncnn_lacks_is_listed_and_the_rest_is_checked(tmp_path):
+def test_every_layer_that_ncnn_lacks_is_listed_and_the_rest_is_checked(tmp_path, cli):
     text = "main (float[1,6,4] x) => (float[1,6,4] y) { a = Tanh(x)  b = Sin(a)  c = Exp(b)  d = Cos(c)  y = Erf(d) }"
     lines = ["Input - in0", "TanH in0 1", "torch.sin 1 2", "Exp 2 3", "Cosine 3 4", "Erf 4 out0"]
     report = Comparison(save_text(tmp_path / "a.onnx", text), write(tmp_path, lines)).compare()
     assert (report.verdict, [each.op for each in report.unsupported]) == ("incomplete", ["torch.sin", "Cosine"])
     assert [layer.converted for layer in report.layers if layer.status == "ok"] == ["1", "3", "out0"]
+    said = cli("compare", tmp_path / "a.onnx", tmp_path / "theirs.param")[1]
+    assert "Unsupported: 2 nodes" in said and "runtime has no Cosine" in said
 
 
 @pytest.mark.parametrize("misfit", ["Convolution 1 2 0=3 1=1 6=150", "BinaryOp 1 2 0=0"], ids=["channels", "crash"])

@@ -19,7 +19,14 @@ from inspector.progress import Progress
 from inspector.workers.runner import Runner
 from inspector.workers.worker import Worker
 
-TENSORFLOW = Worker("TensorFlow", "inspector.backends.tensorflow.worker")
+TENSORFLOW = Worker(
+    "TensorFlow",
+    "inspector.backends.tensorflow.worker",
+    TF_CPP_MIN_LOG_LEVEL="3",
+    TF_ENABLE_ONEDNN_OPTS="0",  # the same kernels on every processor
+    KERAS_BACKEND="tensorflow",
+    KERAS_HOME="{scratch}",
+)
 
 _SAVED_MODEL_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _DEFAULT_SIGNATURE = "serving_default"

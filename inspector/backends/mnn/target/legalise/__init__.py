@@ -7,7 +7,6 @@ import onnx_ir as ir
 
 from inspector.backends.mnn.target.legalise import broadcasts, convolutions, formulas, padding, resizing, windows
 from inspector.backends.mnn.target.legalise.flaw import Flaw
-from inspector.errors import Refused
 from inspector.graph.builder import Builder
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.functions import is_standard
@@ -44,11 +43,7 @@ def flaw_of(scope: Scope, node: ir.Node) -> Flaw | None:
 
 def _apply(node: ir.Node, rewrite: Callable[[Builder, ir.Node], ir.Value], editor: Editor) -> None:
     builder = Builder(editor, node)
-    try:
-        editor.stand_in(node.outputs[0], rewrite(builder, node))
-    except Refused:
-        builder.undo()
-        raise
+    builder.stand_in_for_anchor(rewrite)
     for each in builder.created:  # they may have flaws of their own
         if (flaw := flaw_of(editor.scope, each)) and flaw.rewrite:
             _apply(each, flaw.rewrite, editor)
