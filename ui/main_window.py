@@ -219,7 +219,6 @@ class MainWindow(QMainWindow):
         self.menus.offer_passes(is_ours)
         self.faults.setVisible(not is_ours)
         self.details.setTabVisible(self.details.indexOf(self.fold_panel), is_ours)
-        self.results.setTabVisible(self.results.indexOf(self.problems), is_ours)
         self.results.setCurrentWidget(self.layers)
         self.results.setTabText(1, "Problems")
         self.results.keep_open(None)
@@ -249,6 +248,8 @@ class MainWindow(QMainWindow):
 
     def _show_problems(self) -> None:
         count = len(self.workspace.problems)
+        is_offered = bool(count) or self.workspace.can(Ability.CONVERT)
+        self.results.setTabVisible(self.results.indexOf(self.problems), is_offered)
         self.results.setTabText(1, f"Problems ({count})" if self.workspace.is_surveyed else "Problems")
         if count:
             self.results.setCurrentWidget(self.problems)

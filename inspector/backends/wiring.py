@@ -25,6 +25,8 @@ class Wiring:
         self._nodes: list[ir.Node] = []
 
     def tensor(self, name: str) -> ir.Value:
+        if not name:
+            raise InspectorError("one of its tensors has no name.")
         return self._values.setdefault(name, ir.Value(name=name))
 
     def weight(self, name: str, array: np.ndarray, rounding: Rounding | None = None) -> ir.Value:

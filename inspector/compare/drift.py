@@ -15,6 +15,7 @@ from inspector.graph.kinds import Kind, kind_of
 from inspector.workers.measure import SMALLEST_SCALE, Difference, measure
 
 _TOLERANCES, _LARGEST = 100, 0.5
+_SUSPECT_TOLERANCES = 25  # between this and the above, an output that rounding does not explain is a doubt
 _DOUBTFUL_TOLERANCES = 4  # in reduced precision, 100 tolerances excuse nearly anything
 _FLIPPED_SHARE = 0.01  # rounding flips a few elements of any mask or quantised image
 _LAYERS_THAT_ROUND = 16  # rounding comes in at every layer, and is measured at the inputs only
@@ -28,13 +29,16 @@ def judge_drift(
         drifts = ((pair, drift) for pair, drift in whole.differences.items() if pair.is_output)
         least = -20 * math.log10(_DOUBTFUL_TOLERANCES * (trial.override or BY_PRECISION[reduced_to]))
         return {}, [_doubt(pair, drift) for pair, drift in drifts if _is_doubtful(drift, least)]
-    far = [pair for pair, drift in whole.differences.items() if _is_far(drift, rows[pair].tolerance or 0)]
     carried = _rounding_in_the_source(trial, pairing)
-    far = [
-        pair for pair in far if _size(whole.differences[pair]) > _DOUBTFUL_TOLERANCES * carried.get(pair.converted, 0)
-    ]
-    outputs = [pair for pair in far if pair.is_output]
-    flips = _flips(trial, whole, set(far)) if outputs else {}
+    suspect = {
+        pair: drift
+        for pair, drift in whole.differences.items()
+        if _is_far(drift, rows[pair].tolerance or 0, _SUSPECT_TOLERANCES)
+        and _size(drift) > _DOUBTFUL_TOLERANCES * carried.get(pair.converted, 0)
+    }
+    far = {pair for pair, drift in suspect.items() if _is_far(drift, rows[pair].tolerance or 0, _TOLERANCES)}
+    outputs = [pair for pair in suspect if pair.is_output]
+    flips = _flips(trial, whole, far) if outputs else {}
     moves = _responses(trial, pairing, [pair for pair in outputs if pair.converted not in flips])
     changed, doubts = {}, []
     for pair in outputs:
@@ -47,6 +51,8 @@ def judge_drift(
         elif not whole.differences[pair].finding and whole.differences[pair].scale < SMALLEST_SCALE:
             text = f"The output {pair.source} is all zeros in the source, so its error has no scale. Feed other inputs"
             doubts.append(Doubt(Reason.BLIND, text, pair.source))
+        elif pair not in far:
+            doubts.append(_doubt(pair, whole.differences[pair]))
         else:
             note = "No single layer is off, but the errors add up to far more than the tolerance"
             changed[pair] = replace(rows[pair], status="fault", note=note)
@@ -69,10 +75,10 @@ def _size(drift: Difference) -> float:
     return float("inf") if drift.finding else drift.error or 0
 
 
-def _is_far(drift: Difference, tolerance: float) -> bool:
+def _is_far(drift: Difference, tolerance: float, times: int) -> bool:
     if drift.share_differing is not None:
         return drift.share_differing > _FLIPPED_SHARE
-    return drift.exceeds(max(min(_TOLERANCES * tolerance, _LARGEST), tolerance))
+    return drift.exceeds(max(min(times * tolerance, _LARGEST), tolerance))
 
 
 def _is_doubtful(drift: Difference, least_snr: float) -> bool:

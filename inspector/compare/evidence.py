@@ -81,9 +81,9 @@ class Evidence:
         doubts = list(dict.fromkeys([*known, *self._doubts(rows, about_ranges), *about_ends]))
         notes = (
             *subject.runner.notes,
-            *filter(None, [self.defaults[1]]),
             *_in_words(doubts),
             *self._advice(rows, doubts),
+            *filter(None, [self.defaults[1]]),
             *assumptions_in_words(self.assumed),
             *(f"No sample turns {each.tensor} the other way, so that branch was run by force." for each in self.forced),
             *first.pairing.notes,

@@ -33,10 +33,13 @@ def check_options(target: Target, opset: int | None, keep_unsupported: bool) -> 
 
 
 def foreseen_problems(work: Work, progress: Progress) -> list[Unsupported]:
-    """The source's nodes that will not reach the target. For most targets this takes a trial of the whole recipe."""
+    """The source's nodes that will not reach the target. For most targets this takes a trial of the whole recipe.
+
+    In a comparison, they are the other model's nodes that its runtime lacks.
+    """
     steps, target, passes = work.steps, work.target, work.passes
     if passes is None:
-        return []
+        return not_lowered(work.current) if work.current.is_theirs else []
     edits = [step for step in steps if step.is_edit]
     if target.takes_custom_ops or not work.can(Ability.RUN):  # then only the lowering can refuse
         problems = work.not_lowered(progress)

@@ -88,6 +88,8 @@ def _layout(end: ir.Value) -> tuple[str, ...] | None:
             onward = axes
             if Kind.TRANSPOSE in kind:
                 perm = tuple(attribute(node, "perm", range(count)[::-1]))
+                if sorted(perm) != list(range(count)):
+                    continue
                 onward = permute(axes, perm if is_reader else inverse(perm))
             others = node.outputs if is_reader else node.inputs
             pending += [(each, onward) for each in others if each and rank(each) == count and not each.is_initializer()]

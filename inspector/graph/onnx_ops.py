@@ -49,6 +49,8 @@ FUSED_SINCE = {
     "Swish": 24,
 }
 """The ops that passes recognise and that can be spelled out again, with the first opset that has each."""
+FUSED_UNTIL = {"Swish": 24}
+"""ONNX Runtime has no kernel for these in later opsets, so a file that kept them there would not load."""
 
 
 @functools.cache

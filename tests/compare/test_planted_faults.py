@@ -4,7 +4,7 @@ import pytest
 from hypothesis import settings
 from planted_faults import try_seed
 
-ONCE_WRONG = [2185, 4299, 4879, 6792, 16306, 17422, 19719]
+ONCE_WRONG = [2185, 4299, 4879, 6792, 16306, 17422, 19719, 20721]
 
 
 @pytest.mark.parametrize("seed", [*range(2 * settings.default.max_examples), *ONCE_WRONG])

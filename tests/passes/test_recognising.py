@@ -150,6 +150,14 @@ def block(net):
     return net.save(spelled.activation(net, spelled.activation(net, x, "silu"), "hard swish"))
 
 
+@pytest.mark.parametrize(("source", "export"), [(13, 25), (25, None)])
+def test_swish_is_spelled_out_in_opsets_where_onnx_runtime_lacks_it(tmp_path, source, export):
+    net = Net(tmp_path, source)
+    (conversion := Conversion(net.save(spelled.activation(net, net.input(2, 5), "silu")))).run_all()
+    assert conversion.export(tmp_path / "out.onnx", opset=export).verdict == "match"
+    assert_same(run_onnx(tmp_path / "out.onnx", net.feeds), net.expected)
+
+
 def test_an_export_says_what_it_has_spelled_out(tmp_path):
     (conversion := Conversion(block(net := Net(tmp_path, 13)))).run_all()
     report = conversion.export(tmp_path / "out.onnx", opset=20)

@@ -209,7 +209,8 @@ def _overlaid(new: dict[tuple[str, str], None], old: dict[tuple[str, str], None]
 
 def _terminal(box_id: str, title: str, value: ir.Value, shapes: KnownShapes | None) -> Box:
     label, unknown = _labelled(value, shapes) if shapes else ("", None)
-    return Box(box_id, f"{title}  {type_text(value)}", name_of(value), "", (), "", True, label, unknown=unknown)
+    title = f"{title}  {type_text(value)}" if value.type else title
+    return Box(box_id, title, name_of(value), "", (), "", True, label, unknown=unknown)
 
 
 def _labelled(value: ir.Value, shapes: KnownShapes) -> tuple[str, ir.Value | None]:

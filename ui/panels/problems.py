@@ -49,7 +49,7 @@ class ProblemsPanel(QStackedWidget):
         return bool(self._workspace.problems)
 
     def _enable(self) -> None:
-        self.split_button.setEnabled(self._workspace.can(Ability.RUN) and not self._workspace.is_editing)
+        self.split_button.setEnabled(not self._workspace.is_editing)
 
     def _jump(self, item: QTreeWidgetItem | None) -> None:
         if item is not None:
@@ -67,6 +67,8 @@ class ProblemsPanel(QStackedWidget):
         title = work.target.title if work else ""
         self._empty.setText(f"Every op of this model can be converted for {title}." if is_known else "Working it out…")
         self.split_button.setText(f"Split around {'them' if problems[1:] else 'it'}")
+        can_convert = self._workspace.can(Ability.CONVERT) and self._workspace.can(Ability.RUN)
+        self.split_button.setVisible(can_convert)
         self.tree.clear()
         for op, group in by_op(problems).items():
             heading = QTreeWidgetItem(self.tree, [f"{op}  ({counted(len(group), 'node')})"])
@@ -84,7 +86,7 @@ class ProblemsPanel(QStackedWidget):
         self.setCurrentIndex(int(bool(problems)))
         self._lane.cancel()
         self._show_cut(None)
-        if work and problems:
+        if work and problems and can_convert:
             self._lane.submit(lambda progress: suggest_cut(work.steps[0].model, problems), self._show_cut)
 
     def _show_cut(self, cut: Cut | None) -> None:

@@ -48,11 +48,11 @@ def check_tensors(model: ir.Model, files: DataFiles) -> None:
 
 def _checked(tensor: ir.TensorProtocol, files: DataFiles) -> ir.TensorProtocol:
     limits.check_shape(f"the weight {tensor.name}", tensor.shape)
-    if not tensor.dtype or any(not isinstance(size, int) or size < 0 for size in tensor.shape):
-        raise InspectorError(f"the weight {tensor.name} has no data type, or a negative size.")
-    if isinstance(tensor, ir.ExternalTensor):
-        return files.located(tensor)
     try:
+        if not tensor.dtype or any(not isinstance(size, int) or size < 0 for size in tensor.shape):
+            raise InspectorError(f"the weight {tensor.name} has no data type, or a negative size.")
+        if isinstance(tensor, ir.ExternalTensor):
+            return files.located(tensor)
         tensor.numpy()
     except (AssertionError, TypeError, ValueError) as error:
         raise InspectorError(

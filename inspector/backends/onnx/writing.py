@@ -12,6 +12,7 @@ from inspector.graph.boundary import declared_shapes, drop_unreachable
 from inspector.graph.cloning import clone_model
 from inspector.graph.editor import Editor, Scope
 from inspector.graph.functions import OWN_DOMAIN, is_ahead_of_opset
+from inspector.graph.fused import lacking_in
 from inspector.graph.nodes import Dim, all_graphs, all_nodes, dims, name_of
 from inspector.graph.splice import inline_call
 from inspector.lowering import DIALECTS, is_foreign
@@ -31,7 +32,7 @@ def _standard_copy(step_model: ir.Model, opset: int | None, progress: Progress) 
     if any(is_foreign(node, model) for node in model.graph):
         drop_unreachable(model.graph)
     _tidy_domains(model)
-    if opset is not None or OWN_DOMAIN in model.opset_imports:
+    if opset is not None or OWN_DOMAIN in model.opset_imports or lacking_in(model, model.opset_imports.get("", 1)):
         model = with_opset(model, opset or model.opset_imports[""])
         _tidy_domains(model)
     _declare_shapes(model.graph)

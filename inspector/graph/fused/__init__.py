@@ -6,7 +6,6 @@ standard op in an export whose opset has it, and is spelled out in any other.
 
 import contextlib
 import hashlib
-import math
 from typing import Any
 
 import onnx_ir as ir
@@ -19,7 +18,7 @@ from inspector.graph.fused.attention import is_guarded
 from inspector.graph.fused.kernels import suit_the_kernel
 from inspector.graph.fused.spellings import SPELLINGS
 from inspector.graph.nodes import all_nodes, dims, is_read, name_of, present_inputs
-from inspector.graph.onnx_ops import FUSED_SINCE
+from inspector.graph.onnx_ops import FUSED_SINCE, FUSED_UNTIL
 from inspector.graph.shapes import set_shape
 
 
@@ -46,7 +45,12 @@ def spelled_out(builder: Builder, node: ir.Node) -> ir.Value:
 def lacking_in(model: ir.Model, opset: int) -> list[ir.Node]:
     """The fused ops that this opset lacks. One that the model has although its own opset lacks it is left alone."""
     has, fused = model.opset_imports.get("", 1), filter(is_fused, all_nodes(model.graph))
-    return [node for node in fused if opset < FUSED_SINCE[node.op_type] <= (math.inf if node.domain else has)]
+    return [
+        node
+        for node in fused
+        if (node.domain or FUSED_SINCE[node.op_type] <= has)
+        and not FUSED_SINCE[node.op_type] <= opset <= FUSED_UNTIL.get(node.op_type, opset)
+    ]
 
 
 def without_lacking(model: ir.Model, opset: int) -> None:

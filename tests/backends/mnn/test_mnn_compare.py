@@ -82,7 +82,7 @@ def test_another_ceiling_that_the_input_never_reaches_is_no_match(tmp_path, befo
         assert Comparison(save("a.onnx", right[0]), to_mnn(save("b.onnx", right[1]))).compare().verdict == "match"
     for wrong in ((6, None), (None, 6), (6, 8)):
         report = Comparison(save("a.onnx", wrong[0]), to_mnn(save("b.onnx", wrong[1]))).compare()
-        assert report.verdict == "incomplete" and "never tells them apart" in report.notes[-1]
+        assert report.verdict == "incomplete" and "never tells them apart" in report.notes[0]
 
 
 def test_a_layer_of_the_wrong_size_is_blamed_itself(tmp_path):

@@ -6,6 +6,7 @@ import pytest
 from ncnn_models import block, plain, tagged, write
 from onnx_models import save_text
 from quantised_models import feed_of, pictures
+from window_user import user_fixture  # noqa: F401
 
 from inspector import Comparison, InspectorError
 from inspector.backends.ncnn import format as param
@@ -64,7 +65,7 @@ def test_a_channels_last_source_is_fed_in_ncnns_order(tmp_path):
     assert report.verdict == "match" and "axis order [0, 3, 1, 2]" in report.summary()
 
 
-def test_every_layer_that_ncnn_lacks_is_listed_and_the_rest_is_checked(tmp_path, cli):
+def test_every_layer_that_ncnn_lacks_is_listed_and_the_rest_is_checked(tmp_path, cli, user):
     text = "main (float[1,6,4] x) => (float[1,6,4] y) { a = Tanh(x)  b = Sin(a)  c = Exp(b)  d = Cos(c)  y = Erf(d) }"
     lines = ["Input - in0", "TanH in0 1", "torch.sin 1 2", "Exp 2 3", "Cosine 3 4", "Erf 4 out0"]
     report = Comparison(save_text(tmp_path / "a.onnx", text), write(tmp_path, lines)).compare()
@@ -72,6 +73,11 @@ def test_every_layer_that_ncnn_lacks_is_listed_and_the_rest_is_checked(tmp_path,
     assert [layer.converted for layer in report.layers if layer.status == "ok"] == ["1", "3", "out0"]
     said = cli("compare", tmp_path / "a.onnx", tmp_path / "theirs.param")[1]
     assert "Unsupported: 2 nodes" in said and "runtime has no Cosine" in said
+    user.do("open", tmp_path / "a.onnx")
+    user.do("compare_with", tmp_path / "theirs.param")
+    results, problems = user.window.results, user.window.problems
+    assert results.isTabVisible(results.indexOf(problems)) and problems.tree.topLevelItemCount() == 2
+    assert not problems.split_button.isVisibleTo(problems)
 
 
 @pytest.mark.parametrize("misfit", ["Convolution 1 2 0=3 1=1 6=150", "BinaryOp 1 2 0=0"], ids=["channels", "crash"])
