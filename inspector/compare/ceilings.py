@@ -95,8 +95,9 @@ def unseen_additions(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
         is_new_floor = -LARGEST_HALF < low < min(array.min(initial=0), 0) and least < low * (1 + _SAME_BOUND)
         is_new_ceiling = LARGEST_HALF > high > max(array.max(initial=0), 0) and most > high * (1 + _SAME_BOUND)
         if (is_new_floor or is_new_ceiling) and not facts.activation(source):  # or `unseen_ceilings` tells
-            bound = high if is_new_ceiling else low
-            text = f"{pair.converted} is clipped at {bound:g} and the source is not, and this input never shows it"
+            bound, ours = (high, most) if is_new_ceiling else (low, least)
+            in_source = f"only at {ours:g}" if math.isfinite(ours) else "is not"
+            text = f"{pair.converted} is clipped at {bound:g} and the source {in_source}, and this input never shows it"
             yield Doubt(Reason.CEILING, text, pair.source)
 
 

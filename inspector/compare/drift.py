@@ -30,10 +30,12 @@ def judge_drift(
         least = -20 * math.log10(_DOUBTFUL_TOLERANCES * (trial.override or BY_PRECISION[reduced_to]))
         return {}, [_doubt(pair, drift) for pair, drift in drifts if _is_doubtful(drift, least)]
     carried = _rounding_in_the_source(trial, pairing)
+    has_steps = any(Kind.QUANTISER in pair.layer.kinds for pair in whole.differences)  # one step would be suspect
+    times = _TOLERANCES if has_steps or trial.override else _SUSPECT_TOLERANCES
     suspect = {
         pair: drift
         for pair, drift in whole.differences.items()
-        if _is_far(drift, rows[pair].tolerance or 0, _SUSPECT_TOLERANCES)
+        if _is_far(drift, rows[pair].tolerance or 0, times)
         and _size(drift) > _DOUBTFUL_TOLERANCES * carried.get(pair.converted, 0)
     }
     far = {pair for pair, drift in suspect.items() if _is_far(drift, rows[pair].tolerance or 0, _TOLERANCES)}

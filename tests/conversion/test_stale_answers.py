@@ -14,7 +14,8 @@ from ui.panels.welcome import BROKEN_PAIR
 from ui.state.places import sample_path
 
 SOURCE, BROKEN = map(sample_path, BROKEN_PAIR)
-CHAIN = "main (float[2,6] x) => (float[2,6] y) <float top = {%g}> { a = Min(x, top)  b = Sin(a)  y = Exp(b) }"
+CHAIN = """main (float[2,6] x) => (float[2,6] y) <float top = {%g}> {
+    a = Mod<fmod = 1>(x, top)  b = Sin(a)  y = Exp(b) }"""
 
 
 def test_a_changed_model_gives_no_verdict_until_it_is_reloaded(tmp_path):
@@ -85,7 +86,7 @@ def test_reloading_in_the_window_keeps_a_preview(user):
 
 def test_every_report_on_a_part_says_so(tmp_path, cli):
     reports = [each for suffix in ("json", "csv", "html") for each in ("--report", tmp_path / f"r.{suffix}")]
-    model, part = save_text(tmp_path / "m.onnx", CHAIN % 9), "from a to b, without 2 nodes (Min, Exp)"
+    model, part = save_text(tmp_path / "m.onnx", CHAIN % 9), "from a to b, without 2 nodes (Mod, Exp)"
     code, said = cli("convert", model, tmp_path / "out.onnx", "--input", "a", "--output", "b", *reports)
     assert code == 0 and "Match (part of the model): 1 of 1" in said and part in said
     assert json.loads((tmp_path / "r.json").read_text())["part"] == part in (tmp_path / "r.html").read_text("utf-8")
@@ -94,7 +95,7 @@ def test_every_report_on_a_part_says_so(tmp_path, cli):
     assert "part of" not in cli("convert", model, tmp_path / "out.onnx", "--input", "x", "--output", "y")[1]
     conversion = Conversion(model, outputs=["b"])
     conversion.edit("cut", {"inputs": ["a"], "outputs": ["b"]})
-    assert conversion.compare().part == "from a to b, without 2 nodes (Min, Exp)"
+    assert conversion.compare().part == "from a to b, without 2 nodes (Mod, Exp)"
 
 
 def test_the_title_of_a_part_says_so(user):
