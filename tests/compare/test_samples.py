@@ -112,7 +112,7 @@ def test_each_file_of_a_folder_is_a_sample_and_a_row_names_its_worst(folder, cli
     assert expected.max() > actual.max() == 100
     np.testing.assert_array_equal(*comparison.layer_tensors(report.faults[0], sample="03.npy"))
     said = cli("compare", *models, "--feed", folder / "00.npy", "--feed", folder / "01.npy")[1]
-    assert "Incomplete" in said and "y is clipped at 100 and the source is not" in said
+    assert "Incomplete" in said and "y is clipped at 100 and the source only at 1e+06" in said
     code, said = cli("compare", *models, "--feed", folder / "00.npy", "--feed", folder / "17.npy")
     assert code == 1 and "on 17.npy" in said and "on 2 samples" in said
 
