@@ -31,9 +31,16 @@ _INTERVALS = {
 }
 
 
-def unseen_ceilings(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
-    """For tensors that agree, and come from activations that differ far from 0."""
+def unseen_bounds(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
+    """Where the two models bound a tensor differently, and this sample does not show it."""
     facts, constants = SourceFacts(trial.reference, trial.progress), Scope(trial.subject.model).constants
+    yield from _changed(trial, pairing, facts, constants)
+    yield from _omitted(trial, pairing, facts)
+    yield from _added(trial, pairing, facts, constants)
+
+
+def _changed(trial: Trial, pairing: Pairing, facts: SourceFacts, constants: Constants) -> Iterator[Doubt]:
+    """For tensors that agree, and come from activations that differ far from 0."""
     for pair in pairing.pairs if trial.subject.runner.can_be_fed else ():
         if pair.node is None or pair.source not in trial.reference.files:
             continue
@@ -49,10 +56,10 @@ def unseen_ceilings(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
             yield Doubt(Reason.CEILING, text, pair.source)
 
 
-def unseen_omissions(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
+def _omitted(trial: Trial, pairing: Pairing, facts: SourceFacts) -> Iterator[Doubt]:
     """For the source's activations that change nothing on this sample, and that the conversion does not have."""
     reference, twins = trial.reference, dict[str, list[ir.Value]]()
-    facts, live = SourceFacts(reference, trial.progress), upstream(trial.subject.model.graph.outputs)
+    live = upstream(trial.subject.model.graph.outputs)
     for name, origin in pairing.cuts.items() if trial.subject.runner.can_be_fed else ():
         twins.setdefault(origin.tensor, []).append(trial.tensors[name])
     twins |= {pair.source: [trial.tensors[pair.converted]] for pair in pairing.pairs if pair.is_output and pair.node}
@@ -77,10 +84,9 @@ def unseen_omissions(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
             yield Doubt(Reason.CEILING, text, names[1])
 
 
-def unseen_additions(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
+def _added(trial: Trial, pairing: Pairing, facts: SourceFacts, constants: Constants) -> Iterator[Doubt]:
     """For the conversion's bounds, other than 0, that this sample stays within and that the source does not have."""
     reference = trial.reference
-    facts, constants = SourceFacts(reference, trial.progress), Scope(trial.subject.model).constants
     for pair in pairing.pairs if trial.subject.runner.can_be_fed else ():
         low, high = (pair.node and (_bounds(constants, pair.node) or _possible_bounds(constants, pair.node))) or (0, 0)
         if not (-LARGEST_HALF < low < 0 or 0 < high < LARGEST_HALF) or (array := reference.load(pair.source)) is None:
@@ -94,7 +100,7 @@ def unseen_additions(trial: Trial, pairing: Pairing) -> Iterator[Doubt]:
         least, most = _interval(our_constants, lowered[source].outputs[0] if source in lowered else source)
         is_new_floor = -LARGEST_HALF < low < min(array.min(initial=0), 0) and least < low * (1 + _SAME_BOUND)
         is_new_ceiling = LARGEST_HALF > high > max(array.max(initial=0), 0) and most > high * (1 + _SAME_BOUND)
-        if (is_new_floor or is_new_ceiling) and not facts.activation(source):  # or `unseen_ceilings` tells
+        if (is_new_floor or is_new_ceiling) and not facts.activation(source):  # or `_changed` tells
             bound, ours = (high, most) if is_new_ceiling else (low, least)
             in_source = f"only at {ours:g}" if math.isfinite(ours) else "is not"
             text = f"{pair.converted} is clipped at {bound:g} and the source {in_source}, and this input never shows it"

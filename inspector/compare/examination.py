@@ -6,7 +6,7 @@ import numpy as np
 
 from inspector.compare.causes import Fix
 from inspector.compare.causes.diagnosis import explain
-from inspector.compare.ceilings import unseen_additions, unseen_ceilings, unseen_omissions
+from inspector.compare.ceilings import unseen_bounds
 from inspector.compare.conditioning import response_in_the_source, responses
 from inspector.compare.coverage import doubts_about_the_sample, unshown_layers
 from inspector.compare.drift import judge_drift
@@ -76,11 +76,7 @@ def examine(trial: Trial) -> Examination:
     unshown = unshown_layers(trial, pairing, local.differences)
     doubts += doubts_about_the_sample(trial, unshown)
     if trial.subject.is_searched and not wrong:
-        doubts += (
-            *unseen_ceilings(trial, pairing),
-            *unseen_omissions(trial, pairing),
-            *unseen_additions(trial, pairing),
-        )
+        doubts += unseen_bounds(trial, pairing)
     hiding = {doubt.tensor for doubt in doubts if doubt.reason is Reason.HIDDEN}
     compared = (pair for pair, row in rows.items() if row.status != "unchecked" and pair not in unshown)
     shown = frozenset(name for pair in compared if pair.source not in hiding for name in pair.layer.weighted)

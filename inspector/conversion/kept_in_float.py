@@ -56,7 +56,7 @@ def reach_snr(work: Work, decibels: float, progress: Progress) -> Step:
 
 
 def _costs(work: Work, report: Report) -> Sequence[LayerCost]:
-    if not report.layer_costs or not (work.can(Ability.CONVERT) or work.can(Ability.REPAIR)):
+    if not report.layer_costs or not work.can(Ability.EDIT):
         raise InspectorError("No layer of this model can be kept in float: it is not ONNX in reduced precision.")
     return report.layer_costs
 

@@ -58,6 +58,8 @@ class Ability(Enum):
     """It has passes and a target."""
     PIN = auto()
     REPAIR = auto()
+    EDIT = auto()
+    """Its steps can be changed: it is our own conversion, or one that we can repair."""
     EXPORT = auto()
 
 
@@ -162,6 +164,8 @@ class Work:
                 return backend is not None and backend.is_drawn
             case Ability.REPAIR:
                 return backend is not None and backend.run_edited is not None
+            case Ability.EDIT:
+                return self.can(Ability.CONVERT) or self.can(Ability.REPAIR)
             case Ability.EXPORT:
                 return can_run and (backend is None or backend.export_target is not None)
 
@@ -200,7 +204,7 @@ class Work:
         from inspector.conversion.edits.seen import with_seen_shapes
 
         self.require_runnable()
-        if not self.can(Ability.CONVERT) and not self.can(Ability.REPAIR):
+        if not self.can(Ability.EDIT):
             raise InspectorError("Only a converted model in ONNX can be edited.")
         settings = with_seen_shapes(kind, settings, self.current.model, self.source, self.settings.feed, progress)
         step = run_step(self.current, edit_pass(kind, settings), (), progress)

@@ -26,8 +26,7 @@ def _can_repair(window: "Window") -> bool:
 
 
 def _can_keep_in_float(window: "Window") -> bool:
-    is_onnx = window.workspace.can(Ability.CONVERT) or window.workspace.can(Ability.REPAIR)
-    return bool((report := _latest_report(window)) and report.layer_costs and is_onnx)
+    return bool((report := _latest_report(window)) and report.layer_costs and window.workspace.can(Ability.EDIT))
 
 
 COMPARE: Menu = [

@@ -95,7 +95,7 @@ OfLayer = TypeVar("OfLayer", bound=Callable[[Fault], Attempts])
 
 
 def cause(name: str, is_generic: bool = False) -> Callable[[OfNode], OfNode]:
-    """A plain cause fits any op and says little, so it is tried only when the others have failed."""
+    """A generic cause fits any op and says little, so it is tried only when the others have failed."""
 
     def register(propose: OfNode) -> OfNode:
         _OF_NODES.append((name, is_generic, propose))
